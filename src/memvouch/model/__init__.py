@@ -1,0 +1,1 @@
+"""Values, errors, configuration and time. Nothing here touches a database or a model."""
