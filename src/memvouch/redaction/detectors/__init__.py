@@ -1,0 +1,38 @@
+"""The built-in detectors, one module each, named after the label of what it finds.
+
+Every detector takes time linear in the text's length: a pattern starts only at the edge of a token, its repetitions
+are bounded or possessive, and cue words are sought in a window of fixed size.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib import import_module
+
+from memvouch.redaction.obligations import BUILT_IN
+
+Span = tuple[int, int]
+Find = Callable[[str], Iterable[Span]]
+
+# Detectors see a run of this in place of each marker, so that they neither match one nor take it for a cue.
+BLANK = "\ufffc"
+
+
+@dataclass(frozen=True, slots=True)
+class Detector:
+    find: Find
+    """The spans to rewrite. A nested value comes introduced by its key, as in `order id: 1234`."""
+
+    may_match: Callable[[str], object]
+    """A cheap test of all a document's keys and values, in lower case. If it is false, nothing else is asked."""
+
+    covers: Callable[[tuple[str, ...], str], bool] | None = None
+    """Whether a whole value is sensitive because of the keys, as lower-case words, that lead to it."""
+
+    normalise: Callable[[str], str] = str
+    """One spelling for all the ways to write a value, so that they hash alike."""
+
+
+def load(detail: str) -> Detector:
+    """Imported on first use, so that a process compiles only the patterns that its obligations need."""
+    detector: Detector = import_module(f"{__name__}.{BUILT_IN[detail].label}").DETECTOR
+    return detector

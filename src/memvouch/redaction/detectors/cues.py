@@ -1,0 +1,54 @@
+"""What the words around a number say about it."""
+
+import re
+
+WINDOW = 64
+
+# Not `\b`: scripts without spaces put their letters right against a number. These edges also keep a match out of
+# decimals, versions, UUIDs and other compound identifiers.
+NUMBER_START = r"(?<![\dA-Za-z_])(?<!\d[.,])(?<![\dA-Fa-f]{4}-)"
+NUMBER_END = r"(?![\dA-Za-z_]|\.\d|-[\dA-Fa-f]{4})"
+
+_WORD = re.compile(r"[^\W\d_]+")
+_TOKEN = re.compile(r"[^\W\d_]+|\d+|[.!?;](?=\s)")
+_ABBREVIATION = re.compile(r"\b(no|nr|num|ref|acct|tel|ver|v)\.")
+_FILLER = re.compile(r"numbers?|num|no|nr|code|is|was|are|were|s|it|the|my|and|or|as|new|now")
+_IDENTIFIER = re.compile(
+    r"""(?:order|invoice|receipt|ticket|tracking|shipment|parcel|booking|reservation|confirmation|transaction|txn|case
+    |issue|bug|build|release|version|ver|v|firmware|revision|commit|port|pid|job|run|trace|span|request|session|id|uuid
+    |guid|serial|sku|part|item|product|model|batch|lot|isbn|issn|ean|upc|imei|barcode|reference|ref|po|timestamp|ts
+    |epoch|time|date|created|updated|seed|nonce|offset|size|count|total|hash|checksum|section|chapter|page|year)s?""",
+    re.VERBOSE,
+)
+
+
+def digits_of(text: str) -> str:
+    """The digits alone, in ASCII whatever their script."""
+    return "".join(str(int(character)) for character in text if character.isdecimal())
+
+
+def words_before(text: str, start: int, count: int) -> list[str]:
+    return _WORD.findall(text[max(0, start - WINDOW) : start].lower())[-count:]
+
+
+def words_after(text: str, end: int, count: int) -> list[str]:
+    return _WORD.findall(text[end : end + WINDOW].lower())[:count]
+
+
+def introducer(text: str, start: int) -> str:
+    """The word that introduces the number at `start`: "order" in "my order no. is 12", "ports" in "ports 80, 443"."""
+    window = _ABBREVIATION.sub(r"\1", text[max(0, start - WINDOW) : start].lower())
+    in_list = plural = False
+    for token in reversed(_TOKEN.findall(window)):
+        if token.isdecimal():
+            in_list = True
+        elif _FILLER.fullmatch(token):
+            plural = plural or token == "numbers"
+        else:
+            return str(token) if not in_list or plural or token.endswith("s") else ""
+    return ""
+
+
+def names_an_identifier(word: str) -> bool:
+    """Whether a number introduced by this word is an order number, a version, a timestamp or the like."""
+    return _IDENTIFIER.fullmatch(word) is not None

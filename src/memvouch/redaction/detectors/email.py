@@ -1,0 +1,21 @@
+"""E-mail addresses, in any script."""
+
+import re
+from collections.abc import Iterator
+
+from memvouch.redaction.detectors import Detector, Span
+
+_ADDRESS = re.compile(
+    r"(?<![\w.%+'-])[.%+'-]*+(?P<address>[\w.%+'-]++@(?:[^\W_][\w-]{0,62}+\.){1,8}(?:[A-Za-z]{2,24}|[^\W\d_]{2,24}))"
+)
+# `git@host:owner/repo` and `logo@2x.png` only look like addresses.
+_LOOKALIKE = re.compile(r"git@|[^@]*+@\dx\.")
+
+
+def _find(text: str) -> Iterator[Span]:
+    for match in _ADDRESS.finditer(text):
+        if not _LOOKALIKE.match(match["address"]):
+            yield match.span("address")
+
+
+DETECTOR = Detector(_find, lambda text: "@" in text, normalise=str.casefold)

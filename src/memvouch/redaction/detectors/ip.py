@@ -1,0 +1,41 @@
+"""IPv4 and IPv6 addresses. A port after one stays, and so do addresses that mean "this machine"."""
+
+import ipaddress
+import re
+from collections.abc import Iterator
+
+from memvouch.redaction.detectors import Detector, Span
+from memvouch.redaction.detectors.cues import words_before
+
+_V4 = r"\d{1,3}(?:\.\d{1,3}){3}"
+_CANDIDATE = re.compile(
+    rf"(?<!\w)(?:(?:[\da-f]{{0,4}}:){{2,7}}(?:{_V4}|[\da-f]{{1,4}}|(?<=::))|(?<!\d\.){_V4})(?!\w|\.\d)",
+    re.IGNORECASE | re.ASCII,
+)
+_VERSION_CUE = re.compile(r"(?:^| )(?:versions?|ver|v|release|build|firmware|section|chapter|(?:upgrad|updat)\w+ to)$")
+_VERSION_FILLER = frozenset({"is", "was", "now", "number", "and", "or"})
+
+
+def _find(text: str) -> Iterator[Span]:
+    for match in _CANDIDATE.finditer(text):
+        if _is_address(match[0]) and not _is_version(text, match.start()):
+            yield match.span()
+
+
+def _is_address(candidate: str) -> bool:
+    try:
+        address = ipaddress.ip_address(candidate)
+    except ValueError:
+        return False
+    # Short forms such as `a::b` and `1::2` are far more often source code.
+    is_code = address.version == 6 and not re.search(r"(?=[a-fA-F]{0,3}\d)\w{4}", candidate)
+    return not (address.is_loopback or address.is_unspecified or is_code)
+
+
+def _is_version(text: str, start: int) -> bool:
+    words = " ".join(word for word in words_before(text, start, 4) if word not in _VERSION_FILLER)
+    pinned = text.endswith(("==", ">=", "~="), 0, start) and not text.endswith((" ==", " >="), 0, start)
+    return pinned or _VERSION_CUE.search(words) is not None
+
+
+DETECTOR = Detector(_find, re.compile(r"\d\.\d|:[\da-f]{0,4}:").search, normalise=str.lower)

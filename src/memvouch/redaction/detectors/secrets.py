@@ -1,0 +1,139 @@
+"""Keys, tokens and passwords: by their format, or by the name that they are given.
+
+This runs on every write by default, and what it takes is gone for good. So a random-looking string alone, such as a
+commit hash, is never a secret, and neither is an ordinary word in a sentence about passwords.
+"""
+
+import re
+from collections.abc import Iterator
+
+from memvouch.redaction.detectors import BLANK, Detector, Span
+from memvouch.redaction.detectors.key_formats import find_carried, find_formatted
+from memvouch.redaction.field_names import as_words
+
+# Names are matched as lower-case words, by how they end: `DB_PASSWORD` names a secret and `password_policy` does not.
+_CERTAIN_NAME = re.compile(
+    r"(?:pass ?(?:word|phrase|code)s?|passwd|passwort|contraseña|\b(?:db|smtp|user|admin|root) (?:pass|pwd?)"
+    r"|\b(?:api|access|secret|private|signing|encryption|master|account|subscription) ?keys?"
+    r"|\b(?:api|access|auth|refresh|bearer|session|bot|oauth|id|secret) ?tokens?"
+    r"|\b(?:api|app|client|webhook|signing|jwt|consumer|shared) ?secrets?)(?: \d)?$"
+)
+_POSSIBLE_NAME = re.compile(r"\b(?:secrets?|token|pwd?|pass|credentials?|authorization|cookie)$")
+_HARMLESS_NAME = re.compile(
+    r"\b(?:public|publishable|primary|foreign|cache|idempotency|partition|sort|object|row|dedupe?|page|next|cursor"
+    r"|continuation|sync) (?:key|token)$"
+)
+_NAMING = re.compile(
+    r"""(?P<noun>pass(?:\ ?(?:word|phrase|code)|wd|wort)?|contraseña|pwd?|secret|token|key|credentials?|\bpin)
+    (?:(?:\\?["'`]|\*\*)?\ {0,4}(?P<sign>:=|=>|=(?!=)|:)(?:\*\*)?[\ \t]{0,4}
+      |(?:\ (?:for|to|of|on)(?:\ \S{1,40}+){1,4}?)?\ (?:is|was|ist|es|to)(?:\ (?:now|still|set\ to))?:?\s
+      |(?P<bare>\ ))
+    (?=\S)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_QUOTED = re.compile(r"""\\?["“]([^"”\n]{1,512}?)\\?["”]|['‘]([^'’\n]{1,512})['’]|`([^`\n]{1,512})`""")
+_UNQUOTED = re.compile(rf"""(?:(?![,;&]\w{{1,32}}=|\\n)[^\s"`{BLANK}])++""")
+_GLIMPSE = 96
+_TRAILING_PUNCTUATION = ".,;:?)]}'"
+_END_OF_LINE = re.compile(r"[ \t]{0,8}(?:[\r\n]|$)")
+
+_STAND_IN = re.compile(
+    r"""\$\{.*|\$\(.*|\$[A-Z_]+|\$[a-z_]+|\{.*|<.*|%\(?\w*[%)]s?|%s|\[[A-Za-z_ ]*\]?|(?:[~.]{0,2}/[a-z_.][\w.-]*){2,}
+    |https?://.*|[A-Z]+(?:_[A-Z]+)+|[A-Za-z_][A-Za-z_.]*[(\[](?:["'A-Za-z_)].*)?|(?:self|os|env|settings|config|args|process)\..*
+    |(?i:[*•x.…_-]+|.*\.\.\.|your[_\ -].*|(?:[a-z]+[_.])*(?:password|secret|token|(?:api_?)?key)
+      |none|null|nil|undefined|true|false|yes|no|n/a|tbd|todo|str|string|secretstr|bytes|required|optional|redacted|hidden
+      |empty|unknown|unset|missing|(?:in)?valid|(?:in)?correct|wrong|expired|changed|reset|rotated|revoked|weak|strong)""",
+    re.VERBOSE,
+)
+_JARGON = re.compile(
+    r"\d+\+?-?(?:char|digit|bit|byte|letter|word|day|hour|min|factor)\w*|\d+-\d\d?|\d{4}-\d\d-\d\d.*|v?\d+(?:\.\d+)+"
+    r"|(?:sha|md|aes|rsa|utf|base|argon|pbkdf|oauth|hs|rs|ed|fido|wpa|auth)-?\d+(?:id)?(?:-[a-z]+)?|1password|2fa"
+    r"|[\w.-]+\.(?:com|org|net|io|txt|json|ya?ml|env|pem|py|js|md)",
+    re.IGNORECASE,
+)
+_UNLIKE_A_WORD = re.compile(r"\d|\w[!@#$%^&*+=~]+\w|[@#$%^&*+=~]$")
+_PIN = re.compile(r"\d{4,8}")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{12})(?!0x[\da-fA-F]{40}$)[\w+/=.~-]{16,}")
+_MIXED_CASE = re.compile(r"(?=.{20})(?=.*[a-z][A-Z].*[a-z][A-Z])[^/.]*")
+
+_HINTS = ("pass", "pw", "secret", "token", "key", "credential", "authorization", "cookie", "pin", "contrase", "curl ")
+_SHORTEST_KEY = 12
+
+
+def _find(text: str) -> Iterator[Span]:
+    yield from find_formatted(text)
+    yield from (span for span in find_carried(text) if not _STAND_IN.fullmatch(text, *span))
+    position = 0
+    while naming := _NAMING.search(text, position):
+        span = _named_secret(text, naming)
+        if span:
+            yield span
+        position = span[1] if span else naming.end("noun")
+
+
+def _named_secret(text: str, naming: re.Match[str]) -> Span | None:
+    start = naming.end()
+    if quoted := _QUOTED.match(text, start):
+        span = quoted.span(quoted.lastindex or 0)
+        return span if _is_secret(text, naming, span, quoted=True) else None
+    # Only a value that has been accepted is read to its end, so that rejected ones cost a bounded time each.
+    glimpse = _unquoted(text, start, start + _GLIMPSE)
+    return _unquoted(text, start, len(text)) if _is_secret(text, naming, glimpse, quoted=False) else None
+
+
+def _unquoted(text: str, start: int, limit: int) -> Span:
+    match = _UNQUOTED.match(text, start, limit)
+    return start, start + len(match[0].rstrip(_TRAILING_PUNCTUATION) if match else "")
+
+
+def _is_secret(text: str, naming: re.Match[str], span: Span, *, quoted: bool) -> bool:
+    value = text[span[0] : span[1]]
+    if len(value) < 3 or _STAND_IN.fullmatch(value) or _JARGON.fullmatch(value):
+        return False
+    name = as_words(text[max(0, naming.start() - 24) : naming.end("noun")])
+    if not _CERTAIN_NAME.search(name):
+        return not naming["bare"] and _suits_vague_name(name, value)
+    if naming["bare"]:
+        is_option = text.endswith("--", 0, naming.start())
+        return (is_option and value[0] != "-") or (
+            _is_unlike_a_word(value) and not value.isdecimal() and len(value) > 5
+        )
+    if quoted or _is_unlike_a_word(value):
+        return True
+    # A plain word counts only where the syntax is that of a setting.
+    return naming[0].endswith("=") or bool(naming["sign"] and _END_OF_LINE.match(text, span[1]))
+
+
+def _is_unlike_a_word(value: str) -> bool:
+    return len(value) > 3 and _UNLIKE_A_WORD.search(value) is not None
+
+
+def _suits_vague_name(name: str, value: str) -> bool:
+    """A "token" may be a word and a "key" may be an id, so here the value itself must look the part."""
+    noun = name.rpartition(" ")[2]
+    if _HARMLESS_NAME.search(name):
+        return False
+    if noun == "pin":
+        return _PIN.fullmatch(value) is not None
+    if noun == "key":
+        return bool(_RANDOM.fullmatch(value) and _MIXED_CASE.fullmatch(value))
+    if noun in ("pw", "pwd"):
+        return _is_unlike_a_word(value)
+    return bool(_POSSIBLE_NAME.search(name) and _RANDOM.fullmatch(value))
+
+
+def _covers(path: tuple[str, ...], value: str) -> bool:
+    name = path[-1]
+    if name in ("secret", "secrets", "authorization") or any(map(_CERTAIN_NAME.search, path)):
+        return True
+    is_token = (
+        _POSSIBLE_NAME.search(name) and not _HARMLESS_NAME.search(name) and not _STAND_IN.fullmatch(value[:_GLIMPSE])
+    )
+    return bool(is_token and len(value) > 5 and " " not in value and not (value.isalpha() or value.isdecimal()))
+
+
+def _may_match(text: str) -> bool:
+    return any(map(text.__contains__, _HINTS)) or max(map(len, text.split()), default=0) >= _SHORTEST_KEY
+
+
+DETECTOR = Detector(_find, _may_match, _covers)

@@ -1,0 +1,88 @@
+"""Detectors that are not ours, and so may fail or stall. Each stands behind its own policy circuit breaker."""
+
+import logging
+import operator
+import re
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import pybreaker
+
+from memvouch.redaction.detectors import Find, Span
+
+FAILURES_TO_OPEN = 5
+OPEN_FOR = timedelta(seconds=30)
+SLOW_SECONDS = 2.0
+SLOW_SECONDS_PER_CHARACTER = 1e-4
+
+_log = logging.getLogger("memvouch")
+
+
+class Plugin:
+    def __init__(self, detail: str, find: Find | re.Pattern[str]) -> None:
+        self.detail = detail
+        self.find = _matches_of(find) if isinstance(find, re.Pattern) else find
+        self._state = pybreaker.CircuitMemoryStorage(pybreaker.STATE_CLOSED)
+        self._breaker = pybreaker.CircuitBreaker(
+            FAILURES_TO_OPEN, OPEN_FOR.total_seconds(), state_storage=self._state, name=f"policy:{detail}"
+        )
+
+    @property
+    def is_shut_out(self) -> bool:
+        opened_at = self._state.opened_at
+        is_open = self._state.state == pybreaker.STATE_OPEN
+        return is_open and opened_at is not None and datetime.now(UTC) < opened_at + OPEN_FOR
+
+    def record(self, *, healthy: bool) -> None:
+        """The breaker holds a lock while it calls, so it is given a verdict to replay and never the detector."""
+
+        def replay() -> None:
+            if not healthy:
+                raise _UnhealthyError
+
+        with suppress(_UnhealthyError, pybreaker.CircuitBreakerError):
+            self._breaker.call(replay)
+
+
+class Attempt:
+    """A plugin's work on one document, which counts once with its breaker however many strings there are."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self.plugin = plugin
+        self.flag = "detector_unavailable" if plugin.is_shut_out else None
+        self._admitted = self.flag is None
+        self._seconds_left = SLOW_SECONDS
+
+    def find(self, text: str) -> list[Span]:
+        if self.flag:
+            return []
+        started = time.monotonic()
+        try:
+            spans = [_checked(span, len(text)) for span in self.plugin.find(text)]
+        except Exception as error:  # noqa: BLE001
+            # Only the error's type is logged: its message may quote the text.
+            _log.warning("A detector for %s raised %s, so every detector is applied.", self.plugin.detail, type(error))
+            self.flag = "detector_failed"
+            return []
+        self._seconds_left += len(text) * SLOW_SECONDS_PER_CHARACTER - (time.monotonic() - started)
+        return spans
+
+    def finish(self) -> None:
+        if self._admitted:
+            self.plugin.record(healthy=self.flag is None and self._seconds_left > 0)
+
+
+class _UnhealthyError(Exception):
+    pass
+
+
+def _matches_of(pattern: re.Pattern[str]) -> Find:
+    return lambda text: (match.span() for match in pattern.finditer(text))
+
+
+def _checked(span: Span, length: int) -> Span:
+    start, end = map(operator.index, span)
+    if not 0 <= start <= end <= length:
+        raise IndexError
+    return start, end

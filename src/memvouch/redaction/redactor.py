@@ -1,0 +1,164 @@
+"""Turns obligations into rules, and falls back on every detector when it cannot be sure of honouring them."""
+
+import re
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from memvouch.model.errors import InvalidInput
+from memvouch.redaction import detectors, presidio
+from memvouch.redaction.detectors import Detector, Find
+from memvouch.redaction.markers import Markers
+from memvouch.redaction.obligations import ACTIONS, BUILT_IN, DETAIL_SYNTAX, Action, kind_of, parse
+from memvouch.redaction.plugins import Attempt, Plugin
+from memvouch.redaction.rewriter import Rewriter, Rule
+
+
+@dataclass(frozen=True, slots=True)
+class Redacted:
+    document: dict[str, Any]
+    """The caller's own document if nothing matched; it is never changed in place."""
+
+    applied: tuple[str, ...] = ()
+    """The labels of what matched."""
+
+    flags: tuple[str, ...] = ()
+    """Why a person should review the result. They hold no content."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    actions: dict[str, Action]
+    labels: tuple[str, ...]
+    rules: tuple[Rule, ...]
+    plugins: tuple[Plugin, ...]
+    markers: Markers
+    flags: tuple[str, ...]
+
+
+class Redactor:
+    """Thread-safe. Adding a detector swaps in a new catalogue, so `apply` takes no lock."""
+
+    def __init__(self, hash_key: bytes) -> None:
+        model = presidio.installed_model()
+        plugins = (Plugin("pii:names", presidio.PresidioNames(model)),) if model else ()
+        self._hash_key = hash_key
+        self._catalogue = _Catalogue(hash_key, plugins)
+        self._lock = threading.Lock()
+
+    def add_detector(self, detail: str, find: Find | re.Pattern[str] | str) -> None:
+        """Register a pattern, or a function from a text to `(start, end)` spans, under `<category>:<detail>`."""
+        if not isinstance(detail, str) or not DETAIL_SYNTAX.fullmatch(detail):
+            raise InvalidInput(
+                "invalid_detector",
+                "A detector's name is <category>:<detail>, in lower-case letters, digits and underscores. "
+                "Pass one such as custom:ticket_ids.",
+            )
+        plugin = Plugin(detail, _usable(find))
+        with self._lock:
+            self._catalogue = _Catalogue(self._hash_key, (*self._catalogue.plugins, plugin))
+
+    def check(self, obligations: Iterable[str]) -> None:
+        """Raise `InvalidInput` unless every obligation can be honoured as it is written."""
+        known = self._catalogue.details
+        for number, obligation in enumerate([obligations] if isinstance(obligations, str) else obligations, 1):
+            parsed = parse(obligation)
+            if parsed is None:
+                raise InvalidInput(
+                    "invalid_obligation",
+                    f"Obligation {number} is malformed. Write <{'|'.join(ACTIONS)}>:<category>:<detail>, "
+                    "such as mask:pii:email.",
+                )
+            if parsed[1] not in known:
+                raise InvalidInput(
+                    "unknown_obligation",
+                    f"No detector is called {parsed[1]}. Add one with add_detector, or use {', '.join(known)}.",
+                )
+
+    def apply(self, document: dict[str, Any], obligations: Sequence[str], *, scope: str = "") -> Redacted:
+        """Redact every string of a JSON document but its top-level keys. Equal values hash alike within a `scope`."""
+        if not obligations:
+            return Redacted(document)
+        catalogue, asked = self._catalogue, tuple(obligations)
+        attempts: dict[Plugin, Attempt] = {}
+        result = _carry_out(catalogue.plan(asked, False), document, scope, attempts)
+        if any(attempt.flag for attempt in attempts.values()):
+            result = _carry_out(catalogue.plan(asked, True), document, scope, attempts)
+        for attempt in attempts.values():
+            attempt.finish()
+        return result
+
+
+class _Catalogue:
+    """The detectors known at one moment, and the plans made from them."""
+
+    def __init__(self, hash_key: bytes, plugins: tuple[Plugin, ...]) -> None:
+        self.plugins = plugins
+        self.details = tuple(dict.fromkeys([*BUILT_IN, *(plugin.detail for plugin in plugins)]))
+        self.plan = lru_cache(maxsize=256)(self._plan)
+        self._markers = Markers(hash_key, map(kind_of, self.details))
+
+    def _plan(self, obligations: tuple[str, ...], conservative: bool) -> _Plan:
+        known = [parsed for parsed in map(parse, obligations) if parsed and parsed[1] in self.details]
+        flags = ("unknown_obligation",) if len(known) < len(obligations) else ()
+        if conservative or flags:
+            known += [(Action.MASK, detail) for detail in self.details]
+        actions = {detail: action for action, detail in sorted(known)}  # The strongest comes last, and stays.
+        rules = tuple(
+            Rule(actions[detail], kind, detectors.load(detail))
+            for detail, kind in BUILT_IN.items()
+            if detail in actions
+        )
+        plugins = tuple(plugin for plugin in self.plugins if plugin.detail in actions)
+        labels = tuple(dict.fromkeys(kind_of(detail).label for _, detail in known))
+        return _Plan(actions, labels, rules, plugins, self._markers, flags)
+
+
+def _carry_out(plan: _Plan, document: dict[str, Any], scope: str, attempts: dict[Plugin, Attempt]) -> Redacted:
+    everything = "\n\0".join(_strings(document.values(), [])).lower()
+    rules = [rule for rule in plan.rules if rule.detector.may_match(everything)]
+    for plugin in plan.plugins:
+        attempt = attempts.setdefault(plugin, Attempt(plugin))
+        normalise = detectors.load(plugin.detail).normalise if plugin.detail in BUILT_IN else str
+        detector = Detector(attempt.find, bool, normalise=normalise)
+        rules.append(Rule(plan.actions[plugin.detail], kind_of(plugin.detail), detector, reads_keys=False))
+    if not rules:
+        return Redacted(document, (), plan.flags)
+    rewriter = Rewriter(rules, plan.markers, scope)
+    rewritten = rewriter.rewrite(document)
+    flags = {*plan.flags, *(attempt.flag for attempt in attempts.values() if attempt.flag)}
+    applied = tuple(label for label in plan.labels if label in rewriter.applied)
+    return Redacted(rewritten if applied else document, applied, tuple(sorted(flags)))
+
+
+def _strings(values: Iterable[Any], found: list[str]) -> list[str]:
+    for value in values:
+        if isinstance(value, str):
+            found.append(value)
+        elif isinstance(value, dict):
+            found += value
+            _strings(value.values(), found)
+        elif isinstance(value, list | tuple):
+            _strings(value, found)
+        elif value is not None:
+            found.append(str(value))
+    return found
+
+
+def _usable(find: object) -> Find | re.Pattern[str]:
+    if isinstance(find, str):
+        try:
+            return re.compile(find)
+        except re.error as error:
+            raise InvalidInput(
+                "invalid_detector",
+                f"The pattern is not a regular expression (see position {error.pos}). Correct it, or use re.escape.",
+            ) from None
+    if callable(find) or (isinstance(find, re.Pattern) and isinstance(find.pattern, str)):
+        return find
+    raise InvalidInput(
+        "invalid_detector",
+        "A detector must be a text pattern, or a function from a text to (start, end) spans. Pass one of those.",
+    )

@@ -1,0 +1,111 @@
+"""Rewrites the keys and values of one JSON document under a set of rules."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from memvouch.redaction.detectors import BLANK, Detector
+from memvouch.redaction.field_names import as_words
+from memvouch.redaction.markers import REDACTED, Markers
+from memvouch.redaction.obligations import Action, Kind
+
+# Taking a value out can bring its neighbours together into a new match, so passes repeat until one finds nothing.
+# The cap keeps the time linear for text that was built to need a pass per word.
+_MOST_PASSES = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    action: Action
+    kind: Kind
+    detector: Detector
+    reads_keys: bool = True
+
+
+class _Match(NamedTuple):
+    start: int
+    end: int
+    rank: int
+
+
+class Rewriter:
+    def __init__(self, rules: Sequence[Rule], markers: Markers, scope: str) -> None:
+        self._rules = sorted(rules, key=lambda rule: -rule.action)
+        self._markers = markers
+        self._scope = scope
+        self.applied: set[str] = set()
+
+    def rewrite(self, document: dict[str, Any]) -> dict[str, Any]:
+        for _ in range(_MOST_PASSES):
+            before, document = document, {name: self._value(value, (name,)) for name, value in document.items()}
+            if document == before:
+                break
+        return document
+
+    def _value(self, value: Any, path: tuple[str, ...]) -> Any:
+        if isinstance(value, dict):
+            return self._mapping(value, path)
+        if isinstance(value, list | tuple):
+            return [self._value(item, path) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        text = str(value)
+        rewritten = self._text(text, path)
+        return value if rewritten == text else rewritten
+
+    def _mapping(self, mapping: dict[str, Any], path: tuple[str, ...]) -> dict[str, Any]:
+        rewritten: dict[str, Any] = {}
+        uses: dict[str, int] = {}
+        for key, value in mapping.items():
+            name = stem = self._text(key, ())
+            while name != key and (name in mapping or name in rewritten):
+                uses[stem] = uses.get(stem, 1) + 1
+                name = f"{stem} ({uses[stem]})"
+            rewritten[name] = self._value(value, (*path, as_words(self._markers.blank(key))))
+        return rewritten
+
+    def _text(self, text: str, path: tuple[str, ...]) -> str:
+        matches = sorted(self._matches(self._markers.blank(text), path))
+        if not matches:
+            return text
+        self.applied.update(self._rules[match.rank].kind.label for match in matches)
+        pieces, position = [], 0
+        for start, end, rank in _merged(matches):
+            rule = self._rules[rank]
+            marker = self._markers.write(rule.action, rule.kind, rule.detector.normalise(text[start:end]), self._scope)
+            pieces += [text[position:start], marker]
+            leaves_a_gap = not marker and text[end : end + 1] == " " and text[start - 1 : start] in ("", " ")
+            position = end + leaves_a_gap
+        rewritten = "".join(pieces) + text[position:]
+        return rewritten if rewritten.strip() else REDACTED
+
+    def _matches(self, text: str, path: tuple[str, ...]) -> Iterator[_Match]:
+        lead = f"{path[-1]}: " if len(path) > 1 else ""  # A document's own field names say nothing of their values.
+        for rank, rule in enumerate(self._rules):
+            if path and rule.detector.covers and rule.detector.covers(path, text):
+                spans = [(0, len(text))]
+            else:
+                shift = len(lead) if rule.reads_keys else 0
+                spans = [(max(0, a - shift), max(0, b - shift)) for a, b in rule.detector.find(lead[:shift] + text)]
+            for start, end in spans:
+                for part in _outside_markers(text, start, end):
+                    yield _Match(*part, rank)
+
+
+def _outside_markers(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    for part in text[start:end].split(BLANK):
+        if part.strip():
+            yield start, start + len(part)
+        start += len(part) + 1
+
+
+def _merged(matches: Sequence[_Match]) -> Iterator[_Match]:
+    """Overlapping matches become one, under the strongest of their rules."""
+    current = matches[0]
+    for match in matches[1:]:
+        if match.start < current.end:
+            current = _Match(current.start, max(current.end, match.end), min(current.rank, match.rank))
+        else:
+            yield current
+            current = match
+    yield current
