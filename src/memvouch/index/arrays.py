@@ -1,0 +1,83 @@
+"""Small tools for the arrays that an index is made of."""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+_ALIGNMENT = 8
+_LENGTH = struct.Struct("<Q")
+_LAYOUT = msgspec.msgpack.Decoder(list[tuple[str, tuple[int, ...]]])
+
+
+def to_bytes(arrays: Sequence[Array]) -> bytes:
+    """A length, that many bytes of MessagePack with each array's type and shape, then the arrays, all aligned."""
+    layout = msgspec.msgpack.encode([(array.dtype.str, array.shape) for array in arrays])
+    parts = [_LENGTH.pack(len(layout)), layout, *(array.tobytes() for array in arrays)]
+    return b"".join(piece for part in parts for piece in (part, bytes(-len(part) % _ALIGNMENT)))
+
+
+def from_bytes(data: bytes) -> list[Array]:
+    """Read-only views of what `to_bytes` wrote."""
+    offset = _LENGTH.size + _LENGTH.unpack_from(data)[0]
+    arrays = []
+    for dtype, shape in _LAYOUT.decode(data[_LENGTH.size : offset]):
+        offset += -offset % _ALIGNMENT
+        arrays.append(np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape))
+        offset += arrays[-1].nbytes
+    return arrays
+
+
+def starts_of(sizes: Ints | Sequence[int]) -> Ints:
+    """Where each of a run of consecutive groups starts, followed by where the last one ends."""
+    starts = np.zeros(len(sizes) + 1, np.int32)
+    np.add.accumulate(sizes, out=starts[1:], dtype=np.int32)
+    return starts
+
+
+def sizes_of(starts: Ints) -> Ints:
+    return starts[1:] - starts[:-1]
+
+
+def run_starts(values: Array) -> Mask:
+    """Which values differ from the one before."""
+    first = np.empty(len(values), np.bool_)
+    first[:1] = True
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return first
+
+
+def distinct(values: Array) -> Array:
+    """The values in ascending order, once each. Several times quicker than `np.unique` on a few hundred."""
+    ordered = np.sort(values, axis=None)
+    return ordered[run_starts(ordered)]
+
+
+def greatest(values: Array, count: int) -> Ints:
+    """The positions of the `count` greatest values, in no order. Ties go to later positions."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    least = np.partition(values, -count)[-count]
+    contenders = (values >= least).nonzero()[0]
+    if len(contenders) == count:
+        return contenders
+    tied = values[contenders] == least
+    return np.concatenate([contenders[tied], contenders[~tied]])[-count:]
+
+
+def with_room(array: Array, used: int, needed: int) -> Array:
+    """The array, or a copy of its first `used` columns with room for `needed` and some to spare."""
+    if needed <= array.shape[-1]:
+        return array
+    grown = np.empty((*array.shape[:-1], needed + needed // 8 + 8), array.dtype)
+    grown[..., :used] = array[..., :used]
+    return grown

@@ -1,0 +1,23 @@
+"""The numbers that the index keeps for each entry: one row of a matrix per column."""
+
+from datetime import UTC, datetime, timedelta
+
+SEQ, ORIGIN, AT, RECORDED_AT, EXPIRES_AT, THREAD, DAY, LENGTH, FLAGS = range(9)
+COLUMNS = 9
+
+NEVER = 2**63 - 1  # In EXPIRES_AT.
+NO_THREAD = 0  # In THREAD, which otherwise holds a fingerprint.
+NO_ROW = -1
+
+# The bits of FLAGS. The later ones describe the text.
+SCHEDULED, WORDING, EMBEDDED, ASKS, ENDS_ASKING, FIRST_PERSON, SECOND_PERSON, DATED, NAMES, NUMBERS = (
+    1 << bit for bit in range(10)
+)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def instant(moment: datetime) -> int:
+    """Microseconds since 1970, exactly: a float would round them."""
+    return (moment - _EPOCH) // _MICROSECOND

@@ -1,0 +1,70 @@
+"""What the index notes about an entry's text. Changing any of it calls for a new `segment.LAYOUT`."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from memvouch.index import columns
+from memvouch.index.entry import Entry
+from memvouch.language import dates
+from memvouch.language.analyzer import Analyzer
+
+# Terms that are not words start with a mark, which keeps each kind apart.
+IDENTIFIER = "\x01"
+FILLER = "\x02"  # A stop word or a symbol, for queries that have nothing else.
+SPEAKER = "\x03"  # A word of the name of whoever says a message.
+SUBJECT = "\x04"  # A word of the name of whom a fact seems to be about.
+_SOURCE = "\x05"  # The actor whose own words these are.
+
+_STAND_INS = frozenset({"user", "human", "me"})  # Speakers that mean the author.
+
+FIRST_PERSON = frozenset({"i", "me", "my", "mine", "myself", "we", "our", "ours"})
+_SECOND_PERSON = frozenset({"you", "your", "yours"})
+_PLAIN_WORD = re.compile(r"[a-z]+")
+_NAME = re.compile(r"[a-z] [\"“]?[A-Z][A-Za-z]|[\"“]\w")
+_NUMBER = re.compile(r"\d")
+
+
+class Description(NamedTuple):
+    terms: Counter[str]
+    length: int
+    flags: int
+    periods: list[dates.Period]
+
+
+def describe(entry: Entry, analyzer: Analyzer) -> Description:
+    text = entry.text
+    words = analyzer.terms(text)
+    plain = set(_PLAIN_WORD.findall(text.lower()))
+    periods = dates.mentioned(text, entry.at)
+    flags = (
+        columns.ASKS * ("?" in text or "？" in text)
+        | columns.ENDS_ASKING * text.rstrip().endswith(("?", "？"))
+        | columns.FIRST_PERSON * (not FIRST_PERSON.isdisjoint(plain))
+        | columns.SECOND_PERSON * (not _SECOND_PERSON.isdisjoint(plain))
+        | columns.DATED * bool(periods)
+        | columns.NAMES * bool(_NAME.search(text))
+        | columns.NUMBERS * bool(_NUMBER.search(text))
+    )
+    terms = Counter(words)
+    fillers = [*analyzer.terms(text, keep_stop_words=True), *analyzer.symbols(text)]
+    terms.update([FILLER + term for term in fillers if term not in terms])
+    terms.update([IDENTIFIER + identifier for identifier in analyzer.identifiers(text)])
+    terms.update(_people(entry, bool(flags & columns.FIRST_PERSON), analyzer))
+    return Description(terms, len(words), flags, periods)
+
+
+def source(actor: str) -> str:
+    return _SOURCE + actor.casefold()
+
+
+def _people(entry: Entry, first_person: bool, analyzer: Analyzer) -> list[str]:
+    name = entry.speaker or entry.author
+    if entry.thread is not None:
+        mark, words = SPEAKER, analyzer.terms(name)
+    elif entry.speaker or first_person:
+        mark, words = SUBJECT, analyzer.terms(name)
+    else:
+        opening = entry.text[:40].split(maxsplit=1)[:1]
+        mark, words = SUBJECT, analyzer.terms(opening[0])[:1] if opening and opening[0][0].isupper() else []
+    return [source(entry.author if name.casefold() in _STAND_INS else name), *(mark + word for word in words)]

@@ -1,0 +1,213 @@
+"""The searchable state of one space."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memvouch.index import columns
+from memvouch.index.arrays import Floats, Ints, Mask, with_room
+from memvouch.index.columns import AT, FLAGS, LENGTH, NO_ROW, NO_THREAD, ORIGIN, RECORDED_AT, SEQ, THREAD, instant
+from memvouch.index.postings import fingerprint
+from memvouch.index.segment import Segment
+from memvouch.index.threads import AFTER, BEFORE, Threads
+from memvouch.index.vector_block import differing_bits, sign_bits
+from memvouch.index.versions import Versions
+from memvouch.model.filters import Filters
+
+# A search pays for each segment and a merge for each entry, so small segments are merged, but not into big ones.
+_TAIL = 32
+_MERGED = 8192
+_GROWTH = 4
+
+_ROW_BYTES = 12  # Of heads and links.
+_SEGMENT_BYTES = 2000  # Of Python objects.
+
+
+class SpaceIndex:
+    """Segments, and what only their whole can tell. A *row* is a position among all entries. Not thread-safe."""
+
+    def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
+        self._settled: list[Segment] = []
+        self._added: list[Segment] = []
+        self._settled_bytes: list[int] = []
+        self._table: Ints = np.empty((columns.COLUMNS, 0), np.int64)
+        self._count = 0
+        self._unembedded: list[int] = []
+        self._versions = Versions()
+        self._threads = Threads()
+        self.total_length = 0
+
+    def extend(self, segments: Sequence[Segment]) -> None:
+        """Adds entries that come after all the others."""
+        self._table = with_room(self._table, self._count, self._count + sum(map(len, segments)))
+        for segment in filter(len, segments):
+            self._table[:, self._count : self._count + len(segment)] = segment.table
+            self._count += len(segment)
+            self.total_length += int(segment.table[LENGTH].sum())
+            self._unembedded += segment.seqs[segment.table[FLAGS] & columns.EMBEDDED == 0].tolist()
+            self._added.append(segment)
+            if len(segment) >= _TAIL or len(self._added) >= _TAIL:
+                self._settle()
+
+    def remove(self, seqs: Collection[int]) -> None:
+        """Leaves no trace of these entries."""
+        dropped = np.sort(np.fromiter(seqs, np.int64, len(seqs)))
+        remaining = []
+        for _, segment in self.segments():
+            start, end = dropped.searchsorted([segment.seqs[0], segment.seqs[-1] + 1])
+            remaining.append(segment.without(dropped[start:end].tolist()) if start < end else segment)
+        if remaining != self._settled:
+            self._clear()
+            self.extend(remaining)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def nbytes(self) -> int:
+        segments = sum(self._settled_bytes) + sum(map(_footprint, self._added))
+        return segments + self._table.nbytes + _ROW_BYTES * self._count
+
+    @property
+    def table(self) -> Ints:
+        return self._table[:, : self._count]
+
+    def without_vectors(self) -> list[int]:
+        return list(self._unembedded)
+
+    def segments(self) -> list[tuple[int, Segment]]:
+        """Each segment with its first row."""
+        if self._added:
+            self._settle()
+        return list(zip(accumulate(map(len, self._settled), initial=0), self._settled, strict=False))
+
+    def split(self, rows: Ints) -> Iterator[tuple[Segment, slice, Ints]]:
+        """For each segment that has some of these ascending rows: which of them, and where they are in it."""
+        segments = self.segments()
+        cuts = rows.searchsorted([*(first for first, _ in segments), self._count]).tolist()
+        for (first, segment), (start, end) in zip(segments, pairwise(cuts), strict=True):
+            if start < end:
+                yield segment, slice(start, end), rows[start:end] - first
+
+    def heads(self, now: datetime, as_of: datetime | None = None) -> Ints:
+        """For each row, the row of its memory's current entry, or `NO_ROW`."""
+        return self._versions.heads(self.table, instant(now), None if as_of is None else instant(as_of))
+
+    def links(self) -> Ints:
+        """For each row, a row of the message `BEFORE` it and of the one `AFTER` it, or `NO_ROW`."""
+        return self._threads.links(self.table)
+
+    def passing(self, filters: Filters, heads: Ints) -> Mask:
+        """Which rows are current and pass the filters."""
+        table = self.table
+        mask: Mask = heads == np.arange(self._count, dtype=np.int32)
+        if filters.thread is not None:
+            mask &= table[THREAD] == fingerprint(filters.thread)
+        if filters.kind is not None:
+            mask &= (table[THREAD] == NO_THREAD) == (filters.kind == "fact")
+        if filters.since is not None:
+            mask &= table[AT] >= instant(filters.since)
+        if filters.until is not None:
+            mask &= table[AT] < instant(filters.until)
+        if filters.where is not None:
+            for first, segment in self.segments():
+                mask[first : first + len(segment)] &= segment.matching(filters.where)
+        return mask
+
+    def select(self, filters: Filters, now: datetime) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The origin and current seq of each memory that passes the filters, by origin."""
+        mask = self.passing(filters, self.heads(now, filters.as_of))
+        origins, seqs = self.table[ORIGIN][mask], self.table[SEQ][mask]
+        order = origins.argsort(kind="stable")
+        return origins[order], seqs[order]
+
+    def neighbours(self, seq: int, now: datetime, reach: int = 1) -> tuple[list[int], list[int]]:
+        """The current seqs of up to `reach` messages before this entry and after it, both in the thread's order."""
+        seqs, heads, links = self.table[SEQ], self.heads(now), self.links()
+        start = int(seqs.searchsorted(seq))
+        if start == self._count or seqs[start] != seq:
+            return [], []
+
+        def walk(side: int) -> list[int]:
+            found: list[int] = []
+            row = start
+            while len(found) < reach and (row := links[side, row]) != NO_ROW:
+                if heads[row] != NO_ROW:
+                    found.append(int(seqs[heads[row]]))
+            return found
+
+        return walk(BEFORE)[::-1], walk(AFTER)
+
+    def similar_facts(
+        self,
+        vectors: NDArray[np.float32],
+        *,
+        now: datetime,
+        recorded_since: datetime | None,
+        newest: int | None,
+        at_least: float,
+        limit: int,
+    ) -> list[list[tuple[int, float]]]:
+        """For each unit vector, the seq and cosine of the closest current facts, best first."""
+        rows = self._newest_facts(now, recorded_since, newest)
+        if not len(rows):
+            return [[] for _ in vectors]
+        signs = np.concatenate([segment.vectors.whole_signs(local) for segment, _, local in self.split(rows)], axis=1)
+        reach = _most_differing_bits(at_least, vectors.shape[1])
+        return [
+            self._closest(rows[differing_bits(signs, column[:, None]) <= reach], vector, at_least, limit)
+            for vector, column in zip(vectors, sign_bits(vectors).T, strict=True)
+        ]
+
+    def _newest_facts(self, now: datetime, recorded_since: datetime | None, newest: int | None) -> Ints:
+        heads = self.heads(now)
+        wanted = span = self._count if newest is None else newest
+        while True:
+            # Widening the search only as needed keeps a write from reading the whole table.
+            start = max(0, self._count - span - span // 8)
+            table = self.table[:, start:]
+            mask = (table[THREAD] == NO_THREAD) & (table[FLAGS] & columns.EMBEDDED != 0)
+            if recorded_since is not None:
+                mask &= table[RECORDED_AT] >= instant(recorded_since)
+            rows = start + mask.nonzero()[0]
+            rows = rows[heads[rows] == rows]
+            if len(rows) >= wanted or start == 0:
+                return rows[max(0, len(rows) - wanted) :]
+            span *= 8
+
+    def _closest(self, rows: Ints, vector: Floats, at_least: float, limit: int) -> list[tuple[int, float]]:
+        if not len(rows):
+            return []
+        cosines = np.concatenate([segment.vectors.wholes(local) @ vector for segment, _, local in self.split(rows)])
+        best = np.argsort(-cosines, kind="stable")[:limit]
+        best = best[cosines[best] >= at_least]
+        return list(zip(self.table[SEQ][rows[best]].tolist(), np.minimum(cosines[best], 1).tolist(), strict=True))
+
+    def _settle(self) -> None:
+        run, self._added = self._added, []
+        size = sum(map(len, run))
+        while (
+            self._settled and (last := len(self._settled[-1])) < max(_TAIL, _GROWTH * size) and last + size <= _MERGED
+        ):
+            run.insert(0, self._settled.pop())
+            self._settled_bytes.pop()
+            size += last
+        self._settled.append(Segment.merge(run))
+        self._settled_bytes.append(_footprint(self._settled[-1]))
+
+
+def _footprint(segment: Segment) -> int:
+    return segment.nbytes + _SEGMENT_BYTES
+
+
+def _most_differing_bits(cosine: float, dim: int) -> float:
+    """Vectors this close differ in fewer signs than this, but for a chance of one in a million."""
+    share = math.acos(max(-1, min(cosine, 1))) / math.pi
+    return dim if dim <= 64 else share * dim + 5 * math.sqrt(dim * share * (1 - share)) + 4

@@ -1,0 +1,158 @@
+"""Picks the few hundred rows that deserve a close look, and gathers what the signals need to know about them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from memvouch.index import columns
+from memvouch.index.arrays import Array, Floats, Ints, Mask, distinct, greatest
+from memvouch.index.columns import FLAGS, LENGTH, NO_ROW, SEQ
+from memvouch.index.threads import AFTER, BEFORE
+from memvouch.index.vector_block import sign_bits
+from memvouch.ranking.scope import Scope
+from memvouch.ranking.survey import NAMED_FIRST, Survey
+
+# The rows of `Pool.around`.
+PREVIOUS, NEXT, SECOND_PREVIOUS, SECOND_NEXT = range(4)
+
+# Roughly what the full ranking makes of each, where the best match of words is worth 1.
+_PERSON, _DATE, _IDENTIFIER, _MEANING = 0.3, 0.3, 3, 1.5
+_BY_WORDS = 3  # Times the depth.
+_COMPONENTS = 100_000  # Scored exactly. Fewer signs tell less, so small vectors get a longer shortlist.
+
+
+@dataclass(slots=True)
+class Pool:
+    """Candidates and the messages around them. The last axis of each array runs over them, but for `vectors`."""
+
+    table: Ints
+    current: Ints  # The seq that stands for the row's memory.
+    candidate: Mask
+    around: Ints  # Positions in the pool, or `NO_ROW`.
+    opens: Mask  # Whether it starts a thread.
+    counts: Floats  # Of each of the query's words and identifiers.
+    people: Array
+    dated: Floats
+    passage: Ints
+    vectors: Floats
+
+    @classmethod
+    def gather(cls, scopes: Sequence[Scope], survey: Survey, depth: int) -> Self:
+        """Has at least `depth` candidates of each space, if it has so many with any evidence."""
+        pools = [cls._of(scope, survey, depth) for scope in scopes]
+        if len(pools) == 1:
+            return pools[0]
+        offset = 0
+        for pool in pools:
+            pool.around[pool.around != NO_ROW] += offset
+            offset += len(pool)
+        parts = {field.name: [getattr(pool, field.name) for pool in pools] for field in fields(cls)}
+        return cls(**{name: np.concatenate(part, axis=0 if name == "vectors" else -1) for name, part in parts.items()})
+
+    @classmethod
+    def _of(cls, scope: Scope, survey: Survey, depth: int) -> Self:
+        people = scope.marked(survey.people)
+        dated = scope.dated(survey.reading.periods) if survey.reading.periods else None
+        seeds = _seeds(scope, survey, _rough_scores(scope, survey, people, dated), depth)
+        near = _around(scope, seeds)
+        near = near[near != NO_ROW]
+        candidates = distinct(np.concatenate([seeds, near[scope.shown[near]]]))
+        around = _around(scope, candidates)
+        rows = distinct(np.concatenate([candidates, around[around != NO_ROW]]))
+
+        positions = np.full(len(scope.index) + 1, NO_ROW, np.int32)  # The extra one answers for `NO_ROW`.
+        positions[rows] = np.arange(len(rows))
+        chosen = positions[candidates]
+        candidate = np.zeros(len(rows), np.bool_)
+        candidate[chosen] = True
+        linked = np.full((len(around), len(rows)), NO_ROW, np.intp)
+        linked[:, chosen] = positions[around]
+        counts = np.zeros((len(survey.rarity), len(rows) + 1), np.float32)
+        counts[scope.matches.terms, positions[scope.matches.rows]] = scope.matches.counts
+        vectors, passage = _closest(scope, survey, rows)
+        return cls(
+            scope.table[:, rows],
+            scope.table[SEQ][scope.heads[rows]],
+            candidate,
+            linked,
+            scope.index.links()[BEFORE][rows] == NO_ROW,
+            counts[:, :-1],
+            people[rows],
+            np.zeros((3, len(rows)), np.float32) if dated is None else dated[:, rows],
+            passage,
+            vectors,
+        )
+
+    def __len__(self) -> int:
+        return len(self.current)
+
+    def has(self, flag: int) -> Mask:
+        flagged: Mask = self.table[FLAGS] & flag != 0
+        return flagged
+
+    @property
+    def is_message(self) -> Mask:
+        threaded: Mask = self.table[columns.THREAD] != columns.NO_THREAD
+        return threaded
+
+
+def _rough_scores(scope: Scope, survey: Survey, people: Array, dated: Floats | None) -> Floats:
+    """Everything but meaning and neighbours, for every row. Zero where there is no evidence."""
+    terms, rows, counts = scope.matches
+    worth = survey.rarity.copy()
+    worth[survey.words :] *= _IDENTIFIER
+    weights = worth[terms] * survey.saturated(counts.astype(np.float32), scope.table[LENGTH][rows])
+    scores = np.zeros(len(scope.index), np.float32)
+    np.add.at(scores, rows, weights)
+    scores *= 1 / (scores.max() or 1)
+    if dated is not None:
+        scores += _DATE * (dated[1] + dated[2])
+    if survey.people:
+        scores += (people & (NAMED_FIRST | NAMED_FIRST << 3) != 0) * np.float32(_PERSON)
+    return scores
+
+
+def _seeds(scope: Scope, survey: Survey, rough: Floats, depth: int) -> Ints:
+    rough *= scope.shown
+    if survey.target is None:
+        rows = greatest(rough, depth)
+        return rows[rough[rows] > 0]
+    by_words = greatest(rough, _BY_WORDS * depth)
+    size = max(_COMPONENTS // len(survey.target), 2 * depth) + len(rough) // 256
+    rows = distinct(np.concatenate([by_words[rough[by_words] > 0], _by_signs(scope, survey.target, size)]))
+    if len(rows) <= depth:
+        return rows
+    vectors, _ = _closest(scope, survey, rows)
+    return rows[greatest(rough[rows] + _MEANING * survey.centred_cosines(vectors), depth)]
+
+
+def _by_signs(scope: Scope, target: Floats, size: int) -> Ints:
+    if np.count_nonzero(scope.shown) <= size:
+        return scope.shown.nonzero()[0]
+    column = sign_bits(target[None])
+    agreeing = np.ones(len(scope.index), np.int16)
+    for first, segment in scope.segments:
+        if segment.vectors.dim:
+            agreeing[first : first + len(segment)] += len(target) - segment.vectors.distances(column)
+    agreeing *= scope.shown
+    return greatest(agreeing, size)
+
+
+def _closest(scope: Scope, survey: Survey, rows: Ints) -> tuple[Floats, Ints]:
+    vectors = np.zeros((len(rows), 0 if survey.target is None else len(survey.target)), np.float32)
+    passage = np.zeros(len(rows), np.int32)
+    if survey.target is not None:
+        for segment, part, local in scope.index.split(rows):
+            if segment.vectors.dim:
+                vectors[part], passage[part] = segment.vectors.closest(local, survey.target)
+    return vectors, passage
+
+
+def _around(scope: Scope, rows: Ints) -> Ints:
+    links = scope.index.links()
+    near = links[:, rows]
+    far = np.where(near == NO_ROW, NO_ROW, [links[BEFORE][near[BEFORE]], links[AFTER][near[AFTER]]])
+    around = np.concatenate([near, far])
+    return np.where(around == NO_ROW, NO_ROW, scope.heads[around])

@@ -1,0 +1,70 @@
+"""Statistics of the spaces that a query reads, and of no others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memvouch.index.arrays import Array, Floats
+from memvouch.index.description import SPEAKER, SUBJECT, source
+from memvouch.ranking.query import Reading
+from memvouch.ranking.scope import Lookup, Scope
+
+# The bits of `Survey.people`.
+NAMED_FIRST, NAMED_LATER, OWN = 1, 2, 4
+
+_SATURATION, _LENGTH_EFFECT = 0.9, 0.4  # BM25's k1 and b.
+_LONGEST = 6  # Times the mean length. Beyond it a long note would no longer be found by its words.
+_UNSEEN = 16  # Entries assumed beside the real ones, so that a tiny space's statistics stay mild.
+
+
+class Survey:
+    def __init__(self, reading: Reading, lookup: Lookup, scopes: Sequence[Scope]) -> None:
+        self.reading = reading
+        self.words = len(reading.terms)
+        self.memories = sum(scope.memories for scope in scopes)
+        entries = sum(len(scope.index) for scope in scopes)
+        self._mean_length = max(1, sum(scope.index.total_length for scope in scopes) / entries)
+        counts = {person: sum(scope.count(person) for scope in scopes) for person in lookup.people}
+
+        self.holders = np.sum([np.bincount(scope.matches.terms, minlength=lookup.texts) for scope in scopes], axis=0)
+        self.speaks = np.array([counts[SPEAKER + term] for term in reading.terms], np.intp)
+        # A speaker's name is as good as in each of their messages, so it tells little where someone else says it.
+        holders = self.holders.copy()
+        holders[: self.words] += self.speaks
+        self.rarity = np.log1p((self.memories + _UNSEEN) / (holders + 1) - 0.9).clip(0.05).astype(np.float32)
+
+        self.people = [*self._named(SPEAKER, counts), *self._named(SUBJECT, counts)]
+        if reading.self_at is not None:
+            self.people.append((source(reading.query.asker), OWN))
+
+        self.target: Floats | None = None
+        totals = [segment.vectors.total for scope in scopes for _, segment in scope.segments if segment.vectors.dim]
+        if totals and reading.query.encoding is not None:
+            # What all of a space's vectors share says nothing about any one of them.
+            self.centre: Floats = np.sum(totals, axis=0) / np.float32(entries + _UNSEEN)
+            self.target = reading.query.encoding.vector - self.centre
+
+    def _named(self, mark: str, counts: dict[str, int]) -> list[tuple[str, int]]:
+        """The first person whom a query names is usually its subject: "What did Ana tell Ben?"."""
+        reading = self.reading
+        named = [(position, [mark + term]) for position, term in enumerate(reading.terms)]
+        if reading.self_at is not None:
+            own = [source(reading.query.asker)] if mark == SPEAKER else [mark + term for term in reading.own_name]
+            named.insert(reading.self_at, (reading.self_at, own))
+        present = [people for _, people in named if any(map(counts.__getitem__, people))]
+        shift = 0 if mark == SPEAKER else 3
+        return [(p, (NAMED_LATER if n else NAMED_FIRST) << shift) for n, people in enumerate(present) for p in people]
+
+    def saturated(self, counts: Array, lengths: Array) -> Floats:
+        """BM25's worth of holding a word so often in a text so long: 1 for once in a text of the mean length."""
+        relative = np.minimum(lengths.astype(np.float32) / self._mean_length, _LONGEST)
+        worth: Floats = counts * (_SATURATION + 1) / (counts + _SATURATION * (1 + _LENGTH_EFFECT * (relative - 1)))
+        return worth
+
+    def centred_cosines(self, vectors: Floats) -> Floats:
+        """Of unit vectors with the query, seen from the centre."""
+        assert self.target is not None
+        lengths = np.sqrt(np.maximum(1 - 2 * (vectors @ self.centre) + self.centre @ self.centre, 0.05))
+        along = vectors @ self.target - self.centre @ self.target
+        cosines: Floats = along / (lengths * max(float(np.sqrt(self.target @ self.target)), 0.05))
+        return cosines
