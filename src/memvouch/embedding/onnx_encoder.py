@@ -1,0 +1,120 @@
+"""Runs an ONNX sentence model on the processor. Importing this module loads the runtime."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import tokenizers
+from numpy.typing import NDArray
+
+from memvouch.embedding.encoding import Encoding
+from memvouch.embedding.recipe import Recipe
+from memvouch.embedding.vectors import unit_rows
+
+_BATCH_TOKENS = 512  # With padding. Larger batches fall out of the processor's cache, and are slower.
+_TEXTS_AT_ONCE = 1024
+_MOST_DEFAULT_THREADS = 8
+_MOST_CHARACTERS_PER_TOKEN = 64
+
+_POOLINGS: dict[str, Callable[[NDArray[np.float32]], Any]] = {
+    "mean": lambda states: states.mean(axis=0),
+    "max": lambda states: states.max(axis=0),
+    "cls": lambda states: states[0],
+    "lasttoken": lambda states: states[-1],
+}
+
+
+class OnnxEncoder:
+    """A text's vector does not depend on which texts are encoded with it.
+
+    A dynamically quantized graph scales its activations by the whole batch, padding included. So it is given one text
+    at a time, and the threads take a text each. Any other graph gets batches of like length, which the threads share.
+    """
+
+    def __init__(self, recipe: Recipe, threads: int | None) -> None:
+        threads = threads or min(_usable_cores(), _MOST_DEFAULT_THREADS)
+        self._recipe = recipe
+        self._workers = threads if recipe.dynamically_quantized else 1
+        self._batch_tokens = 0 if recipe.dynamically_quantized else _BATCH_TOKENS
+        self._session = _open_session(recipe, threads // self._workers)
+        self._input_types = {
+            port.name: np.int32 if port.type == "tensor(int32)" else np.int64 for port in self._session.get_inputs()
+        }
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(recipe.tokenizer))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(recipe.max_tokens)
+        self._tokenizer.encode_special_tokens = True  # A "[SEP]" in someone's text is text.
+
+    def __call__(self, texts: Sequence[str]) -> list[Encoding]:
+        groups = (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
+        return list(chain.from_iterable(map(self._encode_group, groups)))
+
+    def _encode_group(self, texts: Sequence[str]) -> list[Encoding]:
+        longest = self._recipe.max_tokens * _MOST_CHARACTERS_PER_TOKEN
+        tokenized = [self._tokenizer.encode(text[:longest]) for text in texts]
+        order = sorted(range(len(texts)), key=lambda index: -len(tokenized[index]))
+        batches = list(self._batches([tokenized[index] for index in order]))
+        if self._workers == 1 or len(batches) == 1:
+            results = list(map(self._run, batches))
+        else:
+            # The workers end with the call: nothing idles, and nothing is lost to a fork.
+            with ThreadPoolExecutor(self._workers, "memvouch-embed") as workers:
+                results = list(workers.map(self._run, batches))
+        by_index = dict(zip(order, chain.from_iterable(results), strict=True))
+        return [by_index[index] for index in range(len(texts))]
+
+    def _batches(self, longest_first: list[Any]) -> Iterator[list[Any]]:
+        start = 0
+        while start < len(longest_first):
+            size = self._batch_tokens // max(len(longest_first[start]), 1) or 1
+            yield longest_first[start : start + size]
+            start += size
+
+    def _run(self, batch: list[Any]) -> list[Encoding]:
+        ids = np.full((len(batch), max(len(batch[0]), 1)), self._recipe.pad_id)
+        mask = np.zeros_like(ids)
+        for row, tokens in enumerate(batch):
+            ids[row, : len(tokens)] = tokens.ids
+            mask[row, : max(len(tokens), 1)] = 1
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": mask,
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": mask.cumsum(axis=1) - 1,
+        }
+        feed = {name: inputs[name].astype(kind, copy=False) for name, kind in self._input_types.items()}
+        outputs = dict(
+            zip((port.name for port in self._session.get_outputs()), self._session.run(None, feed), strict=True)
+        )
+        states = next((output for output in outputs.values() if output.ndim == 3), None)
+        pooled = next(iter(outputs.values())) if states is None else outputs.get("sentence_embedding")
+        if pooled is None and states is not None:
+            pool = _POOLINGS[self._recipe.pooling]
+            pooled = [pool(rows[:length]) for rows, length in zip(states, mask.sum(axis=1), strict=True)]
+        vectors = unit_rows(pooled, len(batch))
+        if states is None or states.shape[2] != vectors.shape[1]:
+            return [Encoding(vector) for vector in vectors]
+        return [_with_tokens(*row) for row in zip(vectors, states, batch, strict=True)]
+
+
+def _with_tokens(vector: NDArray[np.float32], states: NDArray[np.float32], tokens: Any) -> Encoding:
+    in_text = np.flatnonzero(np.logical_not(tokens.special_tokens_mask))
+    spans = np.array(tokens.offsets, dtype=np.int32).reshape(-1, 2)
+    return Encoding(vector, unit_rows(states[in_text], len(in_text)), spans[in_text])
+
+
+def _open_session(recipe: Recipe, threads: int) -> Any:
+    onnxruntime.disable_telemetry_events()  # For Windows, and for a program that imported the runtime before us.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # Failures are raised; the runtime need not print them too.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(str(recipe.graph), options, providers=["CPUExecutionProvider"])
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
