@@ -20,19 +20,19 @@ def mentioned(text: str, at: datetime) -> list[Period]:
     The sentence's tense decides which Friday "on Friday" is, and which March "in March".
     """
     today = at.date()
-    plain, mentions = scan(text, today, query=False)
+    plain, mentions = scan(text, query=False)
     return list(dict.fromkeys(period for mention in mentions for period in _meant(plain, mention, today)))
 
 
 def asked(query: str, now: datetime) -> list[Period]:
     """The distinct dates in a query. One without a year gives a period in each recent year, and in the next."""
     today = now.date()
-    plain, mentions = scan(query, today, query=True)
+    plain, mentions = scan(query, query=True)
     return list(dict.fromkeys(period for mention in mentions for period in _sought(plain, mention, today)))
 
 
 def _meant(text: str, mention: Mention, today: date) -> list[Period]:
-    periods = mention.periods
+    periods = mention.periods(today)
     if not isinstance(periods, Occurrences):
         return periods
     match tense_at(text, mention.start, mention.end):
@@ -47,6 +47,7 @@ def _meant(text: str, mention: Mention, today: date) -> list[Period]:
 
 
 def _sought(text: str, mention: Mention, today: date) -> list[Period]:
+    periods = mention.periods(today)
     if text.endswith("since ", 0, mention.start):
-        return [Period(period.first, today) for period in mention.periods if period.first <= today][-1:]
-    return mention.periods
+        return [Period(period.first, today) for period in periods if period.first <= today][-1:]
+    return periods

@@ -32,8 +32,8 @@ _CJK_MONTH = r"(?:(?P<year>YEAR) ?[年년] ?)?(?P<month>\d\d?) ?[月월]"
 )
 def _days_of_a_month(today: date, month: str, first: str, last: str, year: str | None) -> list[Period]:
     """May 3-5; between 3rd and 5th of May 2023"""
-    if int(first) > int(last):
-        return []
+    if int(first) > int(last):  # No range after all: "May 5 - 3 guests".
+        return _day(today, month, first, year)
     number = MONTHS[month]
     return _yearly(today, lambda y: Period(date(y, number, int(first)), date(y, number, int(last))), year)
 
@@ -42,7 +42,7 @@ def _days_of_a_month(today: date, month: str, first: str, last: str, year: str |
 @FORMS.reads(
     MONTHS,
     rf"{_ON_WEEKDAY}(?P<day>DAY)TH?(?: of | |-)?(?P<month>MONTH)(?:\.?,? ?|-| of | in ){_YEAR}",
-    rf"{_ON_WEEKDAY}(?P<month>MONTH)\.? (?:the )?(?P<day>DAY)TH?{_OF_YEAR}?",
+    rf"{_ON_WEEKDAY}(?P<month>MONTH)\.? (?:the )?(?P<day>DAY)TH?(?! [ap]\.?m\b){_OF_YEAR}?",
     rf"{_ON_WEEKDAY}(?P<day>DAY)TH? (?:of )?(?P<month>MONTH)",
 )
 @FORMS.reads([DIGIT], r"(?P<year>YEAR)([-/.])(?P<month>\d\d?)\2(?P<day>DAY)(?:t\d\d[\d:.]*z?)?")
@@ -77,10 +77,12 @@ def _months(today: date, first: str, last: str, year: str | None) -> list[Period
 @FORMS.reads(
     MONTHS,
     rf"(?P<month>MONTH)\.?{_OF_YEAR}",
+    r"(?P<year>(?:last|this|next) year),? in (?P<month>MONTH)(?!\.? DAY)",
     r"(?P<which>WHICH) (?P<month>MONTH)(?!'s)",
     r"(?P<month>january|february|july|september|october|november|december)",
     # With nothing to mark them as times, the other months may be people: "a friend of June", "April's dog".
     rf"(?=MONTH\b){after(TIME_CUES)}(?P<month>MONTH)(?!'s)",
+    r"(?<=\bfrom )(?P<month>MONTH)(?=TO)",
 )
 @FORMS.reads([DIGIT], r"(?P<year>YEAR)-(?P<month>0\d|1[0-2])(?!-\d)", r"(?P<month>\d\d?)/(?P<year>YEAR)")
 def _month(today: date, month: str, year: str | None = None, which: str | None = None) -> list[Period]:
@@ -102,9 +104,7 @@ def _season(today: date, season: str, year: str | None = None, which: str | None
     return periods
 
 
-@FORMS.reads(
-    [name.split()[0].split("'")[0] for name in HOLIDAYS], rf"(?:(?P<which>WHICH) )?(?P<name>HOLIDAY){_OF_YEAR}?"
-)
+@FORMS.reads(HOLIDAYS, rf"(?:(?P<which>WHICH) )?(?P<name>HOLIDAY){_OF_YEAR}?")
 def _holiday(today: date, name: str, year: str | None, which: str | None) -> list[Period]:
     """last Christmas; Halloween 2022"""
     return _yearly(today, lambda y: Period.of_days(date(y, *HOLIDAYS[name])), year, which)
@@ -129,7 +129,7 @@ def _years(today: date, first: str, last: str) -> list[Period]:
     rf"(?=YEAR){after([*TIME_CUES, 'of', 'from', 'by', 'year', 'my', 'our'])}(?P<year>YEAR)(?!(?<=00) [a-z]+s\b)",
 )
 def _year(today: date, year: str) -> list[Period]:
-    """in 2019; 2019年; but not "in 2000 steps\""""
+    """in 2019; 2019年; but not "in 2000 steps". In a query, a year needs no cue."""
     return [Period.of_months(int(year), 1, 12)]
 
 
@@ -141,7 +141,7 @@ def _decade(today: date, year: str) -> list[Period]:
 
 @FORMS.reads([DIGIT], r"(?<=\bon )the (?P<day>DAY)TH(?! ?(?!(?:at|and|but|in|to|for|with|so|i|we)\b)\w)")
 def _day_of_the_month(today: date, day: str) -> list[Period]:
-    """on the 15th; but not "on the 15th floor\""""
+    """on the 15th; but not "on the 15th floor"."""
     months = [Period.around(shift(today, count, "month"), "month") for count in (-1, 0, 1)]
     return Occurrences(Period.of_days(month.first.replace(day=int(day))) for month in months if int(day) <= month.days)
 

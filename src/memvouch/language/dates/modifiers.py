@@ -33,17 +33,17 @@ def _nth(period: Period, ordinal: str, unit: str) -> Period:
             day = weekday_beside(period.last + timedelta(1), weekday, -1)
         else:
             day = shift(weekday_beside(period.first - timedelta(1), weekday, 1), number - 1, "week")
-        return Period.of_days(day, 2 if unit == "weekend" else 1)
+        return _within(period, Period.of_days(day, 2 if unit == "weekend" else 1))
     origin, index = (period.last + timedelta(1), -1) if number < 0 else (period.first, number - 1)
-    return Period(shift(origin, index, unit), shift(origin, index + 1, unit) - timedelta(1))
+    return _within(period, Period(shift(origin, index, unit), shift(origin, index + 1, unit) - timedelta(1)))
 
 
 def _edge(period: Period, unit: str, count: str, ordinal: str) -> Period:
     """the first two weeks of May"""
     most = count_range(count)[1]
     if ordinal == "first":
-        return Period(period.first, shift(period.first, most, unit) - timedelta(1))
-    return Period(shift(period.last + timedelta(1), -most, unit), period.last)
+        return _within(period, Period(period.first, shift(period.first, most, unit) - timedelta(1)))
+    return _within(period, Period(shift(period.last + timedelta(1), -most, unit), period.last))
 
 
 def _beside(period: Period, unit: str, direction: str) -> Period:
@@ -68,11 +68,20 @@ def _holding(period: Period, unit: str) -> Period:
     return Period(Period.around(period.first, unit).first, Period.around(period.last, unit).last)
 
 
+def _within(period: Period, part: Period) -> Period:
+    """May's fifth week ends with May. Words that name no part of the period do not narrow it."""
+    first, last = max(period.first, part.first), min(period.last, part.last)
+    return Period(first, last) if first <= last else period
+
+
 _DIRECTION = "(?P<direction>before|prior to|after|following)"
+
+# No modifier ends in any other way, which spares most dates the patterns below.
+ENDINGS = ("of ", "in ", "before ", "to ", "after ", "following ", "early ", "mid ", "late ", "-")
 
 # Each pattern ends where the date starts. The first that matches is taken.
 MODIFIERS: list[tuple[str, Callable[..., Period]]] = [
-    (rf"\b(?P<part>{any_of(_PARTS)})[- ](?:the )?$", _part),
+    (rf"\b(?P<part>{any_of(_PARTS)})[- ]$", _part),
     (r"\b(?P<ordinal>ORDINAL) (?P<unit>UNIT|WEEKDAY) (?:of|in) $", _nth),
     (r"\b(?P<ordinal>first|last) (?P<count>COUNT) (?P<unit>UNIT)s (?:of|in) $", _edge),
     (rf"\b(?P<count>COUNT) (?P<unit>UNIT)s? {_DIRECTION} $", _away),

@@ -8,6 +8,7 @@ from memvouch.language.dates.vocabulary import (
     DIRECTIONS,
     NAMED_DAYS,
     WEEKDAYS,
+    after,
     any_of,
     count_range,
 )
@@ -15,11 +16,12 @@ from memvouch.language.dates.vocabulary import (
 FORMS = Forms()
 
 _UNIT_WORDS = [*UNITS, *(unit + "s" for unit in UNITS)]
-# "The last week of May" and "the Friday before Christmas" are not counted from today.
-_NOT_PART_OF_ANOTHER = r"(?! (?:of|before|after)\b| in MONTH\b)"
+# "The last year of school" and "my last week there" are not counted from today.
+_NOT_OF = r"(?! of\b)"
+_WHICH = rf"(?=WHICH)(?!{after(['my', 'our', 'your', 'his', 'her', 'their'])})(?P<which>WHICH)"
 
 
-@FORMS.reads([NOT_ASCII, *(name.split()[-1] for name in NAMED_DAYS)], rf"(?P<name>{any_of(NAMED_DAYS)})(?:(?<!\w)\w+)?")
+@FORMS.reads([NOT_ASCII, *NAMED_DAYS], rf"(?P<name>{any_of(NAMED_DAYS)})(?:(?<!\w)\w+)?")
 def _named_day(today: date, name: str) -> list[Period]:
     """yesterday; last night; 明天"""
     return [Period.of_days(today + timedelta(NAMED_DAYS[name]))]
@@ -42,8 +44,8 @@ def _weekday_of_a_week(today: date, weekday: str, which: str) -> list[Period]:
 
 @FORMS.reads(
     WEEKDAYS,
-    rf"(?P<which>WHICH) (?P<weekday>WEEKDAY){_NOT_PART_OF_ANOTHER}",
-    rf"(?<!every )(?<!each )(?:(?<=\bon )|(?=[a-z]+day))(?P<weekday>WEEKDAY){_NOT_PART_OF_ANOTHER}",
+    rf"{_WHICH} (?P<weekday>WEEKDAY){_NOT_OF}",
+    rf"(?<!every )(?<!each )(?:(?<=\bon )|(?=[a-z]+day))(?P<weekday>WEEKDAY){_NOT_OF}",
 )
 def _weekday(today: date, weekday: str, which: str = "this") -> list[Period]:
     """last Friday; on Friday"""
@@ -53,7 +55,7 @@ def _weekday(today: date, weekday: str, which: str = "this") -> list[Period]:
     return Occurrences(map(Period.of_days, sorted(days)))
 
 
-@FORMS.reads(["weekend"], rf"(?:this|over the|at the) weekend{_NOT_PART_OF_ANOTHER}")
+@FORMS.reads(["weekend"], rf"(?:this|over the|at the) weekend{_NOT_OF}")
 def _this_weekend(today: date) -> list[Period]:
     """On a weekday it may be the one just gone, or the one to come."""
     coming = Period.around(today, "weekend")
@@ -74,15 +76,15 @@ def _in_units(today: date, count: str, unit: str) -> list[Period]:
 
 @FORMS.reads(
     _UNIT_WORDS,
-    rf"(?P<which>WHICH) (?P<count>COUNT) (?P<unit>UNIT)s{_NOT_PART_OF_ANOTHER}",
-    rf"the (?P<which>last|past|next|coming) (?P<unit>week|month|year|decade){_NOT_PART_OF_ANOTHER}",
+    rf"{_WHICH} (?P<count>COUNT) (?P<unit>UNIT)s{_NOT_OF}",
+    rf"the (?P<which>last|past|next|coming) (?P<unit>week|month|year|decade){_NOT_OF}",
 )
 def _stretch(today: date, which: str, unit: str, count: str = "1") -> list[Period]:
     """the past month; the next few days"""
     return [Period(*sorted([today, shift(today, DIRECTIONS[which] * count_range(count)[1], unit)]))]
 
 
-@FORMS.reads(UNITS, rf"(?P<which>WHICH) (?!day|night)(?P<unit>UNIT){_NOT_PART_OF_ANOTHER}")
+@FORMS.reads(UNITS, rf"{_WHICH} (?!day|night)(?P<unit>UNIT){_NOT_OF}")
 def _calendar_unit(today: date, which: str, unit: str) -> list[Period]:
     """last week; this year; next month"""
     return [Period.around(shift(today, DIRECTIONS[which], unit), unit)]

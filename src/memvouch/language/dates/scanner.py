@@ -1,51 +1,80 @@
 """Finds the dates in a text: first the forms, then the words that modify them, then the ranges that join them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import NamedTuple
+from functools import partial
 
 from memvouch.language.dates import absolute, relative
 from memvouch.language.dates.forms import DIGIT, NOT_ASCII, Form, Occurrences
-from memvouch.language.dates.modifiers import MODIFIERS
+from memvouch.language.dates.modifiers import ENDINGS, MODIFIERS
 from memvouch.language.dates.period import Period
-from memvouch.language.dates.vocabulary import TIME_CUES, after, pattern
+from memvouch.language.dates.vocabulary import MONTHS, TIME_CUES, after, pattern
 from memvouch.language.folding import fold
 
 _FORMS = [*absolute.FORMS, *relative.FORMS]
 _CUES = frozenset().union(*(form.cues for form in _FORMS))
-_LETTERS_ONLY = bytes(code if chr(code).islower() and code < 128 else ord(" ") for code in range(256))
+_LETTERS_ONLY = bytes(code if ord("a") <= code <= ord("z") else ord(" ") for code in range(256))
 _ANY_DIGIT = re.compile("[0-9]")
 _LONGEST_MODIFIER = 48
 _MOST_MODIFIERS = 3
 
-# "May" and "march" in lower case are verbs, unless the words around them make a date.
-_MAY_OR_MARCH = r"\b(?:may|march|(?<![^.!?] )(?:May|March)(?= (?:[Ii]|we|you|he|she|they|it|the)\b(?! \d)))\b"
-_IN_A_DATE = (
-    rf"(?i:(?:{after([*TIME_CUES, 'of', 'last', 'next'])}|(?<=\d(?:st|nd|rd|th) )|(?<=\bon \d )|(?<=\bon \d\d ))"
-    r"\w+(?! (?:be|have|not|well)\b)\b|(?<=\bon )\w+ DAY|\w+(?:,? |-)(?:of )?YEAR|\w+ DAY(?:TH|,? YEAR| ?[.,!?]| ?$))"
+# In lower case these are verbs, unless one of the patterns below holds where the word starts.
+_MAY_OR_MARCH = re.compile(r"\b(?:may|march)\b")
+_LEAD_INS = [*TIME_CUES, "of", "from", "last", "next", *(f"{m} {link}" for m in MONTHS for link in ("to", "and"))]
+_AS_A_MONTH = (
+    rf"(?i){after(_LEAD_INS)}\w+\b(?! (?:be|have|not|well)\b)"  # in may; june to march
+    r"|(?<=\d(?:st|nd|rd|th) )|(?<=\bon \d )|(?<=\bon \d\d )|(?<=\bon )\w+ DAY"  # 3rd may; on 3 may; on may 3
+    r"|\w+(?:,? |-)(?:of )?YEAR|\w+ DAY(?:TH|,? YEAR|[.,!?]|$)"  # may 2023; may 3rd; may 3, 2023
 )
 
 
-class Mention(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Mention:
     start: int
     end: int
-    periods: list[Period]
+    read: Callable[[date], list[Period]]
+    modifiers: Sequence[Callable[[Period], Period]] = ()
+
+    def periods(self, today: date) -> list[Period]:
+        """What it may mean when read on `today`, leaving out whatever the calendar does not have."""
+        try:
+            candidates = self.read(today)
+        except (ValueError, OverflowError):
+            return []
+        if not self.modifiers:
+            return candidates
+        periods = type(candidates)()
+        for period in candidates:
+            with suppress(ValueError, OverflowError):
+                for modify in self.modifiers:
+                    period = modify(period)
+                periods.append(period)
+        return periods
 
 
-def scan(text: str, today: date, *, query: bool) -> tuple[str, list[Mention]]:
+def scan(text: str, *, query: bool) -> tuple[str, list[Mention]]:
     """The text as it was matched (folded, with single spaces), and its dates in order."""
     folded = fold(text)
     cues = _cues_in(folded)
     if not cues:
         return folded, []
     if "may" in cues or "march" in cues:
-        folded = fold(pattern(_MAY_OR_MARCH).sub(_blank_if_verb, text))
+        folded = fold(_MAY_OR_MARCH.sub(_blank_if_verb, " ".join(text.split())))
     plain = " ".join(folded.replace("–", "-").split())
     forms = [form for form in _FORMS if not cues.isdisjoint(form.cues) and (query or not form.queries_only)]
-    mentions = sorted(_matches(plain, today, forms))
-    return plain, list(_join_ranges(plain, [_modified(plain, mention) for mention in mentions]))
+    mentions: list[Mention] = []
+    for mention in sorted(_matches(plain, forms), key=lambda mention: mention.start):
+        mention = _with_modifiers(plain, mention)
+        while mentions and mentions[-1].end > mention.start:
+            mentions.pop()  # It was part of a modifier: "the Friday before Christmas".
+        if mentions and _is_range(plain, mentions[-1], mention):
+            opening = mentions.pop()
+            mention = Mention(opening.start, mention.end, _Range(opening, mention))
+        mentions.append(mention)
+    return plain, mentions
 
 
 def _cues_in(folded: str) -> set[str]:
@@ -58,63 +87,53 @@ def _cues_in(folded: str) -> set[str]:
 
 
 def _blank_if_verb(word: re.Match[str]) -> str:
-    return word[0] if pattern(_IN_A_DATE).match(word.string, word.start()) else "_"
+    return word[0] if pattern(_AS_A_MONTH).match(word.string, word.start()) else "_"
 
 
-def _matches(text: str, today: date, forms: Iterable[Form]) -> Iterator[Mention]:
+def _matches(text: str, forms: Iterable[Form]) -> Iterator[Mention]:
     taken = bytearray(len(text))
     for form in forms:
         for match in pattern(form.template).finditer(text):
             start, end = match.span()
-            if taken.find(1, start, end) >= 0:
-                continue
-            try:
-                periods = form.read(today, **match.groupdict())
-            except (ValueError, OverflowError):
-                periods = []
-            if periods:
+            if taken.find(1, start, end) < 0:
                 taken[start:end] = b"\1" * (end - start)
-                yield Mention(start, end, periods)
+                yield Mention(start, end, partial(form.read, **match.groupdict()))
 
 
-def _modified(text: str, mention: Mention) -> Mention:
-    """Applies the words in front of a date, nearest first: "the week before the end of May"."""
-    for _ in range(_MOST_MODIFIERS):
-        start = mention.start - 4 if text.endswith(" the ", 0, mention.start) else mention.start
+def _with_modifiers(text: str, mention: Mention) -> Mention:
+    """Takes in the words in front of a date, nearest first: "the week before the end of May"."""
+    end = mention.start - len("the ") if text.endswith(" the ", 0, mention.start) else mention.start
+    if len(mention.modifiers) < _MOST_MODIFIERS and text.endswith(ENDINGS, 0, end):
         for template, modify in MODIFIERS:
-            if match := pattern(template).search(text, max(0, start - _LONGEST_MODIFIER), start):
-                mention = Mention(match.start(), mention.end, _each(mention.periods, modify, match.groupdict()))
-                break
-        else:
-            break
+            if match := pattern(template).search(text, max(0, end - _LONGEST_MODIFIER), end):
+                modifiers = [*mention.modifiers, partial(modify, **match.groupdict())]
+                return _with_modifiers(text, replace(mention, start=match.start(), modifiers=modifiers))
     return mention
 
 
-def _each(periods: list[Period], modify: Callable[..., Period], groups: dict[str, str]) -> list[Period]:
-    modified = type(periods)()
-    for period in periods:
-        with suppress(ValueError, OverflowError):
-            modified.append(modify(period, **groups))
-    return modified
-
-
-def _join_ranges(text: str, mentions: list[Mention]) -> Iterator[Mention]:
-    """Makes one mention of "between X and Y" and of "X to Y"."""
-    while mentions:
-        first, *rest = mentions[:2]
-        joined = _range(text, first, rest[0]) if rest else None
-        yield joined or first
-        del mentions[: 2 if joined else 1]
-
-
-def _range(text: str, opening: Mention, closing: Mention) -> Mention | None:
+def _is_range(text: str, opening: Mention, closing: Mention) -> bool:
     between = text.endswith(("between ", "between the "), 0, opening.start)
-    if not pattern(" and (?:the )?" if between else "TO(?:the )?").fullmatch(text, opening.end, closing.start):
-        return None
-    pairs = [(start, end) for start in opening.periods for end in closing.periods if start.first <= end.last]
-    # Where a side leaves its year open, the range is the shortest that the other side allows.
-    ranges = sorted(Period(start.first, end.last) for start, end in pairs)
-    shortest = min((period.days for period in ranges), default=0)
-    ranges = [period for period in ranges if period.days <= shortest + 1]
-    both_open = isinstance(opening.periods, Occurrences) and isinstance(closing.periods, Occurrences)
-    return Mention(opening.start, closing.end, Occurrences(ranges) if both_open else ranges) if ranges else None
+    link = pattern(" and (?:the )?" if between else "TO(?:the )?")
+    return not isinstance(opening.read, _Range) and bool(link.fullmatch(text, opening.end, closing.start))
+
+
+@dataclass(frozen=True, slots=True)
+class _Range:
+    """Reads "between X and Y" and "X to Y". A side that leaves its year open takes it from the other."""
+
+    opening: Mention
+    closing: Mention
+
+    def __call__(self, today: date) -> list[Period]:
+        starts, ends = self.opening.periods(today), self.closing.periods(today)
+        open_start, open_end = isinstance(starts, Occurrences), isinstance(ends, Occurrences)
+        if open_start and not open_end and ends:
+            starts = self.opening.periods(ends[0].first)
+        elif open_end and not open_start and starts:
+            ends = self.closing.periods(starts[0].last)
+        ranges = sorted(Period(start.first, end.last) for start in starts for end in ends if start.first <= end.last)
+        if not ranges:
+            return [*starts, *ends]  # Two dates after all: "moved from 5 June 2023 to 2 June 2023".
+        shortest = min(period.days for period in ranges)
+        ranges = [period for period in ranges if period.days <= shortest + 1]  # A leap day may lengthen one.
+        return Occurrences(ranges) if open_start and open_end else ranges

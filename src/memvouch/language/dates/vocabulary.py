@@ -41,9 +41,6 @@ NAMED_DAYS = {
     **dict.fromkeys(["today", "tonight", "this morning", "this afternoon", "this evening", "今天", "今日", "오늘"], 0),
     **dict.fromkeys(["tomorrow", "明天", "明日"], 1),
     "一昨日": -2,
-    "前天": -2,
-    "后天": 2,
-    "後天": 2,
     "明後日": 2,
 }
 DIRECTIONS = {
@@ -54,7 +51,7 @@ DIRECTIONS = {
 # Words after which a name or a number is likely to be a time.
 TIME_CUES = (
     *("in", "during", "since", "until", "till", "through", "throughout", "before", "after", "around", "between"),
-    *("from", "early", "mid", "late", "beginning of", "start of", "middle of", "end of", "half of"),
+    *("early", "mid", "late", "beginning of", "start of", "middle of", "end of", "half of"),
     *("day of", "week of", "weekend of", "month of", "as of"),
 )
 
