@@ -106,8 +106,9 @@ def _with_modifiers(text: str, mention: Mention) -> Mention:
     if len(mention.modifiers) < _MOST_MODIFIERS and text.endswith(ENDINGS, 0, end):
         for template, modify in MODIFIERS:
             if match := pattern(template).search(text, max(0, end - _LONGEST_MODIFIER), end):
-                modifiers = [*mention.modifiers, partial(modify, **match.groupdict())]
-                return _with_modifiers(text, replace(mention, start=match.start(), modifiers=modifiers))
+                step: Callable[[Period], Period] = partial(modify, **match.groupdict())
+                wider = replace(mention, start=match.start(), modifiers=[*mention.modifiers, step])
+                return _with_modifiers(text, wider)
     return mention
 
 
