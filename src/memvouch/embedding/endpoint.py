@@ -3,11 +3,11 @@
 import http.client
 import json
 import os
-import time
 import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Sequence
+from time import sleep
 
 import msgspec
 
@@ -53,9 +53,8 @@ class EndpointModel:
 
     def encode(self, texts: Sequence[str], *, query: bool = False) -> list[Encoding]:
         size = self._settings.batch_size
-        return [
-            item for start in range(0, len(texts), size) for item in self._encode_batch(texts[start : start + size])
-        ]
+        batches = (texts[start : start + size] for start in range(0, len(texts), size))
+        return [encoding for batch in batches for encoding in self._encode_batch(batch)]
 
     def _encode_batch(self, texts: Sequence[str]) -> list[Encoding]:
         request = urllib.request.Request(self._url, self._body(texts), self._headers())
@@ -78,10 +77,8 @@ class EndpointModel:
         return [Encoding(vector) for vector in vectors]
 
     def _body(self, texts: Sequence[str]) -> bytes:
-        # OpenAI refuses a whole batch for one empty text.
-        return json.dumps(
-            {"model": self._model, "input": [t or " " for t in texts], "encoding_format": "float"}
-        ).encode()
+        inputs = [text or " " for text in texts]  # OpenAI refuses a whole batch for one empty text.
+        return json.dumps({"model": self._model, "input": inputs, "encoding_format": "float"}).encode()
 
     def _headers(self) -> dict[str, str]:
         headers = {"Content-Type": "application/json", "User-Agent": "memvouch"}
@@ -118,7 +115,7 @@ class EndpointModel:
                     f"The embedding endpoint at {request.host} {cause}. "
                     "Check that it is running, and check embedder.base_url, the key and the model's name."
                 )
-            time.sleep(min(max(waits.pop(0), float(asked_wait) if asked_wait.isdecimal() else 0), LONGEST_WAIT))
+            sleep(min(max(waits.pop(0), float(asked_wait) if asked_wait.isdecimal() else 0), LONGEST_WAIT))
 
 
 def _embeddings_url(base_url: str | None) -> str:

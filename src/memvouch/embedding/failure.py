@@ -1,8 +1,8 @@
 """How a model fails: always as `Unavailable`, never quoting a text, and without being asked again at once."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from memvouch.model.errors import Unavailable
 
@@ -29,10 +29,10 @@ class Cooldown:
     def attempt(self) -> Iterator[None]:
         if self._failure:
             failed_at, code, message = self._failure
-            if time.monotonic() < failed_at + self._seconds:
+            if monotonic() < failed_at + self._seconds:
                 raise Unavailable(code, message)
         try:
             yield
         except Unavailable as error:
-            self._failure = (time.monotonic(), error.code, error.message)
+            self._failure = (monotonic(), error.code, error.message)
             raise

@@ -3,19 +3,23 @@
 import hashlib
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from memvouch.model.errors import InvalidInput
 
 DEFAULT_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-DEFAULT_GRAPH = "onnx/model_quantized.onnx"
 # Pinned, so that the default model's name stands for the same vectors on every machine.
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 
 TOKENIZER = "tokenizer.json"
-CONFIGURATION = (
+
+# Picks from a model's files those that one runtime needs, ending with the weights; or none, if it cannot run them.
+Selection = Callable[[Collection[str]], list[str]]
+
+_DEFAULT_GRAPH = "onnx/model_quantized.onnx"
+_CONFIGURATION = (
     "config.json",
     "tokenizer_config.json",
     "sentence_bert_config.json",
@@ -24,7 +28,7 @@ CONFIGURATION = (
 )
 
 _REPOSITORY_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-_USUAL_GRAPHS = ("onnx/model.onnx", "model.onnx", DEFAULT_GRAPH, "model_quantized.onnx")
+_USUAL_GRAPHS = ("onnx/model.onnx", "model.onnx", _DEFAULT_GRAPH, "model_quantized.onnx")
 _SAMPLES, _SAMPLE_BYTES = 256, 256
 
 
@@ -56,33 +60,41 @@ def files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
 
 
-def graph_among(files: Collection[str]) -> str | None:
-    """The ONNX file to run: the full-precision one where there is a choice."""
+def onnx_files(files: Collection[str]) -> list[str]:
+    """A `Selection` for onnxruntime, of the full-precision graph where there is a choice."""
     graphs = [name for name in _USUAL_GRAPHS if name in files] or sorted(f for f in files if f.endswith(".onnx"))
-    return graphs[0] if graphs else None
+    if not graphs or TOKENIZER not in files:
+        return []
+    weights = [name for name in files if name.startswith(graphs[0]) and name != graphs[0]]  # Of a graph over 2 GB.
+    return [*(name for name in (*_CONFIGURATION, TOKENIZER) if name in files), *weights, graphs[0]]
 
 
-def files_of_graph(graph: str, files: Collection[str]) -> list[str]:
-    """What running `graph` takes, ending with the graph itself. A large graph keeps its weights beside it."""
-    weights = [name for name in files if name.startswith(graph) and name != graph]
-    return [*(name for name in (*CONFIGURATION, TOKENIZER) if name in files), *weights, graph]
+def default_files(files: Collection[str]) -> list[str]:
+    """A `Selection` of the default model's small graph, whatever others lie beside it."""
+    return onnx_files([name for name in files if name == _DEFAULT_GRAPH or not name.endswith(".onnx")])
 
 
-def is_torch_weights(name: str) -> bool:
-    return name.endswith((".safetensors", ".bin"))
+def torch_files(files: Collection[str]) -> list[str]:
+    """A `Selection` for sentence-transformers, which leaves out the same weights in other formats."""
+    own = [name for name in files if not name.startswith(("onnx/", "openvino/"))]
+    weights = [name for name in own if name.endswith(".safetensors")] or [
+        name for name in own if "pytorch_model" in name and name.endswith(".bin")
+    ]
+    return [*(name for name in own if name.endswith((".json", ".txt", ".model"))), *weights] if weights else []
 
 
 def _fingerprint(folder: Path) -> str:
     """Names a model by its content, so that it can be moved. Samples stand in for files too big to read at once."""
     files = files_in(folder)
-    graph = graph_among(files)
-    weights = list(filter(is_torch_weights, files))
-    if not graph and not weights:
+    selected = onnx_files(files) or torch_files(files)
+    if not selected:
         raise InvalidInput(
-            "not_a_model", f"{folder} holds no .onnx, .safetensors or .bin file. Pass the folder of a sentence model."
+            "not_a_model",
+            f"{folder} holds neither an .onnx file with a tokenizer.json nor PyTorch weights. "
+            "Pass the folder of a sentence model.",
         )
     digest = hashlib.sha256()
-    for name in files_of_graph(graph, files) if graph else [*(f for f in CONFIGURATION if f in files), *weights]:
+    for name in selected:
         try:
             with (folder / name).open("rb", buffering=0) as file:
                 size = file.seek(0, os.SEEK_END)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from memvouch.embedding import hub
 from memvouch.embedding.encoding import Encoding
 from memvouch.embedding.failure import Cooldown, embedder_failed, model_unavailable
-from memvouch.embedding.files import Source, files_in, graph_among, is_torch_weights
+from memvouch.embedding.files import DEFAULT_REPOSITORY, Source, default_files, files_in, onnx_files, torch_files
 from memvouch.embedding.recipe import read_recipe
 from memvouch.model.errors import Unavailable
 
@@ -63,22 +63,22 @@ class LocalModel:
         except Unavailable:
             raise
         except Exception as error:
-            place = self.source.folder or hub.cached_snapshot(self.source.name) or self.source.name
+            place = self.source.folder or hub.cache_folder(self.source.name)
             raise model_unavailable(
                 f"The model at {place} could not be loaded ({type(error).__name__}: {str(error)[:200]}). "
                 "If its files are damaged, remove them and fetch them again."
             ) from error
 
     def _load_onnx(self) -> Encoder | None:
-        if self.source.folder:
-            graph = graph_among(files_in(self.source.folder))
-            found = (self.source.folder, graph) if graph else None
-        else:
-            found = hub.cached_graph(self.source.name)
-            if found is None and not self._cached_for_torch():
-                found = hub.download_graph(self.source.name)
-        recipe = found and read_recipe(*found)
-        if not recipe:
+        name = self.source.name
+        select = default_files if name == DEFAULT_REPOSITORY else onnx_files
+        folder = self.source.folder or hub.cached(name, select)
+        # Asking the hub for a graph again would take to the network a model that is already here.
+        if folder is None and not (_has_sentence_transformers() and hub.cached(name, torch_files)):
+            folder = hub.download(name, select)
+        files = select(files_in(folder)) if folder else []
+        recipe = read_recipe(folder, files[-1]) if folder and files else None
+        if recipe is None:
             return None
         from memvouch.embedding.onnx_encoder import OnnxEncoder
 
@@ -91,13 +91,13 @@ class LocalModel:
                 f"The model {self.source.folder or self.source.name} {reason}needs sentence-transformers. "
                 "Install it with: pip install 'memvouch[sentence-transformers]'"
             )
+        name = self.source.name
+        folder = self.source.folder or hub.cached(name, torch_files) or hub.download(name, torch_files)
+        if folder is None:
+            raise model_unavailable(f"The repository {name} holds no model that can be run here. Choose another.")
         from memvouch.embedding.torch_encoder import TorchEncoder
 
-        return TorchEncoder(str(self.source.folder or self.source.name))
-
-    def _cached_for_torch(self) -> bool:
-        snapshot = hub.cached_snapshot(self.source.name)
-        return bool(snapshot and any(map(is_torch_weights, files_in(snapshot))) and _has_sentence_transformers())
+        return TorchEncoder(str(folder))
 
 
 def _has_sentence_transformers() -> bool:

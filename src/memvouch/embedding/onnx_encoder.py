@@ -12,7 +12,7 @@ import tokenizers
 from numpy.typing import NDArray
 
 from memvouch.embedding.encoding import Encoding
-from memvouch.embedding.recipe import Recipe
+from memvouch.embedding.recipe import POOLED_OUTPUT, Recipe
 from memvouch.embedding.vectors import unit_rows
 
 _BATCH_TOKENS = 512  # With padding. Larger batches fall out of the processor's cache, and are slower.
@@ -44,6 +44,8 @@ class OnnxEncoder:
         self._input_types = {
             port.name: np.int32 if port.type == "tensor(int32)" else np.int64 for port in self._session.get_inputs()
         }
+        outputs = [port.name for port in self._session.get_outputs()]
+        self._pooled_output = outputs.index(POOLED_OUTPUT) if POOLED_OUTPUT in outputs else None
         self._tokenizer = tokenizers.Tokenizer.from_file(str(recipe.tokenizer))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(recipe.max_tokens)
@@ -75,30 +77,34 @@ class OnnxEncoder:
             start += size
 
     def _run(self, batch: list[Any]) -> list[Encoding]:
-        ids = np.full((len(batch), max(len(batch[0]), 1)), self._recipe.pad_id)
-        mask = np.zeros_like(ids)
-        for row, tokens in enumerate(batch):
-            ids[row, : len(tokens)] = tokens.ids
-            mask[row, : max(len(tokens), 1)] = 1
-        inputs = {
-            "input_ids": ids,
-            "attention_mask": mask,
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": mask.cumsum(axis=1) - 1,
-        }
-        feed = {name: inputs[name].astype(kind, copy=False) for name, kind in self._input_types.items()}
-        outputs = dict(
-            zip((port.name for port in self._session.get_outputs()), self._session.run(None, feed), strict=True)
-        )
-        states = next((output for output in outputs.values() if output.ndim == 3), None)
-        pooled = next(iter(outputs.values())) if states is None else outputs.get("sentence_embedding")
-        if pooled is None and states is not None:
+        lengths = [max(len(tokens), 1) for tokens in batch]
+        outputs = self._session.run(None, self._inputs(batch, lengths))
+        states = next((output for output in outputs if output.ndim == 3), None)
+        if self._pooled_output is not None:
+            pooled = outputs[self._pooled_output]
+        elif states is None:
+            pooled = outputs[0]
+        else:
             pool = _POOLINGS[self._recipe.pooling]
-            pooled = [pool(rows[:length]) for rows, length in zip(states, mask.sum(axis=1), strict=True)]
+            pooled = [pool(rows[:length]) for rows, length in zip(states, lengths, strict=True)]
         vectors = unit_rows(pooled, len(batch))
         if states is None or states.shape[2] != vectors.shape[1]:
             return [Encoding(vector) for vector in vectors]
         return [_with_tokens(*row) for row in zip(vectors, states, batch, strict=True)]
+
+    def _inputs(self, batch: list[Any], lengths: list[int]) -> dict[str, NDArray[Any]]:
+        """Those of the usual inputs that this graph takes."""
+        ids = np.full((len(batch), lengths[0]), self._recipe.pad_id)
+        for row, tokens in zip(ids, batch, strict=True):
+            row[: len(tokens)] = tokens.ids
+        positions = np.indices(ids.shape)[1]
+        usual = {
+            "input_ids": ids,
+            "attention_mask": positions < np.array(lengths)[:, None],
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": positions,
+        }
+        return {name: usual[name].astype(kind, copy=False) for name, kind in self._input_types.items()}
 
 
 def _with_tokens(vector: NDArray[np.float32], states: NDArray[np.float32], tokens: Any) -> Encoding:

@@ -11,6 +11,9 @@ from memvouch.embedding.files import TOKENIZER
 # Attention takes memory by the square of the length, and the engine cuts long texts into chunks anyway.
 MOST_TOKENS = 2048
 
+# The output of a graph that was exported with all its steps, pooling included.
+POOLED_OUTPUT = "sentence_embedding"
+
 _POOLING_FLAGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "lasttoken": "lasttoken"}
 _PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
 
@@ -29,9 +32,8 @@ def read_recipe(folder: Path, graph: str) -> Recipe | None:
     """`None` if the model has steps that its graph and plain pooling do not cover, such as a dense layer."""
     pooling = _pooling(_read(folder / "1_Pooling/config.json"))
     is_plain = all(module["type"].endswith(_PLAIN_MODULES) for module in _read(folder / "modules.json"))
-    if not (folder / TOKENIZER).is_file() or not (
-        (pooling and is_plain) or _holds(folder / graph, b"sentence_embedding")
-    ):
+    is_covered = (pooling and is_plain) or _holds(folder / graph, POOLED_OUTPUT.encode())
+    if not is_covered:
         return None
     config = _read(folder / "config.json")
     return Recipe(
