@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -52,6 +53,10 @@ def serve():
 
     def start(answer):
         class Handler(BaseHTTPRequestHandler):
+            def handle(self):
+                with suppress(ConnectionError):  # A client that timed out has gone.
+                    super().handle()
+
             def respond(self):
                 self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 self.server.requests.append(self)

@@ -1,7 +1,7 @@
 """Runs an ONNX sentence model on the processor. Importing this module loads the runtime."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any
@@ -36,11 +36,9 @@ class OnnxEncoder:
     """
 
     def __init__(self, recipe: Recipe, threads: int | None) -> None:
-        threads = threads or min(_usable_cores(), _MOST_DEFAULT_THREADS)
         self._recipe = recipe
-        self._workers = threads if recipe.dynamically_quantized else 1
-        self._batch_tokens = 0 if recipe.dynamically_quantized else _BATCH_TOKENS
-        self._session = _open_session(recipe, threads // self._workers)
+        self._threads = threads or min(_usable_cores(), _MOST_DEFAULT_THREADS)
+        self._session = _open_session(recipe, 1 if recipe.dynamically_quantized else self._threads)
         self._input_types = {
             port.name: np.int32 if port.type == "tensor(int32)" else np.int64 for port in self._session.get_inputs()
         }
@@ -52,29 +50,31 @@ class OnnxEncoder:
         self._tokenizer.encode_special_tokens = True  # A "[SEP]" in someone's text is text.
 
     def __call__(self, texts: Sequence[str]) -> list[Encoding]:
+        encode = self._one_by_one if self._recipe.dynamically_quantized else self._in_batches
         groups = (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
-        return list(chain.from_iterable(map(self._encode_group, groups)))
+        return list(chain.from_iterable(map(encode, groups)))
 
-    def _encode_group(self, texts: Sequence[str]) -> list[Encoding]:
-        longest = self._recipe.max_tokens * _MOST_CHARACTERS_PER_TOKEN
-        tokenized = [self._tokenizer.encode(text[:longest]) for text in texts]
-        order = sorted(range(len(texts)), key=lambda index: -len(tokenized[index]))
-        batches = list(self._batches([tokenized[index] for index in order]))
-        if self._workers == 1 or len(batches) == 1:
-            results = list(map(self._run, batches))
-        else:
-            # The workers end with the call: nothing idles, and nothing is lost to a fork.
-            with ThreadPoolExecutor(self._workers, "memvouch-embed") as workers:
-                results = list(workers.map(self._run, batches))
-        by_index = dict(zip(order, chain.from_iterable(results), strict=True))
-        return [by_index[index] for index in range(len(texts))]
+    def _one_by_one(self, texts: Sequence[str]) -> list[Encoding]:
+        def encode(text: str) -> Encoding:
+            return self._run([self._tokenize(text)])[0]
 
-    def _batches(self, longest_first: list[Any]) -> Iterator[list[Any]]:
-        start = 0
-        while start < len(longest_first):
-            size = self._batch_tokens // max(len(longest_first[start]), 1) or 1
-            yield longest_first[start : start + size]
-            start += size
+        if self._threads == 1 or len(texts) == 1:
+            return list(map(encode, texts))
+        # The workers end with the call: nothing idles, and nothing is lost to a fork.
+        with ThreadPoolExecutor(self._threads, "memvouch-embed") as workers:
+            return list(workers.map(encode, texts))
+
+    def _in_batches(self, texts: Sequence[str]) -> list[Encoding]:
+        tokenized = list(map(self._tokenize, texts))
+        longest_first = sorted(range(len(texts)), key=lambda index: -len(tokenized[index]))
+        encodings: list[Encoding] = []
+        while waiting := longest_first[len(encodings) :]:
+            size = _BATCH_TOKENS // max(len(tokenized[waiting[0]]), 1) or 1
+            encodings += self._run([tokenized[index] for index in waiting[:size]])
+        return [encodings[place] for place in np.argsort(longest_first)]
+
+    def _tokenize(self, text: str) -> Any:
+        return self._tokenizer.encode(text[: self._recipe.max_tokens * _MOST_CHARACTERS_PER_TOKEN])
 
     def _run(self, batch: list[Any]) -> list[Encoding]:
         lengths = [max(len(tokens), 1) for tokens in batch]
