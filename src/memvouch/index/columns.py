@@ -9,10 +9,9 @@ NEVER = 2**63 - 1  # In EXPIRES_AT.
 NO_THREAD = 0  # In THREAD, which otherwise holds a fingerprint.
 NO_ROW = -1
 
-# The bits of FLAGS. The later ones describe the text.
-SCHEDULED, WORDING, EMBEDDED, ASKS, ENDS_ASKING, FIRST_PERSON, SECOND_PERSON, DATED, NAMES, NUMBERS = (
-    1 << bit for bit in range(10)
-)
+# The bits of FLAGS. Those after the first three describe the text.
+SCHEDULED, WORDING, EMBEDDED = 1, 2, 4
+ASKS, ENDS_ASKING, FIRST_PERSON, EVENT, CHANGE, DATED, NAMES, NUMBERS = (8 << bit for bit in range(8))
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

@@ -8,6 +8,7 @@ from memvouch.index import columns
 from memvouch.index.entry import Entry
 from memvouch.language import dates
 from memvouch.language.analyzer import Analyzer
+from memvouch.language.english import IRREGULAR_VERBS, word_set
 
 # Terms that are not words start with a mark, which keeps each kind apart.
 IDENTIFIER = "\x01"
@@ -18,11 +19,16 @@ _SOURCE = "\x05"  # The actor whose own words these are.
 
 _STAND_INS = frozenset({"user", "human", "me"})  # Speakers that mean the author.
 
-FIRST_PERSON = frozenset({"i", "me", "my", "mine", "myself", "we", "our", "ours"})
-_SECOND_PERSON = frozenset({"you", "your", "yours"})
-_PLAIN_WORD = re.compile(r"[a-z]+")
-_NAME = re.compile(r"[a-z] [\"“]?[A-Z][A-Za-z]|[\"“]\w")
-_NUMBER = re.compile(r"\d")
+_FIRST_PERSON = frozenset(FILLER + word for word in ("i", "me", "my", "myself", "we", "our"))
+_EVENT = re.compile(
+    r" (?:[Ii]|[Ww]e)(?:['’]ve| have| had)?(?: just| also| even| \w+ly)? "
+    rf"(?:\w+ed|had|did|been|read|{'|'.join(IRREGULAR_VERBS)})\b"
+)
+_NAME = re.compile(r" (?<=[a-z] )[A-Z][A-Za-z]| [\"“]\w")
+_DIGIT = re.compile(r"\d")
+# These two hold English stems.
+_CHANGES = word_set("now nowaday new move reloc switch chang migrat replac instead anymor longer reschedul postpon")
+_NUMBERS = word_set("two three four five six seven eight nine ten twelv dozen hundr thousand twice second third")
 
 
 class Description(NamedTuple):
@@ -35,22 +41,23 @@ class Description(NamedTuple):
 def describe(entry: Entry, analyzer: Analyzer) -> Description:
     text = entry.text
     words = analyzer.terms(text)
-    plain = set(_PLAIN_WORD.findall(text.lower()))
-    periods = dates.mentioned(text, entry.at)
-    flags = (
-        columns.ASKS * ("?" in text or "？" in text)
-        | columns.ENDS_ASKING * text.rstrip().endswith(("?", "？"))
-        | columns.FIRST_PERSON * (not FIRST_PERSON.isdisjoint(plain))
-        | columns.SECOND_PERSON * (not _SECOND_PERSON.isdisjoint(plain))
-        | columns.DATED * bool(periods)
-        | columns.NAMES * bool(_NAME.search(text))
-        | columns.NUMBERS * bool(_NUMBER.search(text))
-    )
     terms = Counter(words)
     fillers = [*analyzer.terms(text, keep_stop_words=True), *analyzer.symbols(text)]
-    terms.update([FILLER + term for term in fillers if term not in terms])
-    terms.update([IDENTIFIER + identifier for identifier in analyzer.identifiers(text)])
-    terms.update(_people(entry, bool(flags & columns.FIRST_PERSON), analyzer))
+    marked = [FILLER + term for term in fillers if term not in terms]
+    first_person = not _FIRST_PERSON.isdisjoint(marked)
+    marked += [IDENTIFIER + identifier for identifier in analyzer.identifiers(text)]
+    terms.update(marked + _people(entry, first_person, analyzer))
+    periods = dates.mentioned(text, entry.at)
+    flags = (
+        columns.ASKS * (FILLER + "?" in terms)
+        | columns.ENDS_ASKING * text.rstrip().endswith(("?", "？"))
+        | columns.FIRST_PERSON * first_person
+        | columns.EVENT * bool(first_person and _EVENT.search(" " + text))
+        | columns.CHANGE * (not _CHANGES.isdisjoint(words))
+        | columns.DATED * bool(periods)
+        | columns.NAMES * bool(_NAME.search(text))
+        | columns.NUMBERS * bool(not _NUMBERS.isdisjoint(words) or _DIGIT.search(text))
+    )
     return Description(terms, len(words), flags, periods)
 
 

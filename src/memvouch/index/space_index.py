@@ -176,7 +176,7 @@ class SpaceIndex:
             mask = (table[THREAD] == NO_THREAD) & (table[FLAGS] & columns.EMBEDDED != 0)
             if recorded_since is not None:
                 mask &= table[RECORDED_AT] >= instant(recorded_since)
-            rows = start + mask.nonzero()[0]
+            rows: Ints = start + mask.nonzero()[0]
             rows = rows[heads[rows] == rows]
             if len(rows) >= wanted or start == 0:
                 return rows[max(0, len(rows) - wanted) :]

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from memvouch.embedding.encoding import Encoding
 
 _HEADER = struct.Struct("<HHI")
-_WORD_BITS = 384
+_WORD_BITS = 256  # More rank no better.
 
 # Small models read about 256 tokens. That is some 800 characters of English, but only 250 of Chinese.
 _PASSAGE_BYTES = 720

@@ -12,7 +12,7 @@ from memvouch.index.columns import FLAGS, LENGTH, NO_ROW, SEQ
 from memvouch.index.threads import AFTER, BEFORE
 from memvouch.index.vector_block import sign_bits
 from memvouch.ranking.scope import Scope
-from memvouch.ranking.survey import NAMED_FIRST, Survey
+from memvouch.ranking.survey import SPEAKER_FIRST, SUBJECT_FIRST, Survey
 
 # The rows of `Pool.around`.
 PREVIOUS, NEXT, SECOND_PREVIOUS, SECOND_NEXT = range(4)
@@ -53,9 +53,13 @@ class Pool:
 
     @classmethod
     def _of(cls, scope: Scope, survey: Survey, depth: int) -> Self:
+        reading = survey.reading
         people = scope.marked(survey.people)
-        dated = scope.dated(survey.reading.periods) if survey.reading.periods else None
-        seeds = _seeds(scope, survey, _rough_scores(scope, survey, people, dated), depth)
+        dated = scope.dated(reading.periods, reading.query.now.date()) if reading.periods else None
+        rough = _rough_scores(scope, survey, people, dated)
+        seeds = _seeds(scope, survey, rough, wanted := depth)
+        while len(seeds) == wanted and len(distinct(scope.heads[seeds])) < depth:  # Some were wordings of one memory.
+            seeds = _seeds(scope, survey, rough, wanted := 2 * wanted)
         near = _around(scope, seeds)
         near = near[near != NO_ROW]
         candidates = distinct(np.concatenate([seeds, near[scope.shown[near]]]))
@@ -110,12 +114,15 @@ def _rough_scores(scope: Scope, survey: Survey, people: Array, dated: Floats | N
     if dated is not None:
         scores += _DATE * (dated[1] + dated[2])
     if survey.people:
-        scores += (people & (NAMED_FIRST | NAMED_FIRST << 3) != 0) * np.float32(_PERSON)
+        named = people & (SPEAKER_FIRST | SUBJECT_FIRST) != 0
+        if survey.target is None and survey.reading.self_at is not None:
+            named &= scores > 0  # A name is a word that matches; "my" is not.
+        scores += named * np.float32(_PERSON)
+    scores *= scope.shown
     return scores
 
 
 def _seeds(scope: Scope, survey: Survey, rough: Floats, depth: int) -> Ints:
-    rough *= scope.shown
     if survey.target is None:
         rows = greatest(rough, depth)
         return rows[rough[rows] > 0]

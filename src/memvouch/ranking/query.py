@@ -9,20 +9,25 @@ from memvouch.embedding.encoding import Encoding
 from memvouch.index.description import FILLER
 from memvouch.language import dates
 from memvouch.language.analyzer import Analyzer
+from memvouch.language.dates.scanner import scan
 
 _MOST_TERMS = 256
 
-_SELF = re.compile(r"\b(?:i|my|mine|myself|we|our|ours)\b(?![-./]\w)|\b(?:about|of) me\b", re.IGNORECASE)
-_REPLY = re.compile(
-    r"\bdid you\b|\byou(?: had| have|'ve)? (?:said|told|gave|wrote|(?!need)\w{2,}ed)\b|\byour (?:advice|answer|\w+tion)",
-    re.IGNORECASE,
+# Words that frame a question, and that its answer has no reason to repeat.
+_FRAMING = """kind type sort thing something anything say tell mention talk discuss conversation according describe
+    happen remember recall remind know please many much often long likely recently ever"""
+
+_SELF = re.compile(r"(?i)\b(?:i|my|mine|myself|we|our|ours)\b(?![-./]\w)|\b(?:about|of) me\b")
+_REPLY = re.compile(r"(?i)\bdid you\b|\byou(?: had| have|'ve)? (?:said|told|gave|wrote|(?!need)\w{2,}ed)\b")
+_TIME = re.compile(
+    r"(?i)^\W*when\b|\b(?:when (?:did|was|were|is|are|do|does|will)|how long|(?:what|which) (?:year|month|day|date))\b"
 )
-_ASKS_WHEN = re.compile(
-    r"\bwhen (?:did|was|were|is|are|do|does|will|has|have)\b|\bhow long\b|"
-    r"\b(?:what|which) (?:year|month|week|day|date)\b",
-    re.IGNORECASE,
+_NAME = re.compile(r"(?i)\b(?:who|where|which|name[sd]?|called)\b")
+_NUMBER = re.compile(r"(?i)\bhow (?:many|much|long|old|often|far)\b")
+_EVENT = re.compile(r"(?i)\b(?:did|has|have)\b")
+_PAST = re.compile(
+    r"(?i)\b(?:did|was|were|used to|before|previous(?:ly)?|former(?:ly)?|original(?:ly)?|first|old|earlier)\b"
 )
-_ASKS_NAME = re.compile(r"\b(?:who|where|which|names?d?|called)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,32 +41,52 @@ class Query:
 @dataclass(frozen=True, slots=True)
 class Reading:
     query: Query
+    analyzer: Analyzer
     terms: list[str]
+    framing: list[bool]  # For each term, whether it only frames the question or spells a date.
     identifiers: list[str]
     periods: list[dates.Period]
     self_at: int | None  # How many terms come before the asker's "I" or "my", if there is one.
     own_name: list[str]  # What a fact about the asker may start with.
-    asks_when: bool
-    asks_name: bool
+    wants_reply: bool  # "What did you tell me about my visa?" is after the other side's words.
+    wants_time: bool
+    wants_name: bool
+    wants_number: bool
+    wants_event: bool
+    wants_past: bool
 
     @classmethod
     def of(cls, query: Query, analyzer: Analyzer) -> Self:
         text = query.text
-        # "What did you tell me about my visa?" is after the other side's words.
-        own = None if _REPLY.search(text) else _SELF.search(text)
+        terms = list(dict.fromkeys(analyzer.terms(text) or _fillers(text, analyzer)))[:_MOST_TERMS]
+        periods = dates.asked(text, query.now)
+        framing = set(analyzer.terms(f"{_FRAMING} {_date_words(text) if periods else ''}"))
+        wants_reply = bool(_REPLY.search(text))
+        own = None if wants_reply else _SELF.search(text)
         name = analyzer.terms(query.asker)
         return cls(
             query,
-            list(dict.fromkeys(analyzer.terms(text) or _fillers(text, analyzer)))[:_MOST_TERMS],
-            analyzer.identifiers(text)[:_MOST_TERMS],
-            dates.asked(text, query.now),
-            len(set(analyzer.terms(text[: own.start()]))) if own else None,
-            [*(name if len(name) == 1 else []), *analyzer.terms("user")],
-            bool(_ASKS_WHEN.search(text)),
-            bool(_ASKS_NAME.search(text)),
+            analyzer,
+            terms,
+            framing=[term in framing for term in terms],
+            identifiers=analyzer.identifiers(text)[:_MOST_TERMS],
+            periods=periods,
+            self_at=len(set(analyzer.terms(text[: own.start()]))) if own else None,
+            own_name=[*(name if len(name) == 1 else []), *analyzer.terms("user")],
+            wants_reply=wants_reply,
+            wants_time=bool(_TIME.search(text)),
+            wants_name=bool(_NAME.search(text)),
+            wants_number=bool(_NUMBER.search(text)),
+            wants_event=bool(_EVENT.search(text)),
+            wants_past=bool(_PAST.search(text)),
         )
 
 
 def _fillers(text: str, analyzer: Analyzer) -> list[str]:
     terms = analyzer.terms(text, keep_stop_words=True) or analyzer.symbols(text)
     return [*terms, *(FILLER + term for term in terms)]  # The stem of "own" is a word in a text that has "owns".
+
+
+def _date_words(text: str) -> str:
+    plain, mentions = scan(text, query=True)
+    return " ".join(plain[mention.start : mention.end] for mention in mentions)

@@ -1,57 +1,122 @@
 """One ranking of the memories in several spaces."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from memvouch.index import columns
+from memvouch.index.arrays import Floats, Ints
 from memvouch.index.space_index import SpaceIndex
 from memvouch.language.analyzer import Analyzer
 from memvouch.model.filters import Filters
-from memvouch.ranking import signals
+from memvouch.ranking import late_interaction, precedence, scoring, signals
+from memvouch.ranking.evidence import Evidence, Features
+from memvouch.ranking.late_interaction import FetchVectors
 from memvouch.ranking.pool import Pool
 from memvouch.ranking.query import Query, Reading
 from memvouch.ranking.scope import Lookup, Scope
 from memvouch.ranking.survey import Survey
+from memvouch.ranking.weights import Means, Weights, fitted
 
 __all__ = ["Query", "Ranked", "Ranker"]
 
-FetchVectors = Callable[[Sequence[int]], Mapping[int, bytes]]
-
 _DEPTH = 48
-_WEIGHTS = {"words.bm25": 1.0, "meaning.cosine": 1.5, "identifier.exact": 3.0, "dates.mentioned": 0.5}
 
 
 @dataclass(frozen=True, slots=True)
 class Ranked:
     seq: int
     score: float
-    why: Mapping[str, float]
+    why: Mapping[str, float]  # What each signal adds to the score, most first.
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """All that is known of a query's candidates before they are weighed."""
+
+    evidence: Evidence
+    features: Features
+    means: Means
 
 
 class Ranker:
-    def __init__(self, analyzer: Analyzer) -> None:
+    """Holds no state of its own, so threads can share one."""
+
+    def __init__(self, analyzer: Analyzer, weights: Weights | None = None) -> None:
         self._analyzer = analyzer
+        self._weights = weights or fitted()
 
     def rank(
         self, query: Query, indexes: Sequence[SpaceIndex], filters: Filters, *, limit: int, fetch_vectors: FetchVectors
     ) -> list[Ranked]:
+        """The best memories, best first, each under the seq of its entry that is current for the filters."""
+        found = self.assess(query, indexes, filters, limit=limit, fetch_vectors=fetch_vectors)
+        if found is None or limit < 1:
+            return []
+        evidence, profile = found.evidence, self._weights[found.means]
+        pool = evidence.pool
+        parts = profile.weigh(found.features, pool.is_message)
+        relevance = parts.sum(axis=0)
+        leading = in_order(pool, relevance)
+        measures = scoring.relatedness(evidence, found.features, leading)
+
+        newer = precedence.newer(evidence, relevance, leading)
+        exact = precedence.identifier(evidence, relevance + newer)
+        relevance = relevance + newer + exact
+        rows = _one_for_each_memory(pool, in_order(pool, relevance))[:limit]
+
+        best = scoring.best_score(
+            measures, profile.relatedness, exact=bool(found.features["identifier.exact"][rows[0]])
+        )
+        scores = scoring.scores(best, relevance[rows].round(4))
+        names = [*found.features, "newer", "identifier"]
+        whys = _shares(names, np.concatenate([parts[:, rows], [newer[rows], exact[rows]]]), scores)
+        return list(map(Ranked, pool.current[rows].tolist(), scores.tolist(), whys))
+
+    def assess(
+        self, query: Query, indexes: Sequence[SpaceIndex], filters: Filters, *, limit: int, fetch_vectors: FetchVectors
+    ) -> Assessment | None:
         reading = Reading.of(query, self._analyzer)
         lookup = Lookup(reading)
         scopes = [Scope(index, reading, lookup, filters) for index in indexes if len(index)]
         if not scopes:
-            return []
+            return None
         survey = Survey(reading, lookup, scopes)
         pool = Pool.gather(scopes, survey, max(_DEPTH, limit))
         if not len(pool):
-            return []
-        features = signals.features(signals.Evidence(pool, survey))
-        parts = {name.partition(".")[0]: weight * features[name] for name, weight in _WEIGHTS.items()}
-        total = np.sum(list(parts.values()), axis=0)
-        ranked: dict[int, Ranked] = {}
-        for row in np.lexsort((-pool.current, -total)).tolist():
-            seq, scale = int(pool.current[row]), 1 / (1 + float(total[row]))
-            if pool.candidate[row] and seq not in ranked and len(ranked) < limit:
-                why = {name: float(part[row]) * scale for name, part in parts.items() if part[row]}
-                ranked[seq] = Ranked(seq, float(total[row]) * scale, why)
-        return list(ranked.values())
+            return None
+        evidence = Evidence(pool, survey)
+        features = signals.features(evidence)
+        if survey.target is None:
+            return Assessment(evidence, features, "words")
+        leading = in_order(pool, self._weights["vectors"].weigh(features, pool.is_message).sum(axis=0))
+        if matches := late_interaction.similarities(evidence, leading, fetch_vectors):
+            return Assessment(evidence, features | late_interaction.features(evidence, *matches), "word_vectors")
+        return Assessment(evidence, features, "vectors")
+
+
+def in_order(pool: Pool, relevance: Floats) -> Ints:
+    """The candidates, best first. Rounding keeps the last bits of a sum from deciding between equals: the newer wins."""
+    order = np.lexsort((pool.table[columns.SEQ], pool.table[columns.AT], relevance.round(4)))[::-1]
+    return order[pool.candidate[order]]
+
+
+def _one_for_each_memory(pool: Pool, rows: Ints) -> Ints:
+    if not pool.has(columns.WORDING).any():
+        return rows
+    return rows[np.sort(np.unique(pool.current[rows], return_index=True)[1])]
+
+
+def _shares(features: Sequence[str], parts: Floats, scores: Floats) -> list[dict[str, float]]:
+    """Divides each score among the signals, by what their features added to the relevance."""
+    signal_of = [feature.partition(".")[0] for feature in features]
+    numbers = {signal: number for number, signal in enumerate(dict.fromkeys(signal_of))}
+    totals = np.zeros((len(numbers), len(scores)))
+    np.add.at(totals, [numbers[signal] for signal in signal_of], parts.astype(np.float64))
+    totals[numbers["kind"]] = 0  # The same for every fact, so it explains none.
+    shares = totals * (scores / np.maximum(totals.sum(axis=0), 1e-9))
+    return [
+        {signal: share for share, signal in sorted(zip(column, numbers, strict=True), reverse=True) if share > 0}
+        for column in shares.T.tolist()
+    ]

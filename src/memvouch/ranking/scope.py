@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ class Lookup:
         texts = [*reading.terms, *(IDENTIFIER + identifier for identifier in reading.identifiers)]
         self.texts = len(texts)
         self.people = [mark + term for mark in (SPEAKER, SUBJECT) for term in reading.terms]
-        if reading.self_at is not None:
+        if reading.self_at is not None or reading.wants_reply:
             self.people += [source(reading.query.asker), *(SUBJECT + term for term in reading.own_name)]
         self.fingerprints = fingerprints([*texts, *self.people])
 
@@ -92,8 +93,8 @@ class Scope:
                 bits[first:][rows.astype(np.intp)] |= bit
         return bits
 
-    def dated(self, periods: Sequence[Period]) -> Floats:
-        """For each row: whether it was said in one of the periods, or around one, and how well it mentions one."""
+    def dated(self, periods: Sequence[Period], today: date) -> Floats:
+        """For each row, how well it fits a period: by being said in it or mentioning it, loosely, by mention alone."""
         fit = np.zeros((3, len(self.index)), np.float32)
         days = self.table[DAY]
         seqs, firsts, lasts = np.concatenate([segment.mentions for _, segment in self.segments], axis=1)
@@ -101,10 +102,13 @@ class Scope:
             first, last = period.first.toordinal(), period.last.toordinal()
             near = ((days >= first - _DAYS_BEFORE) & (days <= last + _DAYS_AFTER)).nonzero()[0]
             fit[0, near[(days[near] >= first) & (days[near] <= last)]] = 1
-            fit[1, near] = 1
+            if period.first < today:  # What was said today is not thereby about tomorrow.
+                fit[1, near] = 1
             overlapping = ((firsts <= last) & (lasts >= first)).nonzero()[0]
             span = lasts[overlapping] - firsts[overlapping] + 1
             # "Last year" says little about a given day.
             closeness = np.minimum(1, (last - first + 1 + _DAYS_AFTER) / span)
             np.maximum.at(fit[2], self.table[SEQ].searchsorted(seqs[overlapping]), closeness.astype(np.float32))
+        np.maximum(fit[0], fit[2], out=fit[0])
+        np.maximum(fit[0], fit[1], out=fit[1])
         return fit

@@ -10,10 +10,11 @@ from memvouch.ranking.query import Reading
 from memvouch.ranking.scope import Lookup, Scope
 
 # The bits of `Survey.people`.
-NAMED_FIRST, NAMED_LATER, OWN = 1, 2, 4
+SPEAKER_FIRST, SPEAKER_LATER, SUBJECT_FIRST, SUBJECT_LATER, OWN = 1, 2, 4, 8, 16
 
 _SATURATION, _LENGTH_EFFECT = 0.9, 0.4  # BM25's k1 and b.
 _LONGEST = 6  # Times the mean length. Beyond it a long note would no longer be found by its words.
+_FRAMING = 0.2
 _UNSEEN = 16  # Entries assumed beside the real ones, so that a tiny space's statistics stay mild.
 
 
@@ -32,9 +33,10 @@ class Survey:
         holders = self.holders.copy()
         holders[: self.words] += self.speaks
         self.rarity = np.log1p((self.memories + _UNSEEN) / (holders + 1) - 0.9).clip(0.05).astype(np.float32)
+        self.rarity[: self.words] *= np.where(reading.framing, _FRAMING, 1)
 
         self.people = [*self._named(SPEAKER, counts), *self._named(SUBJECT, counts)]
-        if reading.self_at is not None:
+        if reading.self_at is not None or reading.wants_reply:
             self.people.append((source(reading.query.asker), OWN))
 
         self.target: Floats | None = None
@@ -47,13 +49,13 @@ class Survey:
     def _named(self, mark: str, counts: dict[str, int]) -> list[tuple[str, int]]:
         """The first person whom a query names is usually its subject: "What did Ana tell Ben?"."""
         reading = self.reading
-        named = [(position, [mark + term]) for position, term in enumerate(reading.terms)]
+        named = [[mark + term] for term in reading.terms]
         if reading.self_at is not None:
             own = [source(reading.query.asker)] if mark == SPEAKER else [mark + term for term in reading.own_name]
-            named.insert(reading.self_at, (reading.self_at, own))
-        present = [people for _, people in named if any(map(counts.__getitem__, people))]
-        shift = 0 if mark == SPEAKER else 3
-        return [(p, (NAMED_LATER if n else NAMED_FIRST) << shift) for n, people in enumerate(present) for p in people]
+            named.insert(reading.self_at, own)
+        present = [people for people in named if any(map(counts.__getitem__, people))]
+        first, later = (SPEAKER_FIRST, SPEAKER_LATER) if mark == SPEAKER else (SUBJECT_FIRST, SUBJECT_LATER)
+        return [(person, later if n else first) for n, people in enumerate(present) for person in people]
 
     def saturated(self, counts: Array, lengths: Array) -> Floats:
         """BM25's worth of holding a word so often in a text so long: 1 for once in a text of the mean length."""

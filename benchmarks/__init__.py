@@ -1,0 +1,1 @@
+"""Measurements of memvouch. Run one with `python -m benchmarks.NAME`."""

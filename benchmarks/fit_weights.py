@@ -1,0 +1,211 @@
+"""Fits the ranker's weights, and measures them on conversations that they were not fitted on.
+
+python -m benchmarks.fit_weights LOCOMO_FOLDER [--write] [--hold-out]
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from benchmarks import everyday, locomo
+from benchmarks.locomo import READER, Question, Trial
+from memvouch.embedding import Encoding, load_model
+from memvouch.index import vectors
+from memvouch.index.entry import Entry
+from memvouch.index.segment import Segment
+from memvouch.index.space_index import SpaceIndex
+from memvouch.language.analyzer import Analyzer
+from memvouch.model.filters import Filters
+from memvouch.ranking import scoring, weights
+from memvouch.ranking.ranker import Assessment, Query, Ranked, Ranker, in_order
+from memvouch.ranking.weights import Means, Profile, Weights
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+ANALYZER = Analyzer()
+MEANS = get_args(Means)
+
+# How much a question of each setting counts.
+EMPHASIS = {"messages": 1.0, "first person": 0.5, "facts": 1.0, "mixed": 0.3, "everyday": 2.0}
+# Where a weight stays unless the data says otherwise. The trials have few cases of these, or none.
+STARTS = {"identifier.exact": 4.0, "speaker.own_fact": 1.5, "speaker.other_side": 2.0}
+SHRINKAGE = 2e-4
+TOLERATED = 3  # The loss is soft on evidence that this many others outrank: it need only be near the top.
+
+
+@cache
+def _model():
+    return load_model("default")
+
+
+@cache
+def encode(text: str) -> Encoding:
+    return _model().encode([text])[0]
+
+
+class Space:
+    """A trial's memories in an index. An entry's seq is its position among them."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.refs = [memory["metadata"]["refs"] for memory in trial.memories]
+        entries = [_entry(seq, memory) for seq, memory in enumerate(trial.memories)]
+        self._stored = {entry.seq: entry.vectors for entry in entries}
+        self._index = SpaceIndex()
+        self._index.extend([Segment.build(entries, ANALYZER)])
+
+    def assess(self, ranker: Ranker, question: Question, means: Means) -> Assessment | None:
+        return ranker.assess(*self._arguments(question, means), limit=10, fetch_vectors=lambda _: self._stored)
+
+    def rank(self, ranker: Ranker, question: Question, means: Means) -> list[Ranked]:
+        return ranker.rank(*self._arguments(question, means), limit=10, fetch_vectors=lambda _: self._stored)
+
+    def _arguments(self, question: Question, means: Means) -> tuple[Query, list[SpaceIndex], Filters]:
+        full = encode(question.text)
+        encoding = {"words": None, "vectors": Encoding(full.vector), "word_vectors": full}[means]
+        return Query(question.text, question.asker, NOW, encoding), [self._index], Filters()
+
+
+def _entry(seq: int, memory: dict) -> Entry:
+    text, speaker, at = memory["text"], memory.get("speaker"), datetime.fromisoformat(memory["at"])
+    passages = vectors.passages(text, speaker)
+    packed = vectors.pack(passages, [encode(passage) for passage in passages])
+    return Entry(seq, seq, text, at, NOW, READER, {}, speaker, memory.get("thread"), vectors=packed)
+
+
+def fit(spaces: Sequence[Space]) -> Weights:
+    fitted: Weights = {"vectors": Profile({}, {}, {})}
+    for means in MEANS:  # In this order: the weights for vectors decide whose word vectors are read.
+        ranker = Ranker(ANALYZER, fitted)
+        ordering = _fit_order(list(_assessed(spaces, ranker, means)))
+        fitted[means] = Profile(ordering.message, ordering.fact, _fit_relatedness(spaces, ranker, ordering, means))
+    return fitted
+
+
+def _assessed(spaces: Sequence[Space], ranker: Ranker, means: Means) -> Iterator[tuple]:
+    """For each question: the features' names, their values for each candidate, which are evidence, and its emphasis."""
+    for space in spaces:
+        for question in space.trial.questions:
+            found = space.assess(ranker, question, means)
+            if found and found.means == means:
+                pool = found.evidence.pool
+                values = np.array(list(found.features.values()), np.float32)
+                by_kind = np.concatenate([values * pool.is_message, values * ~pool.is_message]).T[pool.candidate]
+                right = np.array(
+                    [not question.evidence.isdisjoint(space.refs[s]) for s in pool.current[pool.candidate]]
+                )
+                emphasis = EMPHASIS[space.trial.setting] / max(len(question.evidence), right.sum())
+                yield list(found.features), by_kind, right, emphasis
+
+
+def _fit_order(questions: list[tuple]) -> Profile:
+    """Listwise softmax of each piece of evidence against the candidates that are none. No weight is negative."""
+    (names, *_), blocks, labels, emphases = zip(*questions, strict=True)
+    values, right = np.concatenate(blocks), np.concatenate(labels).nonzero()[0]
+    question = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+    asked = question[right]
+    emphasis = np.array(emphases)[asked] / len(blocks)
+    start = np.array([STARTS.get(name, 0.0) for name in names] * 2)
+
+    def loss(w):
+        relevance = (values @ w.astype(np.float32)).astype(np.float64)
+        rivals = np.exp(relevance) / TOLERATED
+        rivals[right] = 0
+        against = np.bincount(question, rivals)[asked]
+        total = np.exp(relevance[right]) + against
+        slope = rivals * np.bincount(asked, emphasis / total, len(blocks))[question]
+        slope[right] = -emphasis * against / total
+        penalty = SHRINKAGE * (w - start)
+        return emphasis @ (np.log(total) - relevance[right]) + penalty @ (w - start), (
+            slope.astype(np.float32) @ values + 2 * penalty
+        )
+
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start), tol=1e-7).x
+    return Profile(*(_named(names, half) for half in np.split(best, 2)), {})
+
+
+def unrelated(space: Space, spaces: Sequence[Space]) -> list[Question]:
+    """Questions on other matters: general ones, and for a conversation as many from one between other people."""
+    texts = list(everyday.UNRELATED)
+    if space.trial.setting != "everyday":
+        said = " ".join(memory["text"] for memory in space.trial.memories)
+        others = [s.trial for s in spaces if s.trial.setting == "first person" and s.trial.source != space.trial.source]
+        named = {q.asker for trial in others for q in trial.questions if q.asker not in said}
+        asked = [q.text for s in spaces if s.trial.setting == "messages" for q in s.trial.questions]
+        foreign = [text for text in asked if any(name in text for name in named)]
+        texts += foreign[:: max(1, len(foreign) // len(texts))]
+    return [Question(text, frozenset()) for text in texts]
+
+
+def _fit_relatedness(spaces: Sequence[Space], ranker: Ranker, ordering: Profile, means: Means) -> dict[str, float]:
+    """Logistic regression of questions that a space answers against ones that it does not, in equal parts."""
+    measures, labels, emphasis = [], [], []
+    for space in spaces:
+        for label, questions in enumerate([unrelated(space, spaces), space.trial.questions[::2]]):
+            for question in questions:
+                found = space.assess(ranker, question, means)
+                if found and found.means == means:
+                    pool = found.evidence.pool
+                    leading = in_order(pool, ordering.weigh(found.features, pool.is_message).sum(axis=0))
+                    measures.append(scoring.relatedness(found.evidence, found.features, leading))
+                    labels.append(label)
+                    emphasis.append(1 / len(questions) / len(spaces))
+    values, labels, emphasis = np.array([list(m.values()) for m in measures]), np.array(labels), np.array(emphasis)
+
+    def loss(w):
+        odds = values @ w
+        slope = (emphasis * (expit(odds) - labels)) @ values
+        return emphasis @ (np.logaddexp(0, odds) - labels * odds) + SHRINKAGE * w @ w, slope + 2 * SHRINKAGE * w
+
+    bounds = [(None if name in ("constant", "size") else 0, None) for name in measures[0]]
+    return _named(measures[0], minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x)
+
+
+def _named(names, values) -> dict[str, float]:
+    return {name: rounded for name, value in zip(names, values, strict=True) if (rounded := round(float(value), 2))}
+
+
+def report(title: str, rankers: Sequence[tuple[Ranker, Space]]) -> None:
+    print(f"{title}: R@10, but R@1 for everyday stores")
+    for means in MEANS:
+        recalls = defaultdict(list)
+        for ranker, space in rankers:
+            top = 1 if space.trial.setting == "everyday" else 10
+            for question in space.trial.questions:
+                found = [space.refs[hit.seq] for hit in space.rank(ranker, question, means)[:top]]
+                recalls[space.trial.setting].append(question.recall(found))
+        print(f"  {means:13}", *(f"{setting} {100 * np.mean(each):.1f} " for setting, each in recalls.items()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--write", action="store_true", help="replace the weights that the package ships")
+    parser.add_argument("--hold-out", action="store_true", help="also fit without each conversation, and score on it")
+    arguments = parser.parse_args()
+    conversations = locomo.trials(arguments.folder)
+    spaces = [Space(trial) for trial in conversations + everyday.trials()]
+
+    fitted = fit(spaces)
+    if arguments.write:
+        text = msgspec.json.format(msgspec.json.encode(fitted, order="sorted")) + b"\n"
+        Path(weights.__file__).with_suffix(".json").write_bytes(text)
+    report("Fitted", [(Ranker(ANALYZER, fitted), space) for space in spaces])
+
+    if arguments.hold_out:
+        folds = len({trial.source for trial in conversations})
+        fold_of = {source: n % folds for n, source in enumerate(dict.fromkeys(s.trial.source for s in spaces))}
+        rankers = [Ranker(ANALYZER, fit([s for s in spaces if fold_of[s.trial.source] != n])) for n in range(folds)]
+        report("Held out", [(rankers[fold_of[space.trial.source]], space) for space in spaces])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Reads LoCoMo (Maharana et al., 2024) as trials of recall: memories, and questions whose evidence is known.
+
+The folder holds, for each conversation, `NAME.messages.jsonl` and `NAME.facts.jsonl` (the arguments of `remember`, with
+the ids of the source messages in `metadata.refs`) and `NAME.questions.jsonl` (`question`, `category`, `evidence`).
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+READER = "reader"
+
+_AGREEING = {"does": "do", "has": "have", "is": "am"}
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    evidence: frozenset[str]
+    category: int = 0
+    asker: str = READER
+
+    def recall(self, found: Iterable[Sequence[str]]) -> float:
+        """The share of the evidence that is among the refs of these memories."""
+        return len(self.evidence & {ref for refs in found for ref in refs}) / len(self.evidence)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One space. Trials from the same `source` share content, so they are held out together."""
+
+    source: str
+    setting: str
+    memories: list[dict[str, Any]]
+    questions: list[Question]
+
+
+def trials(folder: Path) -> list[Trial]:
+    paths = sorted(folder.glob("*.messages.jsonl"))
+    if not paths:
+        raise SystemExit(f"{folder} holds no *.messages.jsonl. Pass the folder with the LoCoMo files.")
+    return [trial for path in paths for trial in _conversation(folder, path.name.removesuffix(".messages.jsonl"))]
+
+
+def _conversation(folder: Path, name: str) -> list[Trial]:
+    messages, facts, rows = (_lines(folder / f"{name}.{part}.jsonl") for part in ("messages", "facts", "questions"))
+    questions = [Question(r["question"], frozenset(r["evidence"]), r["category"]) for r in rows if r["evidence"]]
+    covered = {ref for fact in facts for ref in fact["metadata"]["refs"]}
+    of_facts = [replace(q, evidence=q.evidence & covered) for q in questions if q.evidence & covered]
+    speakers = sorted({message["speaker"] for message in messages})
+    own = [rewritten for q in questions if (rewritten := _in_first_person(q, speakers))]
+    return [
+        Trial(name, "messages", messages, questions),
+        Trial(name, "first person", messages, own),
+        Trial(name, "facts", facts, of_facts),
+        Trial(name, "mixed", sorted(messages + facts, key=lambda memory: memory["at"]), questions),
+    ]
+
+
+def _lines(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()] if path.exists() else []
+
+
+def _in_first_person(question: Question, speakers: Sequence[str]) -> Question | None:
+    """The question as the one speaker whom it names would ask it."""
+    named = [name for name in speakers if re.search(rf"\b{re.escape(name)}\b", question.text)]
+    if len(named) != 1:
+        return None
+    name = re.escape(named[0])
+    text = re.sub(rf"\b(?:{name}['’]s|his|her)\b", "my", question.text)
+    text = re.sub(rf"\b(does|has|is) (?:{name}|s?he)\b", lambda match: f"{_AGREEING[match[1]]} I", text)
+    text = re.sub(rf"\b(to|for|with|of|by|about) {name}\b", r"\1 me", text)
+    return replace(question, text=re.sub(rf"\b(?:{name}|s?he)\b", "I", text), asker=named[0])

@@ -1,0 +1,82 @@
+"""Matches each word of the query with the closest word of a text, as the model saw both in context (MaxSim).
+
+Word vectors are too many to keep in memory, so they are read for the rows that lead without them.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from memvouch.index import columns, vectors
+from memvouch.index.arrays import Floats, Ints, starts_of
+from memvouch.index.columns import NO_ROW
+from memvouch.ranking.evidence import Evidence, Features
+from memvouch.ranking.pool import PREVIOUS, SECOND_PREVIOUS
+
+FetchVectors = Callable[[Sequence[int]], Mapping[int, bytes]]
+
+_LEADERS, _WITH_CONTEXT = 36, 12
+_MOST_WORDS = 32
+_SIGN_LOSS = 0.8  # The cosine of a vector with its own signs.
+_SAME_WORD = 0.7  # About what a word scores against itself in another text.
+_WEAK = 0.3
+
+
+def similarities(evidence: Evidence, leading: Ints, fetch: FetchVectors) -> tuple[Floats, Floats] | None:
+    """How much each word of the query matters, and its best match in each row. None without word vectors."""
+    reading, pool = evidence.reading, evidence.pool
+    if evidence.survey.target is None or reading.query.encoding is None:
+        return None
+    words, asked = vectors.word_vectors(reading.query.text, reading.query.encoding)
+    positions = {term: position for position, term in enumerate(reading.terms)}
+    terms = [next((positions[t] for t in reading.analyzer.terms(word) if t in positions), None) for word in words]
+    # The speaker signal answers for names.
+    kept = [i for i, term in enumerate(terms) if term is not None and not evidence.survey.speaks[term]][:_MOST_WORDS]
+    if not kept:
+        return None
+    rows, matched = _best_matches(asked[kept], evidence, _worth_reading(evidence, leading), fetch)
+    if not len(rows):
+        return None
+    known = np.array([terms[i] for i in kept])
+    best = np.where(pool.counts[known] > 0, np.float32(_SAME_WORD), 0.7 * matched.mean(axis=1, keepdims=True))
+    best[:, rows] = matched
+    importance = evidence.importance[known]
+    return importance / importance.sum(), best
+
+
+def features(evidence: Evidence, importance: Floats, best: Floats) -> Features:
+    scaled = best / np.maximum(best.max(axis=1, keepdims=True), _WEAK)
+    own = importance @ best
+    around = evidence.around(best)
+    earlier = np.maximum(best, np.maximum(around[:, PREVIOUS], around[:, SECOND_PREVIOUS]))
+    return {
+        "late_interaction.absolute": own,
+        "late_interaction.relative": importance @ scaled,
+        "late_interaction.every_word": np.sqrt(best).mean(axis=0),
+        "neighbours.earlier_matches": np.maximum(importance @ earlier - own, 0),
+        "neighbours.nearby_matches": np.maximum(importance @ np.maximum(best, around.max(axis=1)) - own, 0),
+    }
+
+
+def _worth_reading(evidence: Evidence, leading: Ints) -> list[int]:
+    context = evidence.pool.around[:, leading[:_WITH_CONTEXT]].ravel()
+    return sorted({*leading[:_LEADERS].tolist(), *context.tolist()} - {NO_ROW})
+
+
+def _best_matches(asked: Floats, evidence: Evidence, rows: list[int], fetch: FetchVectors) -> tuple[list[int], Floats]:
+    pool = evidence.pool
+    seqs = pool.table[columns.SEQ][rows].tolist()
+    stored = fetch(seqs)
+    found = {
+        row: bits
+        for row, seq, passage in zip(rows, seqs, pool.passage[rows].tolist(), strict=True)
+        if seq in stored and (bits := vectors.word_bits(stored[seq], passage))
+    }
+    dim = asked.shape[1]
+    width = (dim + 7) // 8
+    packed = np.frombuffer(b"".join(found.values()), np.uint8).reshape(-1, width)
+    asked = asked / (np.sqrt(np.vecdot(asked, asked) * dim)[:, None] * _SIGN_LOSS + 1e-9)
+    # With bits for signs, q . (2 * bits - 1) = 2 * q . bits - sum(q).
+    products = np.unpackbits(packed, axis=1, count=dim).astype(np.float32) @ asked.T
+    best = np.maximum.reduceat(products, starts_of([len(bits) // width for bits in found.values()])[:-1])
+    return list(found), np.maximum(2 * best - asked.sum(axis=1), 0).T
