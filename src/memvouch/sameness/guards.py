@@ -1,19 +1,30 @@
-"""The two tests of sameness."""
+"""The two tests of sameness: identical text, and one statement in two wordings."""
 
 import re
 import unicodedata
 
+from memvouch.sameness.rewordings import is_rewording
+from memvouch.sameness.terms import read_terms
+
+_LONGEST_FACT = 1000
+
+_SPACES = re.compile(r"(?<=\S)[^\S\n]++")
+_LINE_END = re.compile(r"(?<!\s)\s*\n")
+_MARKER = re.compile(r"\[[A-Z][A-Z0-9_]*+\]")
+
 
 def canonical(text: str) -> str:
-    """The form under which two texts are identical."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """The form under which two texts are identical. Line breaks and indentation stay: in code they are meaning."""
+    return _SPACES.sub(" ", _LINE_END.sub("\n", unicodedata.normalize("NFC", text).strip()))
 
 
 def same_statement(a: str, b: str) -> bool:
-    return _words(a) == _words(b)
-
-
-def _words(text: str) -> list[str]:
-    return [
-        word for word in re.findall(r"\w+|\S", canonical(text).rstrip(".")) if word.lower() not in ("a", "an", "the")
-    ]
+    """Whether every difference between two texts is one that is known to keep the meaning."""
+    a, b = canonical(a), canonical(b)
+    if _MARKER.search(a) or _MARKER.search(b):  # Nobody knows any more whether the masked values were equal.
+        return False
+    if a == b:
+        return True
+    if max(len(a), len(b)) > _LONGEST_FACT or "\n" in a + b:
+        return False
+    return is_rewording(read_terms(a, twin=b), read_terms(b, twin=a))
