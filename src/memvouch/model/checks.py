@@ -108,5 +108,5 @@ def check_json(value: object, what: str, depth: int = 0) -> Any:
         return {check_string(k, f"a key in {what}"): check_json(v, what, depth + 1) for k, v in value.items()}
     raise InvalidInput(
         "invalid_json",
-        f"{what} holds a {type(value).__name__} that JSON cannot carry. Convert it to text, a number, a list or a dict.",
+        f"{what} holds a {type(value).__name__} that JSON cannot carry. Make it text, a number, a list or a dict.",
     )

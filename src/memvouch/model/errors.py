@@ -4,7 +4,12 @@ Each has a stable `code` for programs, and a message for people that gives the c
 holds stored content.
 """
 
-from typing import Self
+import copy
+from collections.abc import Callable, Sequence
+from typing import Self, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class MemvouchError(Exception):
@@ -20,7 +25,10 @@ class MemvouchError(Exception):
 
     def at(self, place: str) -> Self:
         """The same error, naming the item or line that it concerns."""
-        return type(self)(self.code, f"{place}: {self.message}")
+        placed = copy.copy(self)
+        placed.message = f"{place}: {self.message}"
+        placed.args = (self.code, placed.message)
+        return placed
 
 
 class InvalidInput(MemvouchError):
@@ -47,5 +55,13 @@ class Unavailable(MemvouchError):
     """Something that the call needs cannot be reached now. The same call may succeed later."""
 
 
-class MemvouchWarning(UserWarning):
-    """The engine carries on with less than it was asked for."""
+def for_each(items: Sequence[T], step: Callable[[T], R]) -> list[R]:
+    """Applies `step` to each item. In a batch, an error says which item it is about."""
+    results: list[R] = []
+    try:
+        results.extend(map(step, items))
+    except MemvouchError as error:
+        if len(items) == 1:
+            raise
+        raise error.at(f"items[{len(results)}]") from None
+    return results

@@ -1,12 +1,29 @@
 """What a read is narrowed to."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal
+from datetime import datetime, tzinfo
+from typing import Any, Literal, TypedDict
 
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.checks import check_label, check_labels
+from memvouch.model.errors import InvalidInput
+from memvouch.model.ids import check_space_id
+from memvouch.model.time import TimeLike, parse_optional_time
 from memvouch.model.where import Where
 
 Kind = Literal["fact", "message"]
+
+
+class FilterArguments(TypedDict, total=False):
+    """The keywords that every read takes."""
+
+    spaces: Iterable[str] | None
+    where: Mapping[str, Any] | None
+    thread: str | None
+    kind: Kind | None
+    since: TimeLike | None
+    until: TimeLike | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +36,32 @@ class Filters:
     since: datetime | None = None  # Included.
     until: datetime | None = None  # Excluded, so that adjacent periods do not overlap.
     as_of: datetime | None = None
+    spaces: tuple[str, ...] | None = None  # None for all that the actor may read.
+
+    def passes(self, body: MemoryBody) -> bool:
+        """For one version at a time. An index answers the same question for all at once."""
+        return (
+            self.thread in (None, body.thread)
+            and self.kind in (None, "fact" if body.thread is None else "message")
+            and (self.since is None or self.since <= body.at)
+            and (self.until is None or body.at < self.until)
+            and (self.where is None or self.where.matches(body.metadata))
+        )
+
+
+def parse_filters(arguments: Mapping[str, Any], zone: tzinfo, as_of: TimeLike | None = None) -> Filters:
+    known = FilterArguments.__annotations__
+    if unknown := [name for name in arguments if name not in known]:
+        raise InvalidInput("unknown_filter", f"{unknown[0]!r} is not a filter. Use {', '.join(known)}.")
+    spaces, where, kind = arguments.get("spaces"), arguments.get("where"), arguments.get("kind")
+    if kind not in (None, "fact", "message"):
+        raise InvalidInput("invalid_filter", 'There is no such kind of memory. Pass "fact" or "message".')
+    return Filters(
+        spaces=None if spaces is None else tuple(map(check_space_id, check_labels(spaces, "spaces"))),
+        where=None if where is None else Where.parse(where),
+        thread=check_label(arguments.get("thread"), "thread"),
+        kind=kind,
+        since=parse_optional_time(arguments.get("since"), "since", zone),
+        until=parse_optional_time(arguments.get("until"), "until", zone),
+        as_of=parse_optional_time(as_of, "as_of", zone),
+    )

@@ -1,0 +1,85 @@
+"""Settings. Every one has a default, so a store needs no configuration."""
+
+import tomllib
+from collections.abc import Mapping
+from datetime import UTC, tzinfo
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import field
+
+from memvouch.model.agent_settings import AgentSettings
+from memvouch.model.embedder_settings import EmbedderSettings
+from memvouch.model.errors import InvalidInput
+from memvouch.model.event_settings import EventSettings
+from memvouch.model.frame_settings import FrameSettings
+from memvouch.model.settings import Duration, Fraction, Positive, Settings
+from memvouch.model.turn_settings import TurnSettings
+
+
+class SearchSettings(Settings, frozen=True, kw_only=True):
+    stemmer: str = "english"
+    cache_megabytes: Positive = 1024
+
+
+class DedupeSettings(Settings, frozen=True, kw_only=True):
+    strategy: Literal["append_context", "keep_first", "link_only"] = "append_context"
+    merge_above: Fraction = 0.9
+    link_from: Fraction = 0.8
+    window_hours: Duration = 168
+    max_candidates: Positive = 4096
+
+
+class LoadSettings(Settings, frozen=True, kw_only=True):
+    max_concurrent_writes: Positive = 256
+    breaker_failures: Positive = 5
+    breaker_reset_seconds: Duration = 30
+    lock_timeout_seconds: Duration = 60
+
+
+class Config(Settings, frozen=True, kw_only=True):
+    timezone: str = "UTC"
+    embedder: EmbedderSettings = field(default_factory=EmbedderSettings)
+    search: SearchSettings = field(default_factory=SearchSettings)
+    dedupe: DedupeSettings = field(default_factory=DedupeSettings)
+    load: LoadSettings = field(default_factory=LoadSettings)
+    events: EventSettings = field(default_factory=EventSettings)
+    turns: TurnSettings = field(default_factory=TurnSettings)
+    agents: AgentSettings = field(default_factory=AgentSettings)
+    frames: FrameSettings = field(default_factory=FrameSettings)
+
+    def __post_init__(self) -> None:
+        try:
+            _ = self.zone
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{self.timezone!r} is not a time zone such as "Europe/Oslo"') from None
+
+    @property
+    def zone(self) -> tzinfo:
+        return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
+
+
+ConfigSource = Mapping[str, Any] | str | PathLike[str] | None
+
+
+def load_config(source: ConfigSource) -> Config:
+    """Settings from a mapping or a TOML file."""
+    try:
+        values = _read_toml(Path(source)) if isinstance(source, str | PathLike) else source
+        return msgspec.convert({} if values is None else values, Config)
+    except (msgspec.ValidationError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InvalidInput(
+            "memory_config_invalid", f"The configuration cannot be used: {error}. See docs/configuration.md."
+        ) from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidInput(
+            "memory_config_read_failed", f"{path} cannot be read: {error.strerror}. Check the path and its permissions."
+        ) from None

@@ -1,0 +1,7 @@
+"""Events."""
+
+from memvouch.model.value import Value
+
+
+class Event(Value, frozen=True, kw_only=True):
+    seq: int

@@ -1,0 +1,7 @@
+"""The `[turns]` table of the configuration."""
+
+from memvouch.model.settings import Settings
+
+
+class TurnSettings(Settings, frozen=True, kw_only=True):
+    pass
