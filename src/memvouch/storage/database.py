@@ -1,0 +1,148 @@
+"""The seam between the engine and a database.
+
+Statements are written once, for both databases: `?` is a parameter, `IN (?*)` takes a list, and `:tenant` is the
+session's tenant. A statement without `:tenant` is refused, so none can reach across tenants by mistake.
+"""
+
+import itertools
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from typing import Any, ClassVar
+
+from memvouch.model.errors import MemvouchError, Unavailable
+
+Row = tuple[Any, ...]
+
+_PLACEHOLDER = re.compile(r":tenant\b|IN \(\?\*\)|\?")
+
+
+class Session(ABC):
+    """One transaction of one tenant."""
+
+    PARAMETER: ClassVar[str]  # Each takes the parameter's number.
+    IN_LIST: ClassVar[str]
+    FOR_UPDATE: ClassVar[str]
+    COLUMN_TYPES: ClassVar[dict[str, str]]  # The words that migrations put in braces.
+
+    def __init__(self, tenant: str) -> None:
+        self.tenant = tenant
+        self._queued: defaultdict[str, list[Row]] = defaultdict(list)
+
+    def rows(self, sql: str, *parameters: Any) -> list[Row]:
+        self.flush()
+        return self._execute(self._translate(sql), (self.tenant, *parameters))
+
+    def row(self, sql: str, *parameters: Any) -> Row | None:
+        rows = self.rows(sql, *parameters)
+        return rows[0] if rows else None
+
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def locked_row(self, sql: str, *parameters: Any) -> Row | None:
+        """Reads a row and keeps other writers from it until the transaction ends."""
+        return self.row(sql + self.FOR_UPDATE, *parameters)
+
+    def run(self, sql: str, *parameters: Any) -> None:
+        self.rows(sql, *parameters)
+
+    def insert(self, sql: str, *parameters: Any) -> None:
+        """Queues an INSERT, to be sent with its like before the next statement of any other sort."""
+        self._queued[sql].append((self.tenant, *parameters))
+
+    def flush(self) -> None:
+        while self._queued:
+            sql, rows = self._queued.popitem()
+            self._execute_many(self._translate(sql), rows)
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Undoes the block if it raises a `MemvouchError`. Any other error dooms the whole transaction."""
+        self.flush()
+        self.unscoped("SAVEPOINT job")
+        try:
+            yield
+            self.flush()
+        except MemvouchError:
+            self._queued.clear()
+            self.unscoped("ROLLBACK TO SAVEPOINT job")
+            raise
+        self.unscoped("RELEASE SAVEPOINT job")
+
+    def unscoped(self, sql: str, *parameters: Any) -> list[Row]:
+        """For the schema and for transaction control, which belong to no tenant."""
+        numbers = itertools.count(1)
+        return self._execute(re.sub(r"\?", lambda _: self.PARAMETER.format(next(numbers)), sql), parameters)
+
+    @abstractmethod
+    def shred(self, table: str, columns: Sequence[str], condition: str, *parameters: Any) -> None:
+        """Destroys sealed values. What is left of their rows, if anything, is zeros: see `is_shredded`."""
+
+    @abstractmethod
+    def note_moved_rows(self) -> None:
+        """Call after deleting or resizing sealed rows in any other way than `shred`."""
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def lock_schema(self) -> None:
+        """Keeps others from creating or migrating the store, or adding a tenant, until the transaction ends."""
+
+    @abstractmethod
+    def _execute(self, sql: str, parameters: Row) -> list[Row]: ...
+
+    @abstractmethod
+    def _execute_many(self, sql: str, rows: list[Row]) -> None: ...
+
+    @classmethod
+    @cache
+    def _translate(cls, sql: str) -> str:
+        if ":tenant" not in sql:
+            raise AssertionError(f"This statement names no tenant: {sql}")
+        numbers = itertools.count(2)
+
+        def numbered(match: re.Match[str]) -> str:
+            if match[0] == ":tenant":
+                return cls.PARAMETER.format(1)
+            return (cls.PARAMETER if match[0] == "?" else cls.IN_LIST).format(next(numbers))
+
+        return _PLACEHOLDER.sub(numbered, sql)
+
+
+class Database(ABC):
+    """Safe to share between threads. Never open one transaction inside another."""
+
+    kind: ClassVar[str]
+    version: str
+
+    @abstractmethod
+    def read(self, tenant: str) -> AbstractContextManager[Session]:
+        """A snapshot, unaffected by writes that commit while it lasts."""
+
+    @abstractmethod
+    def write(self, tenant: str) -> AbstractContextManager[Session]:
+        """A transaction that is on disk when the block ends, and undone if it raises."""
+
+    @abstractmethod
+    def purge(self) -> bool:
+        """Tries to drive shredded bytes out of the database's files, and says whether they are certainly gone."""
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Gives back the room that shredded rows take, if there is enough of it to be worth the work."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def is_shredded(value: bytes | None) -> bool:
+    return value is None or not value.strip(b"\0")
+
+
+def closed_error() -> Unavailable:
+    return Unavailable("store_closed", "This store is closed. Open it again with memvouch.open.")

@@ -1,0 +1,117 @@
+"""Where a store lives: a folder, memory or PostgreSQL."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from memvouch.model.errors import IntegrityError, InvalidInput, Unavailable
+from memvouch.storage.database import Database
+from memvouch.storage.sqlite import SqliteDatabase
+
+DATABASE_FILE = "memory.db"
+CONFIG_FILE = "memvouch.toml"
+KEY_FILE = "master.key"
+
+_GITIGNORE = f"# The store and its key do not belong in version control.\n*\n!{CONFIG_FILE}\n"
+_ALLOWED_IN_A_NEW_STORE = {CONFIG_FILE, KEY_FILE, ".gitignore", ".gitkeep", ".DS_Store", "lost+found"}
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """With neither a folder nor a URL, the store lives in memory."""
+
+    folder: Path | None = None
+    url: str | None = None
+    key_file: Path | None = None
+
+    @classmethod
+    def parse(cls, location: str | os.PathLike[str] | None) -> Self:
+        if location is None:
+            location = os.environ.get("MEMVOUCH_STORE") or _default_folder()
+        text = os.fspath(location) if isinstance(location, str | os.PathLike) else None
+        if not isinstance(text, str) or not text or "\0" in text:
+            raise _invalid_location()
+        if text == ":memory:":
+            return cls()
+        named_key = os.environ.get("MEMVOUCH_KEY_FILE")
+        key_file = Path(named_key).expanduser().absolute() if named_key else None
+        if text.startswith(("postgresql://", "postgres://")):
+            if key_file is None:
+                raise InvalidInput(
+                    "key_file_required",
+                    "A PostgreSQL store keeps its key outside the database. Set MEMVOUCH_KEY_FILE to the key's path; "
+                    "a new store creates the file there.",
+                )
+            return cls(url=text, key_file=key_file)
+        if "://" in text:
+            raise _invalid_location()
+        folder = Path(text).expanduser().absolute()
+        return cls(folder=folder, key_file=key_file or folder / KEY_FILE)
+
+    def __str__(self) -> str:
+        if self.url:
+            parts = urlsplit(self.url)  # Without the user, the password and the query, which can hold one too.
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        return str(self.folder or ":memory:")
+
+    @property
+    def config_file(self) -> Path | None:
+        return path if self.folder and os.path.isfile(path := self.folder / CONFIG_FILE) else None  # noqa: PTH113
+
+    @property
+    def anchor_folder(self) -> Path | None:
+        return self.key_file and self.key_file.with_name(f"{self.key_file.name}.anchors")
+
+    def connect(self, lock_timeout: float) -> Database:
+        if self.url:
+            try:
+                from memvouch.storage.postgres import PostgresDatabase
+            except ImportError:
+                raise Unavailable(
+                    "extra_missing", "PostgreSQL needs its driver. Install memvouch with the extra [postgres]."
+                ) from None
+            return PostgresDatabase(self.url, lock_timeout)
+        if self.folder is None:
+            return SqliteDatabase(None, lock_timeout)
+        try:
+            self._prepare_folder(self.folder)
+        except OSError as error:
+            raise InvalidInput(
+                "not_a_store", f"{self.folder} cannot hold a store: {error.strerror}. Choose a folder you can write to."
+            ) from None
+        return SqliteDatabase(self.folder / DATABASE_FILE, lock_timeout)
+
+    def _prepare_folder(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        # Listed first: whatever another process adds while creating this store comes after the database.
+        present = set(folder.iterdir())
+        database = folder / DATABASE_FILE
+        has_database = database.exists()
+        if self.anchor_folder in present and not (has_database and database.stat().st_size):
+            raise IntegrityError(
+                "database_missing",
+                f"{folder} held a store, but {DATABASE_FILE} is gone or empty. Restore it from a backup, "
+                "or delete the folder to start again.",
+            )
+        if has_database:
+            return
+        if any(path.name not in _ALLOWED_IN_A_NEW_STORE and path != self.key_file for path in present):
+            raise InvalidInput(
+                "not_a_store", f"{folder} holds other files and no memvouch store. Choose an empty or new folder."
+            )
+        if folder / ".gitignore" not in present:
+            (folder / ".gitignore").write_text(_GITIGNORE, encoding="utf-8")
+
+
+def _default_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("memvouch", appauthor=False) / "store"
+
+
+def _invalid_location() -> InvalidInput:
+    return InvalidInput(
+        "invalid_location", 'A store\'s location is a folder, ":memory:" or a postgresql:// URL. Pass one.'
+    )

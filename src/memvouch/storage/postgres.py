@@ -1,0 +1,125 @@
+"""PostgreSQL, for many processes and machines. It needs no extension."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, ClassVar
+
+import psycopg
+import psycopg_pool
+from psycopg import errors
+
+from memvouch.model.errors import IntegrityError, InvalidInput, MemvouchError, Unavailable
+from memvouch.storage.database import Database, Row, Session, closed_error
+
+_SCHEMA_LOCK = 0x6D766368
+_MAX_CONNECTIONS = 16
+
+
+class PostgresSession(Session):
+    PARAMETER = "${}"
+    IN_LIST = "= ANY(${})"
+    FOR_UPDATE = " FOR UPDATE"
+    COLUMN_TYPES: ClassVar = {"bytes": "BYTEA", "int": "BIGINT", "clustered": "", "heap": ""}
+
+    def __init__(self, connection: psycopg.Connection[Row], tenant: str) -> None:
+        super().__init__(tenant)
+        self._cursor = psycopg.RawCursor(connection)
+
+    def shred(self, table: str, columns: Sequence[str], condition: str, *parameters: Any) -> None:
+        self.run(f"DELETE FROM {table} WHERE {condition}", *parameters)
+
+    def note_moved_rows(self) -> None:
+        pass  # `purge` promises nothing here, so there is nothing to keep track of.
+
+    def has_table(self, name: str) -> bool:
+        # Unlike to_regclass, a query on the catalogue sees a table that was created while we waited for the lock.
+        found = self.unscoped("SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()", name)
+        return bool(found)
+
+    def lock_schema(self) -> None:
+        self.unscoped("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
+
+    def _execute(self, sql: str, parameters: Row) -> list[Row]:
+        self._cursor.execute(sql, parameters or None, binary=bool(parameters))
+        return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+
+    def _execute_many(self, sql: str, rows: list[Row]) -> None:
+        if len(rows) == 1:
+            self._execute(sql, rows[0])  # Spares the pipeline that executemany sets up.
+        else:
+            self._cursor.executemany(sql, rows)
+
+
+class PostgresDatabase(Database):
+    kind = "postgresql"
+
+    def __init__(self, url: str, lock_timeout: float) -> None:
+        # A pool would keep retrying, and hide the reason. One plain connection gets it at once.
+        with _explained(), psycopg.connect(url, connect_timeout=10) as probe:
+            self.version = probe.info.parameter_status("server_version") or "unknown"
+        self._begin_write = (
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {max(1, int(lock_timeout * 1000))};"
+            "SET LOCAL synchronous_commit = on"
+        )
+        self._pool: psycopg_pool.ConnectionPool[psycopg.Connection[Row]] = psycopg_pool.ConnectionPool(
+            url,
+            min_size=1,
+            max_size=_MAX_CONNECTIONS,
+            timeout=lock_timeout,
+            num_workers=1,
+            kwargs={"autocommit": True, "client_encoding": "utf8"},
+            open=True,
+        )
+
+    def read(self, tenant: str) -> AbstractContextManager[Session]:
+        return self._transaction(tenant, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def write(self, tenant: str) -> AbstractContextManager[Session]:
+        return self._transaction(tenant, self._begin_write)
+
+    def purge(self) -> bool:
+        return False  # Dead tuples, the log, replicas and backups all outlive a DELETE, and a client cannot see them.
+
+    def compact(self) -> None:
+        pass  # Autovacuum does it.
+
+    def close(self) -> None:
+        self._pool.close()
+
+    @contextmanager
+    def _transaction(self, tenant: str, begin: str) -> Iterator[Session]:
+        with _explained(), self._pool.connection() as connection:  # It commits or rolls back on the way out.
+            connection.execute(begin)
+            session = PostgresSession(connection, tenant)
+            yield session
+            session.flush()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        raise _explain(error) from None  # The original can quote the URL, and with it a password.
+
+
+def _explain(error: psycopg.Error) -> MemvouchError:
+    cause = error.diag.message_primary or str(error).partition("\n")[0]
+    match error:
+        case psycopg_pool.PoolClosed():
+            return closed_error()
+        case errors.LockNotAvailable():
+            return Unavailable("store_busy", "Another process has kept the store locked for too long. Try again.")
+        case errors.DiskFull():
+            return Unavailable("disk_full", "PostgreSQL's disk is full, so nothing was written. Free some space.")
+        case psycopg.ProgrammingError() if error.sqlstate is None:
+            return InvalidInput("invalid_location", "The URL cannot be read. Write postgresql://user@host:5432/name.")
+        case errors.UndefinedTable() | errors.UndefinedColumn() | psycopg.IntegrityError() | errors.DataCorrupted():
+            return IntegrityError(
+                "database_damaged", f"The database is damaged or was altered ({cause}). Run `memvouch verify`."
+            )
+        case _:
+            return Unavailable(
+                "storage_failed",
+                f"PostgreSQL cannot be used ({cause}). Check the server, the URL and the role's rights.",
+            )

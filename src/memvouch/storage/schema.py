@@ -1,0 +1,46 @@
+"""The format version, and the numbered migrations that lead to it."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from memvouch.model.errors import IntegrityError, InvalidInput
+from memvouch.storage.database import Session
+
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+FORMAT_VERSION = len(MIGRATIONS)
+
+
+@dataclass(frozen=True, slots=True)
+class StoreRow:
+    store_id: str
+    format_version: int
+    first_master: str  # The id of the master key that the store was created with.
+
+
+def read_store_row(session: Session) -> StoreRow | None:
+    """None for a database that holds no store yet."""
+    if not session.has_table("mv_store"):
+        return None
+    rows = session.unscoped("SELECT store_id, format_version, first_master FROM mv_store")
+    if len(rows) != 1:
+        raise IntegrityError("database_damaged", "The store's format record is missing or doubled. Restore a backup.")
+    store = StoreRow(*rows[0])
+    if store.format_version > FORMAT_VERSION:
+        raise InvalidInput(
+            "newer_format",
+            f"This store has format version {store.format_version}, and this memvouch reads up to {FORMAT_VERSION}. "
+            "Upgrade memvouch to open it. Nothing was changed.",
+        )
+    return store
+
+
+def migrate(session: Session, store: StoreRow | None, master_id: str) -> StoreRow:
+    """Creates the store, or brings it up to date. The caller holds the schema lock."""
+    for migration in MIGRATIONS[store.format_version if store else 0 :]:
+        session.unscoped(migration.read_text(encoding="utf-8").format_map(session.COLUMN_TYPES))
+    if store is None:
+        store = StoreRow(secrets.token_hex(12), FORMAT_VERSION, master_id)
+        session.unscoped("INSERT INTO mv_store VALUES (?, ?, ?)", store.store_id, FORMAT_VERSION, master_id)
+    session.unscoped("UPDATE mv_store SET format_version = ?", FORMAT_VERSION)
+    return StoreRow(store.store_id, FORMAT_VERSION, store.first_master)

@@ -1,0 +1,48 @@
+"""Authenticated encryption and keyed hashes."""
+
+import hmac
+import os
+
+import msgspec
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+KEY_SIZE = 32
+_NONCE_SIZE = 12
+
+# What a value is and where it belongs, such as ("body", tenant, episode hash). As JSON, no two lists look alike.
+Identity = tuple[str | int, ...]
+
+
+class Cipher:
+    """AES-256-GCM. A sealed value opens only under the identity it was sealed with, so rows cannot be swapped."""
+
+    def __init__(self, key: bytes) -> None:
+        self._aead = AESGCM(key)
+
+    def seal(self, identity: Identity, plain: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_SIZE)
+        return nonce + self._aead.encrypt(nonce, plain, msgspec.json.encode(identity))
+
+    def open(self, identity: Identity, sealed: bytes) -> bytes | None:
+        """None if the value was changed, forged or moved."""
+        try:
+            view = memoryview(sealed)
+            return self._aead.decrypt(view[:_NONCE_SIZE], view[_NONCE_SIZE:], msgspec.json.encode(identity))
+        except (InvalidTag, ValueError):
+            return None
+
+
+class Hasher:
+    """HMAC-SHA-256, cut to 128 bits. It lets the database find a name without being able to read it."""
+
+    def __init__(self, key: bytes) -> None:
+        self._keyed = hmac.new(key, digestmod="sha256")
+
+    def digest(self, identity: Identity) -> bytes:
+        mac = self._keyed.copy()
+        mac.update(msgspec.json.encode(identity))
+        return mac.digest()[:16]
+
+    def matches(self, identity: Identity, digest: bytes) -> bool:
+        return hmac.compare_digest(self.digest(identity), digest)
