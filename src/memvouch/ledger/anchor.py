@@ -1,0 +1,78 @@
+"""The anchor: a note, kept beside the key, of how far the chain has got.
+
+A shortened chain is still a valid chain, so only something outside the database can show the loss. The anchor is a
+lower bound. It is raised after commits with neither a lock nor a sync, because falling behind costs nothing.
+"""
+
+import logging
+from pathlib import Path
+
+import msgspec
+
+from memvouch.ledger.episode import sha256
+from memvouch.ledger.head import Head, holds
+from memvouch.model.errors import IntegrityError
+from memvouch.storage.database import Session
+
+logger = logging.getLogger("memvouch")
+
+
+class Mark(msgspec.Struct, frozen=True):
+    store_id: str
+    tenant: str
+    seq: int
+    hash: str | None
+
+
+class Anchor:
+    """With no `folder`, as for a store in memory, it does nothing."""
+
+    def __init__(self, folder: Path | None, store_id: str, tenant: str) -> None:
+        self.path = folder and folder / f"{store_id}-{sha256(tenant.encode())[-16:]}.anchor"
+        self._store_id = store_id
+        self._tenant = tenant
+        self._warned = False
+
+    def read(self) -> Mark | None:
+        """None if it is missing or garbled. Read it before the chain, which can then only be further on."""
+        if self.path is None:
+            return None
+        for _ in range(3):  # A read can catch another process halfway through its write.
+            try:
+                mark, checksum = self.path.read_bytes().split(b"\n")[:2]
+            except (OSError, ValueError):
+                continue
+            if sha256(mark).encode() == checksum:
+                return msgspec.json.decode(mark, type=Mark)
+        return None
+
+    def require(self, session: Session, head: Head, mark: Mark | None) -> None:
+        if mark is not None and not holds(session, head, mark.seq, mark.hash):
+            raise self.rolled_back(mark)
+
+    def rolled_back(self, mark: Mark) -> IntegrityError:
+        return IntegrityError(
+            "chain_rolled_back",
+            f"This store once reached episode {mark.seq}, which its database no longer holds: it is an older copy, or "
+            f"its end was cut off. Put the newer database back, or delete {self.path} to accept the loss.",
+        )
+
+    def raise_to(self, head: Head) -> None:
+        if self.path is None:
+            return
+        current = self.read()
+        if current is not None and current.seq >= head.seq:
+            return
+        mark = msgspec.json.encode(Mark(self._store_id, self._tenant, head.seq, head.hash))
+        try:
+            if current is None:
+                self.path.parent.mkdir(exist_ok=True, mode=0o700)
+                self.path.touch(mode=0o600)
+            with self.path.open("r+b", buffering=0) as file:  # In place, so that it is never seen empty.
+                file.write(mark + b"\n" + sha256(mark).encode() + b"\n")
+        except OSError as error:
+            if not self._warned:
+                logger.warning(
+                    "%s cannot be written (%s), so a rollback could go unnoticed.", self.path, error.strerror
+                )
+            self._warned = True

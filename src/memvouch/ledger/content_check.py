@@ -1,0 +1,84 @@
+"""Checking what hangs on the chain: bodies, receipts, and the rows derived from them."""
+
+from base64 import b64decode
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from typing import Any
+
+from memvouch.ledger.episode import Episode, damaged
+from memvouch.ledger.outbox import read_events
+from memvouch.ledger.receipts import stored_receipt
+from memvouch.ledger.view import ACTOR, SPACE, View
+from memvouch.model.errors import IntegrityError
+from memvouch.model.time import to_micros
+from memvouch.storage.database import is_shredded
+
+_ROWS_THAT_NEED_AN_EPISODE = ("mv_bodies", "mv_requests", "mv_tags", "mv_expiries", "mv_tombstones", "mv_vectors")
+
+
+def check_contents(view: View, episodes: list[Episode], erased: Container[int]) -> Iterator[IntegrityError]:
+    """`erased` holds the episodes whose bodies the chain says were erased."""
+    seqs = [episode.seq for episode in episodes]
+    bodies, tombstones = _values(view, "mv_bodies", "sealed", seqs), _values(view, "mv_tombstones", "mac", seqs)
+    tags, expiries = _values(view, "mv_tags", "tag", seqs), _values(view, "mv_expiries", "expires_us", seqs)
+    for episode in episodes:
+        seq = episode.seq
+        sealed = next(iter(bodies[seq]), None)
+        expected: tuple[set[Any], ...] = (set(), set(), set())
+        try:
+            if seq in erased:
+                expected = ({view.tenant.tombstone(episode.hash)}, set(), set())
+                if not is_shredded(sealed):
+                    raise damaged("erased_body_restored", seq, "was erased, but has a body again")
+            elif episode.header.body is not None or sealed is not None:
+                expected = (set(), *_derived_from_body(view, episode, sealed))
+                _check_receipt(view, episode)
+        except IntegrityError as error:
+            yield error
+            continue
+        if (tombstones[seq], tags[seq], expiries[seq]) != expected:
+            yield damaged("derived_row_changed", seq, "disagrees with the rows derived from it, which rebuild restores")
+
+
+def check_strays(view: View) -> Iterator[IntegrityError]:
+    for table in _ROWS_THAT_NEED_AN_EPISODE:
+        query = f"SELECT DISTINCT seq FROM {table} WHERE tenant = :tenant AND (seq < 1 OR seq > ?) LIMIT 10"
+        for seq in view.session.column(query, view.head.seq):
+            yield damaged("episode_forged", seq, f"is not in the chain, but has a row in {table}")
+
+
+def check_keys_names_and_events(view: View) -> Iterator[IntegrityError]:
+    session, tenant = view.session, view.tenant
+    try:
+        for owner, epoch in tenant.keys.all(session):
+            tenant.keys.get(session, owner, epoch)
+        for kind in (ACTOR, SPACE):
+            for opaque_id, name in tenant.names.all(session, kind).items():
+                if view.id_of(kind, name) != opaque_id:
+                    yield IntegrityError("name_changed", f"The name {opaque_id} cannot be looked up. Restore a backup.")
+        for _ in read_events(view, after=0):
+            pass
+    except IntegrityError as error:
+        yield error
+
+
+def _derived_from_body(view: View, episode: Episode, sealed: bytes | None) -> tuple[set[str], set[int]]:
+    body = view.open_body(episode, sealed)
+    tags = {view.tenant.hash_tag(tag) for tag in body.tags(episode.header.space)}
+    return tags, {to_micros(body.expires_at)} if body.expires_at else set()
+
+
+def _check_receipt(view: View, episode: Episode) -> None:
+    receipt = stored_receipt(view, episode)
+    signature = b64decode(receipt.signature.removeprefix("ecdsa:"))
+    signers = (view.signer(epoch) for epoch in range(view.head.signing_epoch, 0, -1))
+    if not any(signer.key_id == receipt.key_id and signer.has_signed(receipt, signature) for signer in signers):
+        raise damaged("receipt_changed", episode.seq, "has a receipt whose signature does not hold")
+
+
+def _values(view: View, table: str, column: str, seqs: list[int]) -> defaultdict[int, set[Any]]:
+    values: defaultdict[int, set[Any]] = defaultdict(set)
+    query = f"SELECT seq, {column} FROM {table} WHERE tenant = :tenant AND seq IN (?*)"
+    for seq, value in view.session.rows(query, seqs):
+        values[seq].add(value)
+    return values

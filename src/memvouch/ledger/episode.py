@@ -1,0 +1,102 @@
+"""Episodes: the permanent links of the chain.
+
+A header holds no content and no name. It commits to its body by a salted hash, so a body can be erased without
+breaking the chain, and cannot be guessed from what remains.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from memvouch.model.bodies import Body
+from memvouch.model.errors import IntegrityError
+
+SALT_SIZE = 32
+ERASURE = "erasure"  # The kind of erasure episodes, and the subject that they all share.
+
+B = TypeVar("B", bound=Body, covariant=True)
+
+canonical = msgspec.json.Encoder(order="sorted").encode
+"""RFC 8785 for what is hashed and signed here: ASCII keys, text, small integers and fractions of four decimals."""
+
+
+class Header(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    v: int
+    seq: int
+    prev: str | None
+    time: datetime
+    kind: str
+    op: str
+    space: str  # `space`, `actor` and `subject` are opaque ids.
+    actor: str | None = None  # None when the store or its administrator acted.
+    subject: str  # What the episode is about, such as a memory. Episodes with one subject tell its history.
+    epoch: int = 0  # Of the space's key that seals the body.
+    body: str | None = None  # SHA-256 of the salt followed by the body.
+    decision: dict[str, Any] = {}  # What was decided, which must outlive the body.
+
+
+_decode_header = msgspec.json.Decoder(Header).decode
+
+
+@dataclass(slots=True)
+class Episode:
+    header: Header
+    hash: str
+
+    @classmethod
+    def parse(cls, seq: int, encoded: bytes) -> "Episode":
+        try:
+            header = _decode_header(encoded)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise damaged("invalid_episode", seq, "has a header that cannot be read") from None
+        if header.seq != seq:
+            raise damaged("episode_reordered", seq, f"holds the header of episode {header.seq}")
+        return Episode(header, sha256(encoded))
+
+    @property
+    def seq(self) -> int:
+        return self.header.seq
+
+    def erased_seqs(self) -> Iterator[int]:
+        """For an erasure: the episodes whose bodies it destroyed."""
+        try:
+            for first, last in self.header.decision.get("erased", ()):
+                yield from range(max(first, 1), min(last + 1, self.seq))
+        except (TypeError, ValueError):
+            raise damaged("invalid_episode", self.seq, "has a header that cannot be read") from None
+
+
+@dataclass(slots=True)
+class Record(Episode, Generic[B]):
+    """An episode with its body."""
+
+    body: B
+
+
+class DamagedEpisode(IntegrityError):
+    seq: int | None = None
+
+
+def damaged(code: str, seq: int, finding: str) -> DamagedEpisode:
+    error = DamagedEpisode(code, f"Episode {seq} {finding}. `memvouch verify` lists all damage; a backup undoes it.")
+    error.seq = seq
+    return error
+
+
+def sha256(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def as_ranges(seqs: Iterable[int]) -> list[list[int]]:
+    """Ascending numbers as `[first, last]` runs."""
+    ranges: list[list[int]] = []
+    for seq in seqs:
+        if ranges and ranges[-1][1] == seq - 1:
+            ranges[-1][1] = seq
+        else:
+            ranges.append([seq, seq])
+    return ranges

@@ -1,0 +1,58 @@
+"""The head: one authenticated row that says where a tenant's ledger ends, and whether caches still hold."""
+
+import msgspec
+
+from memvouch.ledger.episode import sha256
+from memvouch.ledger.tenant import Tenant
+from memvouch.model.errors import IntegrityError
+from memvouch.storage.database import Session
+
+_SELECT = "SELECT state, mac FROM mv_heads WHERE tenant = :tenant"
+
+
+class Head(msgspec.Struct, frozen=True, kw_only=True):
+    seq: int = 0
+    hash: str | None = None
+    event_seq: int = 0
+    master: str  # The master key that wraps this tenant's keys.
+    signing_epoch: int = 1
+    directory: str = ""  # A random token, replaced whenever a name, key, member or policy changes.
+    model: str | None = None  # The model that made the stored vectors.
+    model_changes: int = 0
+    index_revision: int = 0  # Rises when indexes change in a way that no episode tells, as when vectors come late.
+
+
+def has_head(session: Session) -> bool:
+    return session.row(_SELECT) is not None
+
+
+def read_head(session: Session, tenant: Tenant, *, lock: bool = False) -> Head:
+    row = session.locked_row(_SELECT) if lock else session.row(_SELECT)
+    if row is None or not tenant.hasher.matches(("head", sha256(row[0])), row[1]):
+        raise IntegrityError("head_changed", "The ledger's head is missing or was changed. Restore a backup.")
+    return msgspec.json.decode(row[0], type=Head)
+
+
+def save_head(session: Session, tenant: Tenant, head: Head) -> None:
+    state = msgspec.json.encode(head)
+    session.run(
+        "INSERT INTO mv_heads VALUES (:tenant, ?, ?) "
+        "ON CONFLICT (tenant) DO UPDATE SET state = excluded.state, mac = excluded.mac",
+        *(state, tenant.hasher.digest(("head", sha256(state)))),
+    )
+
+
+def holds(session: Session, head: Head, seq: int, episode_hash: str | None) -> bool:
+    """Whether the chain that ends in `head` has this episode."""
+    if seq == 0:
+        return True
+    row = session.row("SELECT header FROM mv_episodes WHERE tenant = :tenant AND seq = ?", seq)
+    return seq <= head.seq and row is not None and sha256(row[0]) == episode_hash
+
+
+def require_tip(session: Session, head: Head) -> None:
+    if not holds(session, head, head.seq, head.hash):
+        raise IntegrityError(
+            "chain_truncated",
+            f"The ledger should end at episode {head.seq}, which is gone or changed. Restore a backup.",
+        )

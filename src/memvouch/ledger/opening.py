@@ -1,0 +1,68 @@
+"""Opening a tenant's ledger, and creating the store or the tenant on first use."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+from memvouch.ledger.anchor import Anchor
+from memvouch.ledger.head import Head, has_head, read_head, require_tip, save_head
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.tenant import Tenant
+from memvouch.model.bodies import Body
+from memvouch.model.errors import IntegrityError
+from memvouch.model.ids import Entropy
+from memvouch.model.time import Clock
+from memvouch.storage.database import Database, Session
+from memvouch.storage.key_file import KeyFile
+from memvouch.storage.keys import Keys
+from memvouch.storage.location import Location
+from memvouch.storage.schema import FORMAT_VERSION, StoreRow, migrate, read_store_row
+
+logger = logging.getLogger("memvouch")
+
+
+def open_ledger(
+    database: Database, location: Location, name: str, kinds: Iterable[type[Body]], clock: Clock, entropy: Entropy
+) -> Ledger:
+    keys = Keys(KeyFile(location.key_file))
+    with database.read(name) as session:
+        store = read_store_row(session)
+        is_ready = store is not None and store.format_version == FORMAT_VERSION and has_head(session)
+    if store is None or not is_ready:
+        with database.write(name) as session:
+            store = _prepare(session, keys, location.anchor_folder)
+
+    anchor = Anchor(location.anchor_folder, store.store_id, name)
+    mark = anchor.read()
+    with database.read(name) as session:
+        tenant = Tenant(session, store.store_id, keys, kinds)
+        head = read_head(session, tenant)
+        require_tip(session, head)
+        anchor.require(session, head, mark)
+    if mark is None and head.seq and anchor.path:
+        logger.warning("No anchor at %s: a rollback before now would not show. Making a new one.", anchor.path)
+    anchor.raise_to(head)
+    return Ledger(database, tenant, head, anchor, clock, entropy)
+
+
+def _prepare(session: Session, keys: Keys, anchors: Path | None) -> StoreRow:
+    session.lock_schema()
+    store = read_store_row(session)
+    if store is None:
+        store = migrate(session, None, keys.file.create_if_missing())
+    keys.file.cipher(store.first_master)  # A wrong key must change nothing.
+    if store.format_version < FORMAT_VERSION:
+        store = migrate(session, store, store.first_master)
+    if not has_head(session):
+        _create_tenant(session, store, keys, Anchor(anchors, store.store_id, session.tenant))
+    return store
+
+
+def _create_tenant(session: Session, store: StoreRow, keys: Keys, anchor: Anchor) -> None:
+    if keys.all(session):
+        raise IntegrityError("head_changed", "The ledger's head is missing. Restore a backup.")
+    if mark := anchor.read():
+        raise anchor.rolled_back(mark)
+    master = keys.file.newest()
+    Tenant.create_keys(session, keys, master)
+    save_head(session, Tenant(session, store.store_id, keys, ()), Head(master=master))

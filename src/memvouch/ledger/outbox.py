@@ -1,0 +1,63 @@
+"""The outbox: events that commit together with what they announce.
+
+A payload holds ids and counts, never content. Its `actor` and `space` are opaque ids.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from memvouch.ledger.view import ACTOR, SPACE, View, pages
+from memvouch.model.errors import IntegrityError
+from memvouch.model.time import from_micros, to_micros
+
+Announcement = tuple[str, dict[str, Any]]  # A topic and a payload.
+
+_EVENTS_PER_ROW = 1024
+_ROWS_PER_READ = 64
+
+
+class StoredEvent(NamedTuple):
+    seq: int
+    at: datetime
+    topic: str
+    payload: dict[str, Any]
+
+
+def append_events(view: View, events: Sequence[Announcement], now: datetime) -> int:
+    """Numbers the events on from the locked head, and returns the last number."""
+    last_seq, created = view.head.event_seq, to_micros(now)
+    for page in pages(events, _EVENTS_PER_ROW):
+        last_seq += len(page)
+        packed = zlib.compress(msgspec.json.encode(page), level=1)
+        sealed = view.tenant.cipher.seal(("events", last_seq, created), packed)
+        view.session.insert("INSERT INTO mv_outbox VALUES (:tenant, ?, ?, ?)", last_seq, created, sealed)
+    return last_seq
+
+
+def read_events(view: View, after: int) -> Iterator[StoredEvent]:
+    """The events that are still kept, in order."""
+    query = "SELECT last_seq, created_us, sealed FROM mv_outbox WHERE tenant = :tenant AND last_seq > ? "
+    while rows := view.session.rows(query + "ORDER BY last_seq LIMIT ?", after, _ROWS_PER_READ):
+        for last_seq, created, sealed in rows:
+            packed = view.tenant.cipher.open(("events", last_seq, created), sealed)
+            if packed is None:
+                raise IntegrityError("event_changed", f"The events up to {last_seq} were changed. Restore a backup.")
+            events, at = msgspec.json.decode(zlib.decompress(packed)), from_micros(created)
+            for seq, (topic, payload) in enumerate(events, start=last_seq - len(events) + 1):
+                if seq > after:
+                    yield StoredEvent(seq, at, topic, payload)
+            after = last_seq
+
+
+def with_names(payload: dict[str, Any], name_of: Callable[[str, str], str | None]) -> dict[str, Any]:
+    """The payload with `actor_id` and `space_id` in place of opaque ids. An erased name reads as None."""
+    named = dict(payload)
+    for kind in (ACTOR, SPACE):
+        if kind in named:
+            opaque_id = named.pop(kind)
+            named[f"{kind}_id"] = opaque_id and name_of(kind, opaque_id)
+    return named

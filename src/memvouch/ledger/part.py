@@ -1,0 +1,41 @@
+"""How a part of the engine takes its share in erasure, verification, rebuilding and maintenance."""
+
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import dataclass
+
+from memvouch.ledger.view import View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.errors import IntegrityError
+
+Jobs = Mapping[str, Callable[[], int]]
+
+
+@dataclass(frozen=True, slots=True)
+class Erased:
+    seqs: Mapping[str, list[int]]  # For each space, the episodes that lose their bodies, ascending.
+    subjects: Set[str]  # What those episodes are about, such as memory ids.
+    names: Set[str]  # The opaque ids of the actors and spaces that go altogether.
+
+
+class Part:
+    """Override what applies."""
+
+    def follow_erasure(self, work: UnitOfWork, erased: Erased) -> None:
+        """Runs in the erasure's transaction, while bodies, names and keys can still be read."""
+
+    def check(self, view: View) -> Iterable[IntegrityError]:
+        """The damage to this part's own rows."""
+        return ()
+
+    def rebuild(self, work: UnitOfWork) -> None:
+        """Drops, or derives again, the rows that follow from the ledger."""
+
+    def jobs(self) -> Jobs:
+        """For `maintain`, by name. Each is safe to repeat and to kill, and counts what it dealt with."""
+        return {}
+
+    def flush(self) -> None:
+        """Returns once nothing is left waiting in this process."""
+
+    def close(self) -> None:
+        """Runs while the database is still open."""

@@ -1,0 +1,32 @@
+"""Replacing the signing key and the master key."""
+
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.signing import Signer
+from memvouch.ledger.tenant import SIGNING
+from memvouch.ledger.work import UnitOfWork
+
+
+def rotate_signing_key(ledger: Ledger) -> str:
+    def rotate(work: UnitOfWork) -> str:
+        epoch = work.head.signing_epoch + 1
+        work.tenant.keys.add(work.session, SIGNING, epoch, work.head.master, Signer.new_material(work.tenant.root))
+        work.change_head(signing_epoch=epoch)
+        work.touch_directory()
+        key_id = work.signer(epoch).key_id
+        work.announce("memory.key.rotated", {"key": "signing", "key_id": key_id})
+        return key_id
+
+    return ledger.commit(rotate)
+
+
+def rotate_master_key(ledger: Ledger) -> str:
+    master = ledger.tenant.keys.file.add_key()  # On disk before anything depends on it.
+
+    def rewrap(work: UnitOfWork) -> None:
+        work.tenant.keys.rewrap(work.session, master)
+        work.change_head(master=master)
+        work.announce("memory.key.rotated", {"key": "master", "key_id": master})
+
+    ledger.commit(rewrap)
+    ledger.database.purge()  # The log still holds the keys as the old master wrapped them.
+    return master

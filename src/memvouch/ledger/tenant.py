@@ -1,0 +1,50 @@
+"""What stays the same for as long as a tenant exists."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import msgspec
+
+from memvouch.ledger.episode import canonical
+from memvouch.ledger.signing import Signer
+from memvouch.model.bodies import Body, Tag
+from memvouch.storage.database import Session
+from memvouch.storage.keys import Keys
+from memvouch.storage.names import Names
+from memvouch.storage.sealing import Cipher, Hasher
+
+SIGNING = "signing"
+_ROOT, _LOOKUP, _COMMON = "root", "lookup", "common"
+
+
+class Tenant:
+    def __init__(self, session: Session, store_id: str, keys: Keys, kinds: Iterable[type[Body]]) -> None:
+        self.name = session.tenant
+        self.store_id = store_id
+        self.keys = keys
+        self.hasher = Hasher(keys.get(session, _LOOKUP, 1))
+        self.cipher = Cipher(keys.get(session, _COMMON, 1))  # For what belongs to no space.
+        self.names = Names(self.cipher, self.hasher)
+        self.root = Signer(keys.get(session, _ROOT, 1))
+        self.signer_from = lru_cache(maxsize=8)(Signer)
+        self.decoders = {kind.kind: msgspec.json.Decoder(kind) for kind in kinds}
+
+    @staticmethod
+    def create_keys(session: Session, keys: Keys, master: str) -> None:
+        root = Signer.new_material()
+        keys.add(session, _ROOT, 1, master, root)
+        keys.add(session, SIGNING, 1, master, Signer.new_material(Signer(root)))
+        keys.add(session, _LOOKUP, 1, master)
+        keys.add(session, _COMMON, 1, master)
+
+    def hash_tag(self, tag: Tag) -> str:
+        return self.hasher.digest(("tag", *tag)).hex()
+
+    def tombstone(self, episode_hash: str) -> bytes:
+        """Tells a body that an erasure destroyed from one that has gone missing."""
+        return self.hasher.digest(("tombstone", episode_hash))
+
+    def commit_statement(self, seq: int, episode_hash: str) -> bytes:
+        """What the signature on the last episode of a commit covers."""
+        where = {"store_id": self.store_id, "tenant": self.name}
+        return canonical({"schema": "memvouch.commit.v1", "seq": seq, "episode_hash": episode_hash, **where})

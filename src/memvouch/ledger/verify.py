@@ -1,0 +1,79 @@
+"""Checking a whole ledger. Damage is reported, never raised."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from memvouch.ledger.chain_check import walk_chain
+from memvouch.ledger.content_check import check_contents, check_keys_names_and_events, check_strays
+from memvouch.ledger.episode import DamagedEpisode, Episode
+from memvouch.ledger.head import holds, read_head
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.signing import verify_receipt
+from memvouch.ledger.view import View, pages
+from memvouch.model.errors import IntegrityError, InvalidInput
+from memvouch.model.proofs import Problem, Report, Statement
+
+Check = Callable[[View], Iterable[IntegrityError]]
+
+MAX_PROBLEMS = 1000
+
+
+def verify(ledger: Ledger, checkpoint: Statement | Mapping[str, Any] | None, more_checks: Sequence[Check]) -> Report:
+    if checkpoint is not None and not isinstance(checkpoint, Statement | Mapping):
+        raise InvalidInput("invalid_checkpoint", "That is no checkpoint. Pass a checkpoint, a receipt, or its dict.")
+    known_ends = [(end.seq, end.hash) for end in (ledger.seen, ledger.anchor.read()) if end]
+    episodes, errors = 0, list[IntegrityError]()
+    try:
+        with ledger.database.read(ledger.tenant.name) as session:
+            # A view of its own, so that nothing is taken from a cache.
+            view = View(session, ledger.tenant, read_head(session, ledger.tenant), {})
+            episodes = view.head.seq
+            errors += _check_known_ends(view, known_ends)
+            errors += _check_checkpoint(view, checkpoint) if checkpoint is not None else ()
+            for check in (_check_episodes, check_strays, check_keys_names_and_events, *more_checks):
+                errors += islice(check(view), max(0, MAX_PROBLEMS - len(errors)))
+    except IntegrityError as error:
+        errors.append(error)
+    problems = tuple(dict.fromkeys(map(_as_problem, errors)))
+    return Report(ok=not problems, episodes=episodes, problems=problems)
+
+
+def _check_episodes(view: View) -> Iterator[IntegrityError]:
+    # Two passes, because an erasure comes after what it erased.
+    readable: list[int] = []
+    erased: set[int] = set()
+    for step in walk_chain(view):
+        if isinstance(step, Episode):
+            readable.append(step.seq)
+            erased.update(step.erased_seqs())
+        else:
+            yield step
+    for page in pages(view.episodes(readable)):
+        yield from check_contents(view, page, erased)
+
+
+def _check_known_ends(view: View, ends: list[tuple[int, str | None]]) -> Iterator[IntegrityError]:
+    for seq, episode_hash in ends:
+        if episode_hash != view.head.hash and not holds(view.session, view.head, seq, episode_hash):
+            yield IntegrityError(
+                "chain_rolled_back", f"The ledger once reached episode {seq}, and no longer holds it. Restore a backup."
+            )
+
+
+def _check_checkpoint(view: View, checkpoint: Statement | Mapping[str, Any]) -> Iterator[IntegrityError]:
+    fields = checkpoint.to_dict() if isinstance(checkpoint, Statement) else checkpoint
+    if not verify_receipt(fields, view.tenant.root.public_pem):
+        yield IntegrityError(
+            "checkpoint_invalid", "This store did not sign that checkpoint as it stands. Check where it came from."
+        )
+    elif not holds(view.session, view.head, fields["seq"], fields["episode_hash"]):
+        yield IntegrityError(
+            "chain_truncated",
+            f"The checkpoint vouches for episode {fields['seq']}, which the ledger no longer holds: it was cut short "
+            "or rolled back. Restore a newer backup.",
+        )
+
+
+def _as_problem(error: IntegrityError) -> Problem:
+    return Problem(code=error.code, message=error.message, seq=error.seq if isinstance(error, DamagedEpisode) else None)

@@ -1,0 +1,157 @@
+"""Changing the ledger. A unit of work holds the head's lock, and all that it does commits together or not at all."""
+
+import secrets
+from collections.abc import Hashable, Sequence
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from memvouch.ledger.episode import ERASURE, SALT_SIZE, Episode, Header, Record, as_ranges, canonical, sha256
+from memvouch.ledger.head import Head
+from memvouch.ledger.outbox import Announcement
+from memvouch.ledger.receipts import Claims, issue
+from memvouch.ledger.tenant import Tenant
+from memvouch.ledger.view import View, pages
+from memvouch.model.bodies import Body
+from memvouch.model.ids import Entropy
+from memvouch.model.proofs import Receipt
+from memvouch.model.time import to_micros
+from memvouch.storage.database import Session
+
+NewBody = TypeVar("NewBody", bound=Body)
+
+_HEADER_VERSION = 1
+_BODIES_PER_ERASURE = 2000  # Keeps headers, and the lines of the erasure journal, small.
+
+
+class UnitOfWork(View):
+    """A view that sees its own changes. No model call, network call or index load belongs inside one."""
+
+    def __init__(
+        self,
+        session: Session,
+        tenant: Tenant,
+        head: Head,
+        directory: dict[Hashable, Any],
+        now: datetime,
+        entropy: Entropy,
+    ) -> None:
+        super().__init__(session, tenant, head, directory)
+        self.now = now
+        self.events: list[Announcement] = []
+        self._entropy = entropy
+
+    def new_id(self) -> str:
+        return self._entropy.new_id(self.now)
+
+    def announce(self, topic: str, payload: dict[str, Any]) -> None:
+        self.events.append((topic, payload))
+
+    def change_head(self, **changes: Any) -> None:
+        self.head = msgspec.structs.replace(self.head, **changes)
+
+    def revise_indexes(self) -> None:
+        """Makes every process load its indexes again."""
+        self.change_head(index_revision=self.head.index_revision + 1)
+
+    # Names and keys
+
+    def touch_directory(self) -> None:
+        """Call after changing what `cached` may hold. The token is random, so one that is rolled back never recurs."""
+        self.change_head(directory=secrets.token_hex(8))
+        self._directory = {}
+
+    def intern(self, kind: str, name: str) -> str:
+        """The name's opaque id, made up if this is its first use."""
+        opaque_id = self.id_of(kind, name)
+        if opaque_id is None:
+            opaque_id = self.new_id()
+            self.tenant.names.add(self.session, kind, name, opaque_id)
+            self.touch_directory()
+        return opaque_id
+
+    def erase_name(self, opaque_id: str) -> None:
+        """Destroys a name, and the keys that it owns."""
+        self.tenant.names.erase(self.session, opaque_id)
+        self.tenant.keys.destroy(self.session, opaque_id)
+        self.touch_directory()
+
+    def start_key_epoch(self, space: str) -> None:
+        self.tenant.keys.add(self.session, space, self.key_epoch(space) + 1, self.head.master)
+        self.touch_directory()
+
+    # Episodes
+
+    def append(
+        self,
+        body: NewBody,
+        claims: Claims,
+        *,
+        op: str,
+        space: str,
+        subject: str,
+        actor: str | None = None,
+        decision: dict[str, Any] | None = None,
+    ) -> tuple[Record[NewBody], Receipt]:
+        salted = self._entropy.random(SALT_SIZE) + msgspec.json.encode(body)
+        epoch = self.key_epoch(space)
+        episode = self._link(
+            kind=body.kind,
+            op=op,
+            space=space,
+            subject=subject,
+            actor=actor,
+            epoch=epoch,
+            body=sha256(salted),
+            decision=decision or {},
+        )
+        sealed = self.cipher(space, epoch).seal(("body", episode.hash), salted)
+        receipt, sealed_receipt = issue(self, episode, claims)
+        self.session.insert("INSERT INTO mv_bodies VALUES (:tenant, ?, ?, ?)", episode.seq, sealed, sealed_receipt)
+        record = Record(episode.header, episode.hash, body)
+        self.derive(record)
+        return record, receipt
+
+    def erase(
+        self, space: str, episodes: Sequence[Episode], *, reason: str, actor: str | None, names: Sequence[str] = ()
+    ) -> Episode:
+        """Destroys the bodies of a space's episodes, and returns the last of the episodes that record it.
+
+        `names` are the opaque ids of names that the caller goes on to destroy.
+        """
+        for page in list(pages(sorted(episodes, key=lambda episode: episode.seq), _BODIES_PER_ERASURE)) or [[]]:
+            seqs = [episode.seq for episode in page]
+            decision = {"erased": as_ranges(seqs), "names": list(names)}
+            erasure = self._link(kind=ERASURE, op=reason, space=space, subject=ERASURE, actor=actor, decision=decision)
+            self.bury(page)
+        return erasure
+
+    def bury(self, episodes: Sequence[Episode]) -> None:
+        """Leaves tombstones in place of bodies, receipts and what was derived from them."""
+        seqs = [episode.seq for episode in episodes]
+        for episode in episodes:
+            self.session.insert(
+                "INSERT INTO mv_tombstones VALUES (:tenant, ?, ?)", episode.seq, self.tenant.tombstone(episode.hash)
+            )
+        self.session.shred("mv_bodies", ["sealed", "receipt"], "tenant = :tenant AND seq IN (?*)", seqs)
+        self.session.run("DELETE FROM mv_tags WHERE tenant = :tenant AND seq IN (?*)", seqs)
+        self.session.run("DELETE FROM mv_expiries WHERE tenant = :tenant AND seq IN (?*)", seqs)
+
+    def derive(self, record: Record[Body]) -> None:
+        for tag in set(record.body.tags(record.header.space)):
+            self.session.insert("INSERT INTO mv_tags VALUES (:tenant, ?, ?)", self.tenant.hash_tag(tag), record.seq)
+        if record.body.expires_at is not None:
+            expires = to_micros(record.body.expires_at)
+            self.session.insert("INSERT INTO mv_expiries VALUES (:tenant, ?, ?)", record.seq, expires)
+
+    def _link(self, **fields: Any) -> Episode:
+        header = Header(v=_HEADER_VERSION, seq=self.head.seq + 1, prev=self.head.hash, time=self.now, **fields)
+        encoded = canonical(header)
+        self.session.insert(
+            "INSERT INTO mv_episodes VALUES (:tenant, ?, ?, ?, ?, ?, NULL, NULL)",
+            *(header.seq, header.kind, header.space, header.subject, encoded),
+        )
+        episode = Episode(header, sha256(encoded))
+        self.change_head(seq=header.seq, hash=episode.hash)
+        return episode
