@@ -1,0 +1,1 @@
+"""The public handles. Each checks its arguments and delegates to the engine."""

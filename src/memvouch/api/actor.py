@@ -1,0 +1,175 @@
+"""An actor's handle on a store."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
+from typing import Any, Unpack
+
+from memvouch.api.context import ContextCalls
+from memvouch.api.frames import OutcomeCalls
+from memvouch.model.checks import (
+    MAX_LABEL_LENGTH,
+    check_count,
+    check_flag,
+    check_fraction,
+    check_labels,
+    check_name,
+    check_text,
+)
+from memvouch.model.errors import InvalidInput, for_each
+from memvouch.model.filters import FilterArguments, parse_filters
+from memvouch.model.ids import check_space_id
+from memvouch.model.memories import Erasure, Hits, Memory, Saved
+from memvouch.model.proofs import Receipt
+from memvouch.model.requests import UpdateRequest, parse_remember, parse_update
+from memvouch.model.time import TimeLike
+from memvouch.steward.access import recording_denials
+from memvouch.steward.forgetting import parse_forget
+from memvouch.steward.idempotency import used_ids
+
+
+class Actor(ContextCalls, OutcomeCalls):
+    """Reads and writes as one person. Cheap to make, and safe to share between threads."""
+
+    def remember(
+        self,
+        text: str,
+        *,
+        space: str | None = None,
+        key: str | None = None,
+        at: TimeLike | None = None,
+        speaker: str | None = None,
+        thread: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        about: Iterable[str] = (),
+        derived_from: Iterable[str] = (),
+        obligations: Iterable[str] = (),
+        ttl: timedelta | None = None,
+        pinned: bool = False,
+        dedupe: bool = True,
+        request_id: str | None = None,
+    ) -> Saved:
+        """Stores a fact or, with a `thread`, a message. It is on disk, and can be recalled, when this returns.
+
+        Writing a `key` again adds a version. Erasing anyone in `about`, or any memory in `derived_from`, erases this
+        one too. Repeating a call with its `request_id` returns the first result.
+        """
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        return self._engine.writer.write([parse_remember(self.id, arguments, self._engine.zone)])[0].saved
+
+    def remember_many(self, items: Iterable[Mapping[str, Any]]) -> list[Saved]:
+        """Stores all of the items, each a dict of `remember`'s arguments, or none."""
+        if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping):
+            raise InvalidInput("not_a_list", f"items is a {type(items).__name__}. Pass a list of dicts.")
+        requests = for_each(list(items), lambda item: parse_remember(self.id, item, self._engine.zone))
+        return [formation.saved for formation in self._engine.writer.write(requests)]
+
+    def update(
+        self,
+        memory_id: str,
+        text: str | None = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        at: TimeLike | None = None,
+        ttl: timedelta | None = None,
+        if_version: int | None = None,
+    ) -> Saved:
+        """Adds a version. What is not given stays as it is, and `metadata` is replaced whole."""
+        changes = {"text": text, "metadata": metadata, "at": at, "ttl": ttl, "if_version": if_version}
+        return self._engine.writer.update(parse_update(self.id, _id(memory_id), changes, self._engine.zone)).saved
+
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        as_of: TimeLike | None = None,
+        min_score: float | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> Hits:
+        """The memories that best answer `query`, from every space that this actor may read."""
+        return self._engine.searcher.recall(
+            self.id,
+            check_text(query, "query"),
+            parse_filters(filters, self._engine.zone, as_of),
+            check_count(limit, "limit"),
+            None if min_score is None else check_fraction(min_score, "min_score"),
+        )
+
+    def get(self, memory_id: str | None = None, *, key: str | None = None, space: str | None = None) -> Memory:
+        """The current version of a memory. Raises `NotFound` if there is none that this actor may read."""
+        space = None if space is None else check_space_id(space)
+        if (memory_id is None) == (key is None):
+            raise InvalidInput("invalid_selector", "get finds one memory. Pass either its id or key=.")
+        if key is None:
+            return self._engine.reader.get(self.id, _id(memory_id), space)
+        return self._engine.reader.get_by_key(self.id, check_name(key, "key", MAX_LABEL_LENGTH), space)
+
+    def memories(
+        self,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+        newest_first: bool = False,
+        as_of: TimeLike | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> Iterator[Memory]:
+        """Current memories, in the order in which they were first written. `after` is a memory's id, for paging."""
+        return self._engine.reader.memories(
+            self.id,
+            parse_filters(filters, self._engine.zone, as_of),
+            None if limit is None else check_count(limit, "limit"),
+            None if after is None else _id(after),
+            newest_first=check_flag(newest_first, "newest_first"),
+        )
+
+    def history(self, memory_id: str) -> list[Memory]:
+        """A memory's versions and merged wordings, oldest first by `at`."""
+        return self._engine.reader.history(self.id, _id(memory_id))
+
+    def receipts(self, memory_id: str) -> list[Receipt]:
+        """The receipt of each entry in a memory's history."""
+        return self._engine.reader.receipts(self.id, _id(memory_id))
+
+    def related(self, memory_id: str, *, limit: int = 10) -> list[Memory]:
+        """The facts in the same space that are closest in meaning, as they stand now."""
+        return self._engine.reader.related(self.id, _id(memory_id), check_count(limit, "limit"))
+
+    def flagged(self, *, spaces: Iterable[str] | None = None) -> list[Memory]:
+        """Memories that await review, because their redaction could not be carried out as asked."""
+        return self._engine.reader.flagged(self.id, parse_filters({"spaces": spaces}, self._engine.zone).spaces)
+
+    def approve(self, memory_id: str) -> Saved:
+        """Takes a memory off the list for review, with a new version that records who did."""
+        return self._engine.writer.update(UpdateRequest(actor=self.id, memory_id=_id(memory_id), approve=True)).saved
+
+    def used_request_ids(self, request_ids: Iterable[str]) -> set[str]:
+        """Those of these ids that this actor has written with, whether or not the write has been erased since."""
+        wanted = list(check_labels(request_ids, "request_ids"))
+        with self._engine.ledger.view() as view:
+            return used_ids(view, self.id, wanted)
+
+    def forget(
+        self,
+        memory_id: str | None = None,
+        *,
+        key: str | None = None,
+        space: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        thread: str | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        dry_run: bool = False,
+    ) -> Erasure:
+        """Erases memories for good, with all their versions and whatever was derived from them.
+
+        Name one by id or key, or many by filters; `where={}` means everything in the space.
+        """
+        engine = self._engine
+        filters = parse_filters({"where": where, "thread": thread, "since": since, "until": until}, engine.zone)
+        with recording_denials(engine.ledger, self.id):
+            order = parse_forget(engine.ledger, self.id, memory_id, key, space, filters)
+            return engine.eraser.erase(order, dry_run=check_flag(dry_run, "dry_run"))
+
+
+def _id(memory_id: object) -> str:
+    return check_name(memory_id, "memory_id")

@@ -1,0 +1,7 @@
+"""Memories as text for a prompt."""
+
+from memvouch.api.handle import Handle
+
+
+class ContextCalls(Handle):
+    pass

@@ -1,0 +1,7 @@
+"""Frames and outcomes."""
+
+from memvouch.api.handle import Handle
+
+
+class OutcomeCalls(Handle):
+    pass

@@ -1,0 +1,174 @@
+"""Opening a store, and what concerns it as a whole."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from typing import Any, Self
+
+from memvouch.api.actor import Actor
+from memvouch.api.agent import Agent
+from memvouch.api.outbox import Outbox
+from memvouch.api.spaces import Spaces
+from memvouch.catalog.backfill import Progress
+from memvouch.embedding import Embedder
+from memvouch.engine import Engine
+from memvouch.events.hub import Subscription
+from memvouch.ledger import receipts, rotation
+from memvouch.ledger.view import ACTOR
+from memvouch.model.checks import check_count, check_flag, check_name
+from memvouch.model.config import ConfigSource, load_config
+from memvouch.model.events import Event
+from memvouch.model.ids import AGENT, Entropy, check_actor_id, check_person_id, check_tenant, own_space
+from memvouch.model.memories import Erasure
+from memvouch.model.proofs import Checkpoint, Receipt, Report
+from memvouch.model.reports import ActorExport, Maintenance, Status
+from memvouch.model.time import Clock, checked_clock, system_clock
+from memvouch.recall.personal_data import export_actor
+from memvouch.runtime.metrics import metrics
+from memvouch.steward.envelope import parse_envelope, response_envelope
+from memvouch.steward.eraser import Order
+from memvouch.steward.selection import everything_of
+from memvouch.storage.location import Location
+
+
+def open(
+    location: str | PathLike[str] | None = None,
+    *,
+    tenant: str = "default",
+    embedder: str | PathLike[str] | Embedder = "default",
+    clock: Clock | None = None,
+    config: ConfigSource = None,
+) -> "Store":
+    """Opens a store, creating it on first use.
+
+    `location` is a folder, `":memory:"` or a `postgresql://` URL; by default `MEMVOUCH_STORE`, or else the user's data
+    folder. `embedder` is `"default"`, `"none"`, a model's name or folder, or an object with `name`, `dim` and `embed`.
+    `config` is a mapping or a TOML file; by default `memvouch.toml` in the store's folder, if it is there.
+    """
+    place = Location.parse(location)
+    settings = load_config(place.config_file if config is None else config)
+    now = system_clock if clock is None else checked_clock(clock)
+    return Store(Engine(place, check_tenant(tenant), embedder, settings, now, Entropy()))
+
+
+class Store:
+    """One tenant's memories. Safe to share between threads, and with other processes that open the same location."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.spaces = Spaces(engine)
+        self.outbox = Outbox(engine)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Store {self._engine.location}>"
+
+    def close(self) -> None:
+        self._engine.close()
+
+    # Actors
+
+    def actor(self, id: str) -> Actor:
+        return Actor(self._engine, check_person_id(id))
+
+    def agent(self, id: str) -> Agent:
+        return Agent(self._engine, AGENT + check_name(id, "The agent's id"))
+
+    def actors(self) -> list[str]:
+        """The id of everyone whom the store knows by name. Agents are `agent:<id>`."""
+        with self._engine.ledger.view() as view:
+            return sorted(view.tenant.names.all(view.session, ACTOR).values())
+
+    def forget_actor(self, id: str, dry_run: bool = False) -> Erasure:
+        """Erases the actor's space, what they wrote elsewhere, what is about them, their memberships and their name."""
+        actor = check_actor_id(id)
+        order = Order(selection=everything_of(actor), reason="erase_actor", space_name=own_space(actor), person=actor)
+        return self._engine.eraser.erase(order, dry_run=check_flag(dry_run, "dry_run"))
+
+    def export_actor(self, id: str) -> ActorExport:
+        """All that the store holds of the actor, with receipts."""
+        actor = check_actor_id(id)
+        with self._engine.ledger.view() as view:
+            return export_actor(view, actor, self._engine.ledger.clock())
+
+    # Writing
+
+    def write(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """`remember` in envelopes: answers with `memory_formation`, `cognitive_events` and `memory_receipt`."""
+        parsed = parse_envelope(request, self._engine.zone)
+        [formation] = self._engine.writer.write([parsed])
+        return response_envelope(parsed, formation, self._engine.config.dedupe.strategy)
+
+    def add_detector(
+        self, detail: str, find: Callable[[str], Iterable[tuple[int, int]]] | re.Pattern[str] | str
+    ) -> None:
+        """Teaches this handle to find something more to redact, which obligations then name as `<action>:<detail>`."""
+        self._engine.redactor.add_detector(detail, find)
+
+    # Events
+
+    def events(self, after: int = 0, topic: str = "*") -> list[Event]:
+        """The events numbered above `after` whose topic matches the glob, in order."""
+        return self._engine.events.read(check_count(after, "after"), check_name(topic, "topic"))
+
+    def subscribe(self, topic: str, handler: Callable[[Event], object]) -> Subscription:
+        """Calls `handler` at least once with each event from now on whose topic matches the glob."""
+        return self._engine.events.subscribe(check_name(topic, "topic"), handler)
+
+    def emit(self, topic: str, payload: Mapping[str, Any]) -> None:
+        """Takes a `wm.emit` or an `outcome.occurred` from an agent's runtime."""
+        self._engine.frames.emit(topic, payload)
+
+    def flush(self) -> None:
+        """Returns once queued frames are stored, and due events have been handed to subscribers."""
+        self._engine.flush()
+
+    # Proof
+
+    @property
+    def public_key(self) -> str:
+        """The PEM text that checks every receipt and checkpoint that this tenant will ever issue."""
+        return self._engine.ledger.tenant.root.public_pem
+
+    def checkpoint(self) -> Checkpoint:
+        """A signed statement of where the ledger ends. Keep it elsewhere, and pass it to `verify` later."""
+        with self._engine.ledger.view() as view:
+            return receipts.checkpoint(view, self._engine.ledger.clock())
+
+    def verify(self, checkpoint: Checkpoint | Receipt | Mapping[str, Any] | None = None) -> Report:
+        """Checks everything. With a checkpoint or receipt, also that the ledger still holds what it vouches for."""
+        return self._engine.verify(checkpoint)
+
+    def rotate_signing_key(self) -> str:
+        """Signs with a new key from now on, and returns its id. Earlier receipts stay valid."""
+        return rotation.rotate_signing_key(self._engine.ledger)
+
+    def rotate_master_key(self) -> str:
+        """Adds a key to the key file, wraps this tenant's keys with it, and returns its id."""
+        return rotation.rotate_master_key(self._engine.ledger)
+
+    # Upkeep
+
+    def maintain(self) -> Maintenance:
+        """Erases what has expired, fills in missing vectors, and finishes pending purges. Safe to run at any time."""
+        return self._engine.maintain()
+
+    def rebuild(self) -> None:
+        """Derives the indexes from the ledger again."""
+        self._engine.rebuild()
+
+    def reembed(self, progress: Progress | None = None) -> int:
+        """Makes this handle's model the store's, and embeds whatever lacks its vectors. Run it again to resume."""
+        return self._engine.catalog.reembed(progress)
+
+    def status(self) -> Status:
+        return self._engine.status()
+
+    def metrics(self) -> str:
+        """This process's metrics, in Prometheus's text format."""
+        return metrics().as_text()

@@ -1,0 +1,87 @@
+"""Vectors that come late: for memories written without a model, and for all of them when the model changes."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from memvouch.catalog import vector_rows
+from memvouch.catalog.segment_rows import Shelf
+from memvouch.catalog.vectorizer import Vectorizer
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.errors import InvalidInput
+
+Progress = Callable[[int, int], None]  # How many are done, and of how many.
+
+BATCH = 256
+
+
+class Backfill:
+    def __init__(self, ledger: Ledger, shelf: Shelf, vectorizer: Vectorizer) -> None:
+        self._ledger = ledger
+        self._shelf = shelf
+        self._vectorizer = vectorizer
+        self._tried: set[int] = set()
+
+    def is_quick(self, seqs: Sequence[int]) -> bool:
+        """Whether a read should stop to fill these in: they are few, and not all have been refused before."""
+        return len(seqs) <= BATCH and not self._tried.issuperset(seqs)
+
+    def fill(self, seqs: Sequence[int]) -> int:
+        with self._ledger.view() as view:
+            head, records = view.head, list(view.records(MemoryBody, seqs))
+        self._tried.update(seqs)
+        packed = self._vectorizer.embed(head, [(record.body.text, record.body.speaker) for record in records])
+        made = [(r.header.space, r.seq, vectors) for r, vectors in zip(records, packed, strict=True) if vectors]
+        filled = self._ledger.commit(lambda work: self._install(work, sorted(made))) if made else []
+        self._tried.difference_update(filled)
+        return len(filled)
+
+    def fill_all(self, progress: Progress | None = None) -> int:
+        """Each batch commits by itself, so running this again carries on where it stopped."""
+        with self._ledger.view() as view:
+            total = vector_rows.count_unembedded(view) if self._vectorizer.matches(view.head) else 0
+        filled = after = 0
+        while filled < total:
+            with self._ledger.view() as view:
+                seqs = vector_rows.unembedded(view, after, BATCH)
+            if not seqs:
+                break
+            filled, after = filled + self.fill(seqs), seqs[-1]
+            if progress is not None:
+                progress(min(filled, total), total)
+        return filled
+
+    def switch_model(self) -> None:
+        """Makes this handle's model the store's, and drops the vectors of any other."""
+        model = self._vectorizer.model
+        if model is None:
+            raise InvalidInput("no_embedder", 'There is no model to embed with. Open the store with one, not "none".')
+        model.encode(["A model that cannot answer must not cost the store its vectors."])
+
+        def switch(work: UnitOfWork) -> None:
+            if not self._vectorizer.matches(work.head):
+                vector_rows.drop_vectors(work)
+                self._shelf.drop_all(work)
+                work.change_head(model=model.name, model_changes=work.head.model_changes + 1)
+                work.revise_indexes()
+
+        self._ledger.commit(switch)
+
+    def _install(self, work: UnitOfWork, made: list[tuple[str, int, bytes]]) -> list[int]:
+        model = self._vectorizer.model
+        if model is None or not self._vectorizer.matches(work.head):
+            return []
+        # While the model ran, some may have been erased, or filled in by another process.
+        wanted = vector_rows.unembedded_among(work, [seq for _, seq, _ in made])
+        made = [(space, seq, vectors) for space, seq, vectors in made if seq in wanted]
+        for space, seq, vectors in made:
+            vector_rows.store_vectors(work, model.name, space, seq, vectors)
+        for space, rows in groupby(made, key=lambda row: row[0]):
+            seqs = [seq for _, seq, _ in rows]
+            for span in self._shelf.spans(work, space):
+                if span.among(seqs):
+                    self._shelf.drop(work, span)
+        if made:
+            work.revise_indexes()
+        return sorted(wanted)

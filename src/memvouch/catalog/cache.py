@@ -1,0 +1,144 @@
+"""The indexes that a process holds in memory, bounded in size and brought up to date before each use.
+
+Locks are taken in one order: spaces by id, then the database. So no index is ever opened inside a view or a job.
+"""
+
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from memvouch.catalog.packer import LARGEST_SEGMENT, LONGEST_TAIL, Packer
+from memvouch.catalog.segment_rows import Shelf
+from memvouch.index.segment import Segment
+from memvouch.index.space_index import SpaceIndex
+from memvouch.ledger.episode import ERASURE
+from memvouch.ledger.head import Head
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.view import View, pages
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.errors import MemvouchError
+
+logger = logging.getLogger("memvouch")
+
+_SLOT_BYTES = 1024
+_CHEAPER_TO_RELOAD = 2048  # With this many new memories, reading their segments beats reading their rows.
+
+
+@dataclass(slots=True)
+class _Slot:
+    space: str
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    index: SpaceIndex = field(default_factory=SpaceIndex)
+    head: Head | None = None  # What the index is up to date with; None until it is loaded.
+    loose: int = 0  # Roughly how many of its memories are in no stored segment.
+    size: int = 0
+
+
+class IndexCache:
+    def __init__(self, ledger: Ledger, shelf: Shelf, packer: Packer, capacity_bytes: int) -> None:
+        self._ledger = ledger
+        self._shelf = shelf
+        self._packer = packer
+        self._capacity = capacity_bytes
+        self._slots: OrderedDict[str, _Slot] = OrderedDict()  # Least recently used first.
+        self._lock = threading.Lock()
+        self.size = 0
+
+    @contextmanager
+    def open(self, spaces: Iterable[str]) -> Iterator[tuple[View, dict[str, SpaceIndex]]]:
+        """A view, and the indexes of these spaces exactly as of that view."""
+        slots = [self._slot(space) for space in sorted(set(spaces))]
+        with ExitStack() as stack:
+            for slot in slots:
+                stack.enter_context(slot.lock)
+            view = stack.enter_context(self._ledger.view())  # After the locks, so that no index is ahead of it.
+            stack.callback(self._account, slots)
+            for slot in slots:
+                self._catch_up(view, slot)
+            yield view, {slot.space: slot.index for slot in slots}
+        for slot in slots:
+            self._pack_if_due(slot)
+
+    def note_writes(self, space: str, count: int) -> None:
+        slot = self._slot(space)
+        slot.loose += count
+        self._pack_if_due(slot)
+
+    def note_erasure(self, spaces: Iterable[str]) -> None:
+        """Takes what was erased out of this process's memory now, rather than at the next read."""
+        for slot in filter(None, map(self._slots.get, spaces)):
+            with slot.lock:
+                if slot.head is not None:
+                    with self._ledger.view() as view:
+                        self._remove_erased(view, slot, slot.head)
+                    self._account([slot])
+
+    def clear(self) -> None:
+        with self._lock:
+            self._slots.clear()
+            self.size = 0
+
+    def _slot(self, space: str) -> _Slot:
+        with self._lock:
+            if space not in self._slots:
+                self._slots[space] = _Slot(space, size=_SLOT_BYTES)
+                self.size += _SLOT_BYTES
+            self._slots.move_to_end(space)
+            return self._slots[space]
+
+    def _account(self, used: list[_Slot]) -> None:
+        with self._lock:
+            for slot in used:
+                if self._slots.get(slot.space) is slot:
+                    size = _SLOT_BYTES + slot.index.nbytes
+                    self.size, slot.size = self.size + size - slot.size, size
+            # What was just used stays even if it is too big, or every read would load it again.
+            while self.size > self._capacity and len(self._slots) > len(used):
+                self.size -= self._slots.popitem(last=False)[1].size
+
+    def _catch_up(self, view: View, slot: _Slot) -> None:
+        known, slot.head = slot.head, None  # If this fails halfway, the next use starts afresh.
+        if known is None or known.index_revision != view.head.index_revision or self._is_far_behind(view, slot, known):
+            slot.index = SpaceIndex()  # Lets go of the old one first.
+            slot.index.extend(list(self._load(view, slot)))
+        elif known.seq < view.head.seq:
+            self._remove_erased(view, slot, known)
+            slot.index.extend(list(self._from_rows(view, slot, known.seq, view.head.seq)))
+        slot.head = view.head
+
+    def _is_far_behind(self, view: View, slot: _Slot, known: Head) -> bool:
+        many = _CHEAPER_TO_RELOAD
+        return view.head.seq - known.seq >= many and (
+            len(view.seqs_in(slot.space, MemoryBody.kind, known.seq, view.head.seq, many)) == many
+        )
+
+    def _remove_erased(self, view: View, slot: _Slot, known: Head) -> None:
+        erasures = view.episodes_in(slot.space, ERASURE, after=known.seq)
+        if erased := [seq for erasure in erasures for seq in erasure.erased_seqs()]:
+            slot.index.remove(erased)
+
+    def _load(self, view: View, slot: _Slot) -> Iterator[Segment]:
+        reached = 0
+        for span in self._shelf.spans(view, slot.space):
+            if span.after >= reached and (segment := self._shelf.read(view, span)) is not None:
+                yield from self._from_rows(view, slot, reached, span.after)
+                yield segment
+                reached = span.last
+        yield from self._from_rows(view, slot, reached, view.head.seq)
+
+    def _from_rows(self, view: View, slot: _Slot, after: int, through: int) -> Iterator[Segment]:
+        if after < through:
+            for records in pages(view.in_space(MemoryBody, slot.space, after, through), LARGEST_SEGMENT):
+                slot.loose += len(records)
+                yield self._shelf.build(view, records)
+
+    def _pack_if_due(self, slot: _Slot) -> None:
+        if slot.loose >= LONGEST_TAIL:
+            slot.loose = 0
+            try:
+                self._packer.pack(slot.space)
+            except MemvouchError as error:  # The call that got us here has done its own work, and must not fail.
+                logger.warning("An index could not be packed, so it will load more slowly. %s", error)

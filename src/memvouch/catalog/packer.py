@@ -1,0 +1,87 @@
+"""Packing a space's loose memories into stored segments, so that loading it need not read every row.
+
+A segment is built outside the lock, and installed under it only if nothing that it rests on has changed meanwhile.
+"""
+
+from dataclasses import dataclass
+
+from memvouch.catalog.segment_rows import Shelf, Span
+from memvouch.index.segment import Segment
+from memvouch.ledger.episode import ERASURE
+from memvouch.ledger.head import Head
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.view import View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.bodies import MemoryBody
+
+LONGEST_TAIL = 64
+LARGEST_SEGMENT = 8192  # Bounds what one erasure has to rewrite.
+
+
+@dataclass(slots=True)
+class _Plan:
+    space: str
+    after: int
+    last: int
+    segment: Segment
+    head: Head
+    shelved: list[Span]  # What the space had when the plan was made.
+    replaced: list[Span]
+
+
+class Packer:
+    def __init__(self, ledger: Ledger, shelf: Shelf) -> None:
+        self._ledger = ledger
+        self._shelf = shelf
+
+    def pack(self, space: str) -> int:
+        """Returns the number of segments written. Gives way to whoever else is changing the space's index."""
+        written = 0
+        while self._pack_once(space):
+            written += 1
+        return written
+
+    def _pack_once(self, space: str) -> bool:
+        with self._ledger.view() as view:
+            plan = self._plan(view, space)
+        return plan is not None and self._ledger.commit(lambda work: self._install(work, plan))
+
+    def _plan(self, view: View, space: str) -> _Plan | None:
+        shelved = self._shelf.spans(view, space)
+        usable = [span for span in shelved if span.stamp == self._shelf.stamp(view)]
+        replaced = [span for span in shelved if span not in usable]
+        before: list[Span] = []
+        for span in usable:
+            if span.after != (before[-1].last if before else 0):
+                break
+            before.append(span)
+        after = before[-1].last if before else 0
+        is_tail = len(before) == len(usable)
+        end = view.head.seq if is_tail else usable[len(before)].after
+        seqs = view.seqs_in(space, MemoryBody.kind, after, end, LARGEST_SEGMENT)
+        if end <= after or (is_tail and len(seqs) < LONGEST_TAIL):
+            return None
+
+        last = seqs[-1] if len(seqs) == LARGEST_SEGMENT else end
+        parts = [self._shelf.build(view, list(view.in_space(MemoryBody, space, after, last)))]
+        size = len(parts[0])
+        # Merging only with one that is no larger rewrites each entry a logarithmic number of times.
+        while before and before[-1].entries <= min(max(size, LONGEST_TAIL), LARGEST_SEGMENT - size):
+            if (earlier := self._shelf.read(view, before[-1])) is None:
+                break
+            parts.insert(0, earlier)
+            replaced.append(before.pop())
+            after, size = replaced[-1].after, size + len(earlier)
+        return _Plan(space, after, last, Segment.merge(parts), view.head, shelved, replaced)
+
+    def _install(self, work: UnitOfWork, plan: _Plan) -> bool:
+        if (
+            work.head.index_revision != plan.head.index_revision
+            or any(work.episodes_in(plan.space, ERASURE, after=plan.head.seq))
+            or self._shelf.spans(work, plan.space) != plan.shelved
+        ):
+            return False
+        for span in plan.replaced:
+            self._shelf.drop(work, span)
+        self._shelf.write(work, plan.space, plan.after, plan.last, plan.segment)
+        return True

@@ -1,0 +1,113 @@
+"""The sealed, packed segments of each space's index. They are caches: the ledger can replace any of them."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from memvouch.catalog.vector_rows import fetch_vectors
+from memvouch.index.entry import Entry
+from memvouch.index.segment import Segment, stamp
+from memvouch.language.analyzer import Analyzer
+from memvouch.ledger.episode import Record
+from memvouch.ledger.view import View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.bodies import MemoryBody
+from memvouch.storage.sqlite import PAGE_SIZE
+
+_PADDING = bytes(PAGE_SIZE)  # See the table's definition.
+_LISTING = "SELECT space, after_seq, last_seq, entries, stamp FROM mv_segments WHERE tenant = :tenant"
+
+
+class Span(NamedTuple):
+    """A stored segment, which indexes the space's memories with `after < seq <= last`."""
+
+    space: str
+    after: int
+    last: int
+    entries: int
+    stamp: str
+
+    def among(self, seqs: Sequence[int]) -> Sequence[int]:
+        """Those of these ascending seqs that it covers."""
+        return seqs[bisect_right(seqs, self.after) : bisect_right(seqs, self.last)]
+
+
+class Shelf:
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer = analyzer
+        self._layout = stamp(analyzer)
+
+    def stamp(self, view: View) -> str:
+        return f"{self._layout}/{view.head.model_changes}"
+
+    def spans(self, view: View, space: str) -> list[Span]:
+        return [Span(*row) for row in view.session.rows(f"{_LISTING} AND space = ? ORDER BY last_seq", space)]
+
+    def read(self, view: View, span: Span) -> Segment | None:
+        """None if it is damaged, or was made by other rules or with another model."""
+        packed = _open(view, span) if span.stamp == self.stamp(view) else None
+        return None if packed is None else Segment.from_bytes(packed)
+
+    def build(self, view: View, records: Sequence[Record[MemoryBody]]) -> Segment:
+        vectors = fetch_vectors(view, (record.seq for record in records))
+        return Segment.build([_entry(record, vectors.get(record.seq)) for record in records], self._analyzer)
+
+    def write(self, work: UnitOfWork, space: str, after: int, last: int, segment: Segment) -> None:
+        span, epoch = Span(space, after, last, len(segment), self.stamp(work)), work.key_epoch(space)
+        sealed = work.cipher(space, epoch).seal(("segment", *span), segment.to_bytes())
+        work.session.run(
+            "INSERT INTO mv_segments VALUES (:tenant, ?, ?, ?, ?, ?, ?, ?, ?)", *span, epoch, _PADDING, sealed
+        )
+
+    def drop(self, work: UnitOfWork, span: Span) -> None:
+        work.session.run(
+            "DELETE FROM mv_segments WHERE tenant = :tenant AND space = ? AND last_seq = ?", span.space, span.last
+        )
+
+    def drop_all(self, work: UnitOfWork) -> None:
+        work.session.run("DELETE FROM mv_segments WHERE tenant = :tenant")
+
+    def remove_entries(self, work: UnitOfWork, space: str, seqs: Sequence[int]) -> None:
+        """Rewrites the segments that hold any of these ascending seqs."""
+        for span in self.spans(work, space):
+            if erased := span.among(seqs):
+                segment = self.read(work, span)
+                self.drop(work, span)
+                if segment is not None:
+                    self.write(work, space, span.after, span.last, segment.without(erased))
+
+    def damaged(self, view: View) -> Iterator[Span]:
+        """Segments that do not open, or that hold something erased."""
+        for row in view.session.rows(_LISTING):
+            span = Span(*row)
+            packed = _open(view, span)
+            is_readable = packed is not None and span.stamp == self.stamp(view)
+            if packed is None or (is_readable and view.erased_among(Segment.from_bytes(packed).seqs.tolist())):
+                yield span
+
+
+def _open(view: View, span: Span) -> bytes | None:
+    query = "SELECT epoch, sealed FROM mv_segments WHERE tenant = :tenant AND space = ? AND last_seq = ?"
+    [(epoch, sealed)] = view.session.rows(query, span.space, span.last)
+    return view.try_open(span.space, epoch, ("segment", *span), sealed)
+
+
+def _entry(record: Record[MemoryBody], vectors: bytes | None) -> Entry:
+    body, decision = record.body, record.header.decision
+    return Entry(
+        seq=record.seq,
+        origin=decision.get("origin", record.seq),
+        text=body.text,
+        at=body.at,
+        recorded_at=record.header.time,
+        author=body.text_author or body.author,
+        metadata=body.metadata,
+        speaker=body.speaker,
+        thread=body.thread,
+        key=body.key,
+        expires_at=body.expires_at,
+        scheduled=body.scheduled,
+        wording=decision.get("wording", False),
+        pinned=body.pinned,
+        vectors=vectors,
+    )

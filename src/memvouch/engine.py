@@ -1,0 +1,119 @@
+"""Where the parts are put together. The public handles hold an engine, and nothing else."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from memvouch.catalog.catalog import Catalog
+from memvouch.catalog.vector_rows import count_unembedded
+from memvouch.embedding import load_model
+from memvouch.events.hub import EventHub
+from memvouch.frames.frame_store import FrameStore
+from memvouch.language.analyzer import Analyzer
+from memvouch.ledger.opening import open_ledger
+from memvouch.ledger.part import Part
+from memvouch.ledger.rebuild import rebuild_derived_rows
+from memvouch.ledger.verify import verify
+from memvouch.ledger.work import UnitOfWork
+from memvouch.mind.services import Services
+from memvouch.mind.state.agent_states import STATE_KINDS, AgentStates
+from memvouch.mind.turns.turns import TURN_KINDS, Turns
+from memvouch.model.bodies import Body, GrantBody, MemoryBody, PolicyBody
+from memvouch.model.config import Config
+from memvouch.model.ids import Entropy
+from memvouch.model.proofs import Report, Statement
+from memvouch.model.reports import Maintenance, Status
+from memvouch.model.time import Clock
+from memvouch.ranking.ranker import Ranker
+from memvouch.recall.reader import Reader
+from memvouch.recall.searcher import Searcher
+from memvouch.redaction import Redactor
+from memvouch.steward.eraser import Eraser, Order
+from memvouch.steward.gate import Gate
+from memvouch.steward.selection import expired
+from memvouch.steward.writer import Writer
+from memvouch.storage.location import Location
+from memvouch.storage.schema import FORMAT_VERSION
+
+KINDS: tuple[type[Body], ...] = (MemoryBody, PolicyBody, GrantBody, *STATE_KINDS, *TURN_KINDS)
+
+P = TypeVar("P", bound=Part)
+
+
+class Engine:
+    def __init__(
+        self, location: Location, tenant: str, embedder: object, config: Config, clock: Clock, entropy: Entropy
+    ) -> None:
+        self.location = location
+        self.config = config
+        self.zone = config.zone
+        # First, so that a bad setting creates no store.
+        model, analyzer = load_model(embedder, config.embedder), Analyzer(config.search.stemmer)
+
+        database = location.connect(config.load.lock_timeout_seconds)
+        with ExitStack() as closing:
+            closing.callback(database.close)
+            self.ledger = ledger = open_ledger(database, location, tenant, KINDS, clock, entropy)
+            self._parts: list[Part] = []
+            self._closing = closing
+            self.events = self._add(EventHub(ledger, config.events))
+            self.catalog = self._add(Catalog(ledger, analyzer, model, config.search.cache_megabytes * 2**20))
+            self.frames = self._add(FrameStore(ledger, config))
+            self.redactor = Redactor(ledger.tenant.hasher.digest(("redaction",)))
+            self.gate = Gate(ledger, config.load)
+            self.writer = Writer(ledger, self.gate, self.catalog, self.redactor, config)
+            self.eraser = Eraser(ledger, self.catalog, self._parts)
+            self.reader = Reader(ledger, self.catalog.indexes, config.dedupe.link_from)
+            self.searcher = Searcher(ledger, self.catalog, Ranker(analyzer), self.frames, self.zone)
+            services = Services(config, ledger, self.gate, self.redactor, self.writer, self.eraser, self.searcher)
+            self.agents = self._add(AgentStates(services))
+            self.turns = self._add(Turns(services, self.agents))
+            self._closing = closing.pop_all()
+
+    def verify(self, checkpoint: Statement | Mapping[str, Any] | None) -> Report:
+        return verify(self.ledger, checkpoint, [part.check for part in self._parts])
+
+    def maintain(self) -> Maintenance:
+        done = {"expired": self.eraser.erase(Order(selection=expired, reason="expire")).count}
+        done |= {name: job() for part in reversed(self._parts) for name, job in part.jobs().items()}
+        self.ledger.database.compact()
+        return Maintenance(done=done, purged=self.eraser.purge())
+
+    def rebuild(self) -> None:
+        def job(work: UnitOfWork) -> None:
+            rebuild_derived_rows(work)
+            work.touch_directory()
+            for part in self._parts:
+                part.rebuild(work)
+
+        self.ledger.commit(job)
+        self.catalog.pack_all()
+
+    def flush(self) -> None:
+        for part in reversed(self._parts):  # Events come last, since the others make some.
+            part.flush()
+
+    def status(self) -> Status:
+        ledger, model = self.ledger, self.catalog.vectorizer.model
+        with ledger.view() as view:
+            return Status(
+                location=str(self.location),
+                database=f"{ledger.database.kind} {ledger.database.version}",
+                format_version=FORMAT_VERSION,
+                store_id=ledger.tenant.store_id,
+                tenant=ledger.tenant.name,
+                key_file=str(self.location.key_file) if self.location.key_file else None,
+                anchor_file=str(ledger.anchor.path) if ledger.anchor.path else None,
+                episodes=view.head.seq,
+                embedder=model.name if model else None,
+                stored_model=view.head.model,
+                missing_vectors=count_unembedded(view),
+            )
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _add(self, part: P) -> P:
+        self._parts.append(part)
+        self._closing.callback(part.close)
+        return part

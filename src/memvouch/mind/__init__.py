@@ -1,0 +1,1 @@
+"""What gives an agent continuity: turns, working memory, emotion, behaviour and handoffs."""

@@ -1,0 +1,1 @@
+"""The read path: finding, fetching and listing what an actor may read."""

@@ -1,0 +1,34 @@
+"""A copy, for one actor, of what forgetting them would erase."""
+
+from datetime import datetime
+
+import msgspec
+
+from memvouch.ledger.episode import Record
+from memvouch.ledger.receipts import stored_receipt
+from memvouch.ledger.view import SPACE, View
+from memvouch.model.bodies import Body, MemoryBody
+from memvouch.model.reports import ActorExport, ExportedRecord
+from memvouch.recall.presenting import as_memory
+from memvouch.steward.access import roles_of
+from memvouch.steward.lineage import Doomed
+from memvouch.steward.selection import everything_of
+
+
+def export_actor(view: View, actor: str, now: datetime) -> ActorExport:
+    """It does not follow `derived_from`, which can lead to what others wrote in spaces of their own."""
+    theirs = Doomed(view)
+    everything_of(actor)(view, theirs, now)
+    seqs = sorted(theirs.episodes)
+    return ActorExport(
+        actor_id=actor,
+        exported_at=now,
+        memberships={view.name_of(SPACE, space) or space: role for space, role in roles_of(view, actor).items()},
+        memories=tuple(as_memory(view, record, None) for record in view.records(MemoryBody, seqs)),
+        records=tuple(_exported(view, record) for record in view.records(Body, seqs)),
+    )
+
+
+def _exported(view: View, record: Record[Body]) -> ExportedRecord:
+    header, body = record.header, msgspec.to_builtins(record.body)
+    return ExportedRecord(kind=header.kind, subject=header.subject, body=body, receipt=stored_receipt(view, record))

@@ -1,0 +1,99 @@
+"""Recall: one ranking over the spaces that an actor may read."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from functools import partial
+from typing import TypeVar
+
+from memvouch.catalog.catalog import Catalog
+from memvouch.catalog.vector_rows import fetch_vectors
+from memvouch.frames.frame_store import FrameStore
+from memvouch.index.space_index import SpaceIndex
+from memvouch.ledger.episode import damaged
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.view import View
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.errors import Unavailable
+from memvouch.model.filters import Filters
+from memvouch.model.memories import Hit, Hits, Memory
+from memvouch.ranking.ranker import Query, Ranker
+from memvouch.recall.presenting import memory_fields
+from memvouch.steward.access import readable, recording_denials
+
+M = TypeVar("M", bound=Memory)
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """A query that is ready to run, with the indexes that it may look at locked and up to date."""
+
+    view: View
+    indexes: dict[str, SpaceIndex]
+    query: Query
+    agent: str | None  # The agent that asks for `query.asker`, in a turn.
+    degraded: tuple[str, ...]
+
+
+class Searcher:
+    def __init__(self, ledger: Ledger, catalog: Catalog, ranker: Ranker, frames: FrameStore, zone: tzinfo) -> None:
+        self._ledger = ledger
+        self._catalog = catalog
+        self._ranker = ranker
+        self._frames = frames
+        self._zone = zone
+
+    def recall(self, actor: str, text: str, filters: Filters, limit: int, min_score: float | None) -> Hits:
+        with recording_denials(self._ledger, actor), self.prepared(actor, text, filters) as search:
+            hits = self.hits(search, filters, limit, min_score)
+        shown, frame_id = self.attend(search, hits)
+        return Hits(shown, frame_id, search.degraded)
+
+    def attend(self, search: Search, found: Sequence[M]) -> tuple[tuple[M, ...], str | None]:
+        """Those of the found memories that the asker is shown, and the id of the frame that records it.
+
+        Call it after the `prepared` block has ended.
+        """
+        return tuple(found), None
+
+    @contextmanager
+    def prepared(self, actor: str, text: str, filters: Filters, agent: str | None = None) -> Iterator[Search]:
+        vectorizer, backfill = self._catalog.vectorizer, self._catalog.backfill
+        with self._ledger.view() as view:
+            spaces = readable(view, actor, filters.spaces, agent)
+        encoding = vectorizer.encode_query(view.head, text) if spaces else None
+        for may_fill in (True, False):
+            with self._catalog.indexes.open(spaces) as (view, opened):
+                # Access and the store's model are checked again, as they stand in the view that answers.
+                indexes = {
+                    space: opened[space] for space in readable(view, actor, filters.spaces, agent) if space in opened
+                }
+                encoding = encoding if vectorizer.matches(view.head) else None
+                missing = [seq for index in indexes.values() for seq in index.without_vectors()] if encoding else []
+                if not (may_fill and missing and backfill.is_quick(missing)):
+                    degraded = vectorizer.degradation(view.head) if spaces and encoding is None else ()
+                    query = Query(text, actor, self._now(), encoding)
+                    yield Search(view, indexes, query, agent, ("vectors_pending",) if missing else degraded)
+                    return
+            with suppress(Unavailable):  # A store that cannot be written can still be read.
+                backfill.fill(missing)
+
+    def hits(self, search: Search, filters: Filters, limit: int, min_score: float | None) -> tuple[Hit, ...]:
+        view, indexes = search.view, list(search.indexes.values())
+        if not limit:
+            return ()
+        ranking = self._ranker.rank(
+            search.query, indexes, filters, limit=limit, fetch_vectors=partial(fetch_vectors, view)
+        )
+        by_seq = {ranked.seq: ranked for ranked in ranking if min_score is None or ranked.score >= min_score}
+        hits = []
+        for record in view.records(MemoryBody, by_seq):
+            if record.header.space not in search.indexes:
+                raise damaged("episode_moved", record.seq, "is indexed under a space that is not its own")
+            ranked = by_seq[record.seq]
+            hits.append(Hit(**memory_fields(view, record, search.query.asker), score=ranked.score, why=ranked.why))
+        return tuple(hits)
+
+    def _now(self) -> datetime:
+        return self._ledger.clock().astimezone(self._zone)

@@ -1,0 +1,1 @@
+"""Keeping a process healthy and observable: circuit breakers, load shedding, metrics and spans."""

@@ -1,0 +1,49 @@
+"""Prometheus metrics for this process. They stay in it until someone asks for them, and hold no content or name."""
+
+import threading
+
+
+class Metrics:
+    def __init__(self) -> None:
+        import prometheus_client as prometheus  # Slow to import, and a process that only reads never needs it.
+
+        self.registry = registry = prometheus.CollectorRegistry()
+        for collector in (prometheus.ProcessCollector, prometheus.PlatformCollector, prometheus.GCCollector):
+            collector(registry=registry)
+        self.requests = prometheus.Counter(
+            "memory_formation_requests", "Writes, by how they ended.", ["status"], registry=registry
+        )
+        self.duration = prometheus.Histogram(
+            "memory_formation_duration_seconds",
+            "The time that a call to write takes.",
+            buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
+            registry=registry,
+        )
+        self.similarity = prometheus.Histogram(
+            "deduplication_similarity_score",
+            "How close a new fact was to the one it was merged with or linked to.",
+            buckets=(0.8, 0.85, 0.9, 0.95, 0.99, 1),
+            registry=registry,
+        )
+        self.redactions = prometheus.Counter(
+            "redaction_operations", "Writes in which something was redacted, by its label.", ["type"], registry=registry
+        )
+        self.resolutions = prometheus.Counter(
+            "space_resolution_decisions", "How the spaces of writes were chosen.", ["strategy"], registry=registry
+        )
+
+    def as_text(self) -> str:
+        import prometheus_client as prometheus
+
+        return prometheus.generate_latest(self.registry).decode()
+
+
+_lock = threading.Lock()
+_metrics: Metrics | None = None
+
+
+def metrics() -> Metrics:
+    global _metrics
+    with _lock:
+        _metrics = _metrics or Metrics()
+        return _metrics

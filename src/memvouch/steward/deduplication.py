@@ -1,0 +1,211 @@
+"""Deciding whether a new fact is one that its space already holds.
+
+The index is searched before the lock is taken. Under the lock, what has been written since is searched too, so that
+concurrent writers of one fact still end up with one memory.
+"""
+
+import hashlib
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memvouch import sameness
+from memvouch.catalog.cache import IndexCache
+from memvouch.catalog.vector_rows import fetch_vectors
+from memvouch.index.vectors import whole
+from memvouch.ledger.episode import canonical
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.view import View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.config import DedupeSettings
+from memvouch.model.errors import IntegrityError, MemvouchError
+from memvouch.runtime.breaker import Breaker
+from memvouch.steward.draft import Draft
+from memvouch.steward.timeline import Timeline, Version
+
+logger = logging.getLogger("memvouch")
+
+MOST_RELATED = 5
+
+# "I am allergic" says something else in each author's mouth. English, then other languages in the Latin alphabet.
+_PERSONAL = re.compile(
+    r"\b(?:i|me|my|mine|myself|you|your|yours|ich|mich|mir|mein\w*|je|j|moi|mon|ma|mes|yo|mi|mis|io|mi[oa]|eu|meu|"
+    r"minha|ik|mijn|jag|jeg|min|ja)\b|[^\x00-\u024f\u2000-\u20cf]",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    same_as: Timeline | None = None
+    related: tuple[str, ...] = ()
+    similarity: float | None = None
+
+
+def identity(body: MemoryBody) -> str | None:
+    """Equal for facts that are one and the same. None for what never merges."""
+    if body.thread is not None or body.key is not None or body.redacted or body.flags:
+        return None
+    return hashlib.sha256(canonical([sameness.canonical(body.text), _setting(body)])).hexdigest()[:32]
+
+
+def _setting(body: MemoryBody) -> bytes:
+    """What two facts must share, beside their meaning."""
+    voice = body.speaker or ((body.text_author or body.author) if _PERSONAL.search(body.text) else None)
+    return canonical([voice, body.metadata, body.ttl_seconds, body.pinned])
+
+
+class Deduplicator:
+    def __init__(self, ledger: Ledger, indexes: IndexCache, settings: DedupeSettings, breaker: Breaker) -> None:
+        self.settings = settings
+        self._ledger = ledger
+        self._indexes = indexes
+        self._breaker = breaker
+
+    def search(self, drafts: Sequence[Draft], *, is_busy: bool) -> dict[str, int]:
+        """Fills in each fact's `nearby`. Returns, by space name, the seq up to which the search saw the ledger."""
+        facts: defaultdict[str, list[Draft]] = defaultdict(list)
+        for draft in drafts:
+            if draft.request.dedupe and draft.request.thread is None and draft.vectors is not None:
+                facts[draft.space_name].append(draft)
+        searched = {}
+        for space_name, group in facts.items():
+            through = None if is_busy or self._breaker.is_open else self._try_search(group)
+            if through is not None:
+                searched[space_name] = through
+                continue
+            for draft in group:
+                draft.degraded += ("deduplication",)
+        return searched
+
+    def _try_search(self, drafts: list[Draft]) -> int | None:
+        space = drafts[0].space
+        if space is None:
+            return 0
+        now = self._ledger.clock()
+        try:
+            with self._indexes.open([space]) as (view, indexes):
+                found = indexes[space].similar_facts(
+                    np.stack([whole(draft.vectors) for draft in drafts if draft.vectors]),
+                    now=now,
+                    recorded_since=now - timedelta(hours=self.settings.window_hours),
+                    newest=self.settings.max_candidates,
+                    at_least=self.settings.link_from,
+                    limit=MOST_RELATED + 1,  # One may be the memory's own earlier version.
+                )
+        except MemvouchError as error:
+            logger.warning("A fact is stored without looking for similar ones. %s", error)
+            self._breaker.record(healthy=False)
+            return None
+        self._breaker.record(healthy=True)
+        for draft, nearby in zip(drafts, found, strict=True):
+            draft.nearby = nearby
+        return view.head.seq
+
+
+class Judge:
+    """The part of deduplication that runs under the lock, for one batch of writes."""
+
+    def __init__(self, work: UnitOfWork, settings: DedupeSettings, searched: Mapping[str, int]) -> None:
+        self._work = work
+        self._settings = settings
+        self._searched = searched
+        self._newcomers: dict[str, _Newcomers] = {}
+
+    def verdict(self, draft: Draft, body: MemoryBody, space: str, replaces: Timeline | None) -> Verdict:
+        """`replaces` is the memory that this write is known to be a new version of."""
+        if body.thread is not None or not draft.request.dedupe:
+            return Verdict()
+        try:
+            return self._verdict(draft, body, space, replaces)
+        except IntegrityError as error:
+            logger.warning("A fact is stored without comparing it with a damaged one. %s", error)
+            draft.degraded = tuple(dict.fromkeys((*draft.degraded, "deduplication")))
+            return Verdict()
+
+    def note(self, record: Version, vectors: bytes | None) -> None:
+        """Lets later writes of the batch find this one."""
+        newcomers = self._newcomers.get(record.header.space)
+        if newcomers is not None and vectors is not None and record.body.thread is None:
+            newcomers.add(record.seq, whole(vectors))
+
+    def _verdict(self, draft: Draft, body: MemoryBody, space: str, replaces: Timeline | None) -> Verdict:
+        may_merge = replaces is None and self._settings.strategy != "link_only"
+        if may_merge and body.identity is not None:
+            twins = self._work.tagged(MemoryBody, MemoryBody.identical(space, body.identity), newest_first=True)
+            for twin in islice(twins, MOST_RELATED):
+                if timeline := self._still_says(twin, body):
+                    return Verdict(timeline, similarity=1.0)
+        similar = self._similar(draft, space, replaces)
+        for memory_id, (record, cosine) in similar.items() if may_merge else ():
+            if cosine > self._settings.merge_above and (timeline := self._still_says(record, body)):
+                return Verdict(timeline, tuple(other for other in similar if other != memory_id), cosine)
+        return Verdict(None, tuple(similar), max((cosine for _, cosine in similar.values()), default=None))
+
+    def _similar(self, draft: Draft, space: str, replaces: Timeline | None) -> dict[str, tuple[Version, float]]:
+        """By memory id, closest first."""
+        if draft.vectors is None or draft.space_name not in self._searched:
+            return {}
+        if space not in self._newcomers:
+            through = self._searched[draft.space_name]
+            self._newcomers[space] = _Newcomers(self._work, space, through, self._settings.max_candidates)
+        cosines = dict(draft.nearby + self._newcomers[space].close_to(whole(draft.vectors), self._settings.link_from))
+        similar: dict[str, tuple[Version, float]] = {}
+        for record in self._work.records(MemoryBody, sorted(cosines, key=cosines.__getitem__, reverse=True)):
+            if replaces is None or record.header.subject != replaces.memory_id:
+                similar.setdefault(record.header.subject, (record, round(cosines[record.seq], 4)))
+            if len(similar) == MOST_RELATED:
+                break
+        return similar
+
+    def _still_says(self, candidate: Version, body: MemoryBody) -> Timeline | None:
+        """The candidate's memory, if its current version and the new fact say the same."""
+        if not _say_the_same(candidate.body, body):
+            return None
+        timeline = Timeline.load(self._work, candidate.header.subject, self._work.now)
+        if timeline is None or timeline.is_expired or timeline.current is None:
+            return None
+        return timeline if timeline.current.seq == candidate.seq or _say_the_same(timeline.current.body, body) else None
+
+
+def _say_the_same(a: MemoryBody, b: MemoryBody) -> bool:
+    if a.identity is None or b.identity is None:
+        return False
+    return a.identity == b.identity or (_setting(a) == _setting(b) and sameness.same_statement(a.text, b.text))
+
+
+class _Newcomers:
+    """The vectors of the newest facts that a space has gained since its index was searched."""
+
+    def __init__(self, view: View, space: str, after: int, capacity: int) -> None:
+        self._capacity = capacity
+        self._seqs: list[int] = []
+        self._vectors: NDArray[np.float32] = np.empty((0, 0), np.float32)
+        if view.head.seq > after:
+            facts = (record.seq for record in view.in_space(MemoryBody, space, after) if record.body.thread is None)
+            for seq, packed in sorted(fetch_vectors(view, facts).items()):
+                self.add(seq, whole(packed))
+
+    def add(self, seq: int, vector: NDArray[np.float32]) -> None:
+        if len(self._seqs) == len(self._vectors):
+            self._seqs, kept = self._seqs[-self._capacity :], self._vectors[-self._capacity :]
+            self._vectors = np.empty((2 * len(kept) + 1, len(vector)), np.float32)
+            self._vectors[: len(kept)] = kept.reshape(-1, len(vector))
+        self._vectors[len(self._seqs)] = vector
+        self._seqs.append(seq)
+
+    def close_to(self, vector: NDArray[np.float32], at_least: float) -> list[tuple[int, float]]:
+        if not self._seqs:
+            return []
+        cosines = self._vectors[: len(self._seqs)] @ vector
+        close = np.flatnonzero(cosines >= at_least)
+        best = close[np.argsort(-cosines[close], kind="stable")[: MOST_RELATED + 1]]
+        return [(self._seqs[row], min(1.0, float(cosines[row]))) for row in best]

@@ -1,0 +1,132 @@
+"""Erasure: one transaction that destroys bodies and all that was made from them, and then the purge of the files."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from memvouch.catalog.catalog import Catalog
+from memvouch.ledger.episode import Episode
+from memvouch.ledger.journal import catch_up_journal
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.part import Erased, Part
+from memvouch.ledger.receipts import Claims, erasure_receipt
+from memvouch.ledger.view import ACTOR, SPACE, View, pages
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.errors import Unavailable
+from memvouch.model.memories import Erasure
+from memvouch.steward.access import roles_of
+from memvouch.steward.lineage import Doomed
+from memvouch.steward.membership import change_grant
+from memvouch.steward.selection import Selection
+
+logger = logging.getLogger("memvouch")
+
+_NO_SPACE = ""  # Where an erasure is recorded when there is only a name to erase.
+_IDS_PER_EVENT = 1000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Order:
+    selection: Selection
+    reason: str  # The operation that the ledger and the receipt record.
+    actor: str | None = None  # Who asks; None for the store or its administrator.
+    space_name: str | None = None  # The space that the receipt names, if not that of the first thing selected.
+    person: str | None = None  # An actor who is to be forgotten altogether.
+
+
+class Eraser:
+    def __init__(self, ledger: Ledger, catalog: Catalog, parts: Sequence[Part]) -> None:
+        self._ledger = ledger
+        self._catalog = catalog
+        self._parts = parts
+
+    def erase(self, order: Order, *, dry_run: bool = False) -> Erasure:
+        if dry_run:
+            with self._ledger.view() as view:
+                return _tally(view, order, self._doomed(view, order))
+        erasure, spaces = self._ledger.commit(lambda work: self._carry_out(work, order))
+        self._catalog.indexes.note_erasure(spaces)
+        return replace(erasure, purged=self.purge())
+
+    def purge(self) -> bool:
+        """Finishes whatever erasures have left undone. True if their sealed bytes have left the database's files."""
+        try:
+            catch_up_journal(self._ledger)
+        except OSError as error:
+            logger.warning("The erasure journal cannot be written (%s); maintain will try again.", error.strerror)
+        try:
+            return self._ledger.database.purge()
+        except Unavailable as error:
+            logger.warning("Erased data could not be purged yet; maintain will try again. %s", error)
+            return False
+
+    def _doomed(self, view: View, order: Order) -> Doomed:
+        doomed = Doomed(view)
+        order.selection(view, doomed, self._ledger.clock())
+        doomed.follow_lineage()
+        return doomed
+
+    def _carry_out(self, work: UnitOfWork, order: Order) -> tuple[Erasure, list[str]]:
+        doomed = self._doomed(work, order)
+        erasure = _tally(work, order, doomed)
+        person = work.id_of(ACTOR, order.person) if order.person else None
+        names = sorted(doomed.spaces | ({person} if person else set()))
+        by_space = _by_space(doomed)
+        if not by_space and not names:
+            return erasure, []
+
+        if order.person and person:
+            for space in sorted(roles_of(work, order.person).keys() - doomed.spaces):
+                change_grant(work, space, person, None)
+        seqs = {space: [episode.seq for episode in episodes] for space, episodes in by_space.items()}
+        for part in self._parts:
+            part.follow_erasure(work, Erased(seqs, doomed.subjects, set(names)))
+        actor = work.intern(ACTOR, order.actor) if order.actor else None
+        for space, episodes in (by_space or {_NO_SPACE: []}).items():
+            last = work.erase(space, episodes, reason=order.reason, actor=actor, names=names)
+            _announce(work, last, episodes)
+        receipt = erasure_receipt(
+            work,
+            last,
+            Claims(actor=order.actor or order.person, source="user_input" if order.actor else "administration"),
+            memory_id=erasure.memory_ids[0] if erasure.count == 1 else None,
+            space_id=order.space_name or (order.actor and work.name_of(SPACE, _first_space(doomed))),
+            erased_count=erasure.count,
+        )
+        for name in names:
+            work.erase_name(name)
+        return replace(erasure, receipt=receipt), list(by_space)
+
+
+def _first_space(doomed: Doomed) -> str:
+    return next(iter(doomed.episodes.values())).header.space
+
+
+def _by_space(doomed: Doomed) -> dict[str, list[Episode]]:
+    by_space: defaultdict[str, list[Episode]] = defaultdict(list, {space: [] for space in sorted(doomed.spaces)})
+    for seq in sorted(doomed.episodes):
+        by_space[doomed.episodes[seq].header.space].append(doomed.episodes[seq])
+    return dict(by_space)
+
+
+def _tally(view: View, order: Order, doomed: Doomed) -> Erasure:
+    """Lineage can lead into spaces that the asker may not read. What is erased there is not counted."""
+    visible: Container[str] | None = roles_of(view, order.actor) if order.actor else None
+    episodes = [doomed.episodes[seq] for seq in sorted(doomed.episodes)]
+    memory_ids = _memory_ids([episode for episode in episodes if visible is None or episode.header.space in visible])
+    return Erasure(count=len(memory_ids), memory_ids=tuple(memory_ids), purged=False, receipt=None)
+
+
+def _announce(work: UnitOfWork, erasure: Episode, episodes: list[Episode]) -> None:
+    header = erasure.header
+    about = {"space": header.space or None, "actor": header.actor, "reason": header.op, "episode": header.seq}
+    for memory_ids in list(pages(_memory_ids(episodes), _IDS_PER_EVENT)) or [[]]:
+        work.announce("memory.erased", {**about, "memory_ids": memory_ids, "count": len(memory_ids)})
+
+
+def _memory_ids(episodes: list[Episode]) -> list[str]:
+    return list(dict.fromkeys(e.header.subject for e in episodes if e.header.kind == MemoryBody.kind))

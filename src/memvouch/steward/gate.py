@@ -1,0 +1,46 @@
+"""What surrounds every write: load shedding, the storage circuit breaker, and the record of failures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from memvouch.ledger.ledger import Ledger
+from memvouch.model.config import LoadSettings
+from memvouch.model.errors import MemvouchError, Unavailable
+from memvouch.model.requests import DEFAULT_PRIORITY
+from memvouch.runtime.admission import Admission
+from memvouch.runtime.breaker import Breaker
+from memvouch.steward.access import recording_denials
+from memvouch.steward.notices import record_notice
+
+_STORAGE_FAULTS = ("storage_failed", "disk_full", "store_busy")
+
+
+class Gate:
+    def __init__(self, ledger: Ledger, settings: LoadSettings) -> None:
+        self._ledger = ledger
+        self._admission = Admission(settings.max_concurrent_writes)
+        self._storage = Breaker(settings.breaker_failures, settings.breaker_reset_seconds)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._admission.is_busy
+
+    @contextmanager
+    def writing(self, actor: str, priority: float = DEFAULT_PRIORITY, trace_id: str | None = None) -> Iterator[None]:
+        if self._storage.is_open:
+            raise Unavailable(
+                "storage_circuit_open",
+                "The database has failed several times, so writes are paused. Try again shortly.",
+            )
+        with self._admission.admit(priority):
+            try:
+                with recording_denials(self._ledger, actor):
+                    yield
+            except MemvouchError as error:
+                if error.code in _STORAGE_FAULTS:
+                    self._storage.record(healthy=False)
+                if error.code not in ("store_busy", "store_closed"):  # The event would only meet the same end.
+                    details = {"code": error.code, "trace_id": trace_id}
+                    record_notice(self._ledger, "cognitive.memory.write.failed", actor, None, details)
+                raise
+            self._storage.record(healthy=True)

@@ -1,0 +1,55 @@
+"""Retries. `(actor, request_id)` is used once, and stays used after its write is erased."""
+
+import hashlib
+
+from memvouch.ledger.episode import B, Record, canonical
+from memvouch.ledger.view import View, pages
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.errors import Conflict
+from memvouch.model.requests import WriteRequest
+
+# What a retry may change without becoming another request.
+_INCIDENTAL = ("origin", "salience")
+_ESSENTIAL = tuple(name for name in WriteRequest.__slots__ if name not in _INCIDENTAL)
+
+
+def fingerprint(request: WriteRequest) -> str | None:
+    """Of the redacted request, because a hash of the original would let a masked number be guessed."""
+    if request.request_id is None:
+        return None
+    given = {name: value for name in _ESSENTIAL if (value := getattr(request, name))}
+    return hashlib.sha256(canonical(given)).hexdigest()[:32]
+
+
+def is_known(view: View, request: WriteRequest) -> bool:
+    return request.request_id is not None and bool(used_ids(view, request.actor, [request.request_id]))
+
+
+def used_ids(view: View, actor: str, request_ids: list[str]) -> set[str]:
+    by_hash = {_hash(view, actor, request_id): request_id for request_id in request_ids}
+    query = "SELECT request FROM mv_requests WHERE tenant = :tenant AND request IN (?*)"
+    return {by_hash[found] for page in pages(by_hash) for found in view.session.column(query, page)}
+
+
+def first_result(view: View, kind: type[B], actor: str, request_id: str, expected: str | None) -> Record[B] | None:
+    """What an earlier request with this id wrote, provided that it had the `expected` fingerprint."""
+    query = "SELECT seq FROM mv_requests WHERE tenant = :tenant AND request = ?"
+    seqs = view.session.column(query, _hash(view, actor, request_id))
+    if not seqs:
+        return None
+    if view.erased_among(seqs):
+        raise Conflict(
+            "request_erased", "What this request_id wrote has been erased. To store it again, use a new request_id."
+        )
+    record = next(view.records(kind, seqs), None)
+    if record is None or record.body.fingerprint != expected:
+        raise Conflict("request_mismatch", "This request_id was used for another request. Use a new one for each.")
+    return record
+
+
+def mark_used(work: UnitOfWork, actor: str, request_id: str, seq: int) -> None:
+    work.session.insert("INSERT INTO mv_requests VALUES (:tenant, ?, ?)", _hash(work, actor, request_id), seq)
+
+
+def _hash(view: View, actor: str, request_id: str) -> str:
+    return view.tenant.hasher.digest(("request", actor, request_id)).hex()

@@ -1,0 +1,1 @@
+"""Real servers, a clock and other tools that tests share."""
