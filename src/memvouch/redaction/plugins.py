@@ -3,11 +3,10 @@
 import logging
 import operator
 import re
+import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-
-import pybreaker
 
 from memvouch.redaction.detectors import Find, Span
 
@@ -23,25 +22,44 @@ class Plugin:
     def __init__(self, detail: str, find: Find | re.Pattern[str]) -> None:
         self.detail = detail
         self.find = _matches_of(find) if isinstance(find, re.Pattern) else find
-        self._state = pybreaker.CircuitMemoryStorage(pybreaker.STATE_CLOSED)
-        self._breaker = pybreaker.CircuitBreaker(
-            FAILURES_TO_OPEN, OPEN_FOR.total_seconds(), state_storage=self._state, name=f"policy:{detail}"
-        )
+        self._breaker: _Breaker | None = None
+        self._lock = threading.Lock()
 
     @property
     def is_shut_out(self) -> bool:
-        opened_at = self._state.opened_at
-        is_open = self._state.state == pybreaker.STATE_OPEN
-        return is_open and opened_at is not None and datetime.now(UTC) < opened_at + OPEN_FOR
+        return self._breaker is not None and self._breaker.is_open
 
     def record(self, *, healthy: bool) -> None:
-        """The breaker holds a lock while it calls, so it is given a verdict to replay and never the detector."""
+        with self._lock:
+            if not healthy and self._breaker is None:
+                self._breaker = _Breaker()
+        if self._breaker:
+            self._breaker.record(healthy=healthy)
+
+
+class _Breaker:
+    """Made at the first failure, because importing pybreaker also imports the Redis client where there is one."""
+
+    def __init__(self) -> None:
+        import pybreaker
+
+        self._state = pybreaker.CircuitMemoryStorage(pybreaker.STATE_CLOSED)
+        self._breaker = pybreaker.CircuitBreaker(FAILURES_TO_OPEN, OPEN_FOR.total_seconds(), state_storage=self._state)
+        self._refusal = pybreaker.CircuitBreakerError
+
+    @property
+    def is_open(self) -> bool:
+        opened_at = self._state.opened_at
+        return self._state.state == "open" and opened_at is not None and datetime.now(UTC) < opened_at + OPEN_FOR
+
+    def record(self, *, healthy: bool) -> None:
+        """pybreaker holds a lock while it calls, so it is given a verdict to replay and never the detector itself."""
 
         def replay() -> None:
             if not healthy:
                 raise _UnhealthyError
 
-        with suppress(_UnhealthyError, pybreaker.CircuitBreakerError):
+        with suppress(_UnhealthyError, self._refusal):
             self._breaker.call(replay)
 
 
@@ -62,7 +80,7 @@ class Attempt:
             spans = [_checked(span, len(text)) for span in self.plugin.find(text)]
         except Exception as error:  # noqa: BLE001
             # Only the error's type is logged: its message may quote the text.
-            _log.warning("A detector for %s raised %s, so every detector is applied.", self.plugin.detail, type(error))
+            _log.warning("A detector for %s failed with %s.", self.plugin.detail, type(error).__name__)
             self.flag = "detector_failed"
             return []
         self._seconds_left += len(text) * SLOW_SECONDS_PER_CHARACTER - (time.monotonic() - started)

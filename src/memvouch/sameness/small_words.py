@@ -28,6 +28,8 @@ def edits(terms: Terms, other: Terms, at: int) -> Iterator[Terms]:
         yield without(terms, at, 2)
     if at + 1 < len(terms) and _is_implied(terms, other, at):
         yield without(terms, at)
+    if min(len(word), len(after)) > 2 and word + after == word_at(other, at):  # "Back yard" and "backyard".
+        yield (*terms[:at], other[at], *terms[at + 2 :])
     if at < len(other) and at + 1 < len(terms) and _are_interchangeable(terms, other, at):
         yield (*terms[:at], other[at], *terms[at + 1 :])
 
@@ -57,6 +59,8 @@ def _is_idle_auxiliary(terms: Terms, other: Terms, at: int) -> bool:
         return following.is_in(grammar.PREPOSITIONS) or _pauses(other, at)
     if not following.has_ending("ed"):
         return False
+    if word_at(terms, at - 1) == "and" and any(term.word == word for term in terms[:at]):
+        return True
     if word in grammar.HAVE:  # Whoever "has lived" there still may; whoever "lived" there has left.
         return not following.is_form_of(_LASTING) and not any(term.is_in(("since", "for")) for term in terms)
     return word in grammar.PAST_BE and following.is_form_of(_SAME_IN_THE_PASSIVE)
@@ -69,7 +73,7 @@ def _is_idle_preposition(terms: Terms, other: Terms, at: int) -> bool:
     if word == "as":
         return before in ("appointed", "elected", "named", "considered", "spelled") or _pauses(other, at)
     names_a_place = following.is_name and (_pauses(other, at) or before in grammar.DESIGNATORS)
-    return word in ("of", "in", "at", "on") and (names_a_place or following.is_time or before in ("all", "both"))
+    return word in ("of", "in", "at", "on") and (names_a_place or following.is_time or before in ("all", "age"))
 
 
 def _are_interchangeable(terms: Terms, other: Terms, at: int) -> bool:

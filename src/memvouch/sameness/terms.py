@@ -18,7 +18,8 @@ _HYPHENATED = re.compile(r"[^\W\d_]{2,}(?:-[^\W\d_]{2,})+")
 _DAY = re.compile(r"(\d\d?)(?:st|nd|rd|th)?")
 _TIME = re.compile(rf"(?:1\d|20)\d\d|(?:{'|'.join(grammar.MONTHS | grammar.WEEKDAYS)})(?: \d+)?")
 _ADVERB_ENDINGS = ("ally", "ntly", "ely", "ully", "usly", "rly", "ctly", "kly", "wly", "edly", "ngly", "only")
-_PAUSES = (",", "(", ")", "-", "--", "–", "—")
+_PAUSES = (",", "(", ")", "-")
+_SAME_MARKS = {".": ";", "--": "-", "–": "-", "—": "-"} | {f"{word}.": word for word in ("Mr", "Mrs", "Ms", "Dr", "St")}
 _NEVER_AFTER_ARTICLE = (grammar.FUNCTION_WORDS | set(_PAUSES)) - {"only", "can", "will", "inside", "outside"}
 _LONGEST_PHRASE = max(map(len, PHRASES))
 
@@ -118,8 +119,8 @@ def _folded(word: str, *, opens_sentence: bool) -> Term:
 
 
 def _words_of(token: str) -> list[str]:
-    if token == ".":
-        return [";"]
+    if token in _SAME_MARKS:
+        return [_SAME_MARKS[token]]
     if (token.lower(),) not in PHRASES and (clitic := _CLITIC.fullmatch(token)):
         return [clitic[1], _CLITIC_WORDS[clitic[2]]]
     return token.split("-") if _HYPHENATED.fullmatch(token) else token.split()

@@ -115,9 +115,11 @@ _PHRASES = """
     together with: with, as well as: and, &: and, in order to: to, prior to: before, due to: because of, upon: on,
     towards: toward, amongst: among, whilst: while, till: until, inside of: inside, outside of: outside, off of: off,
     on top of: on, a lot of: many, lots of: many, a number of: several, a few: a-few, a little bit: a-little,
-    a group of: some, a piece of: some, one another: each other, no one: nobody, right now: now, at the moment: now,
-    at present: now, took place: happened, takes place: happens, take place: happen, took part: participated,
+    one another: each other, no one: nobody, right now: now, at the moment: now,
+    at present: now, took place: happened, takes place: happens, take place: happen,
     covered with: covered in, covered by: covered in, made out of: made of,
+    looking at: watching, looks at: watches, looked at: watched, vs: against, vs.: against, versus: against,
+    alongside: beside, participated in: attended, took part in: attended, a group of: some, a piece of: some,
     e mail: email, make up: makeup, per cent: percent, who: that, which: that, cannot: can not, can't: can not,
     won't: will not, it's: it is, he's: he is, she's: she is, that's: that is, there's: there is
 """

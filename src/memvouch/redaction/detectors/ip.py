@@ -28,7 +28,7 @@ def _is_address(candidate: str) -> bool:
     except ValueError:
         return False
     # Short forms such as `a::b` and `1::2` are far more often source code.
-    is_code = address.version == 6 and not re.search(r"(?=[a-fA-F]{0,3}\d)\w{4}", candidate)
+    is_code = "." not in candidate and not re.search(r"(?=[a-fA-F]{0,3}\d)\w{4}", candidate)
     return not (address.is_loopback or address.is_unspecified or is_code)
 
 

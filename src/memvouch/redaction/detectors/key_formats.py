@@ -7,7 +7,7 @@ from memvouch.redaction.detectors import Span
 
 _ISSUED_KEY = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\n))(?:
-    sk-(?=[\w-]{0,48}[A-Za-z0-9]{12})[\w-]{16,}+                     # OpenAI, Anthropic and their imitators
+    sk-(?=ant-|proj-|[\w-]{0,48}[A-Za-z0-9]{12})[\w-]{16,}+          # OpenAI, Anthropic and their imitators
     |[sr]k_(?:live|test)_[A-Za-z0-9]{10,}+|whsec_[A-Za-z0-9+/=]{24,}+  # Stripe
     |gh[pousr]_[A-Za-z0-9]{20,}+|github_pat_\w{22,}+|gl(?:pat|rt|dt|ptt)-[\w-]{20,}+
     |(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])

@@ -28,7 +28,7 @@ _CUE_WINDOW = 24
 
 # Capitalised because of where they stand, or by convention.
 _COMMON = re.compile(
-    r"""i|an?|the|this|that|these|those|my|our|your|his|her|their|its?|he|she|we|they|you|who|what|when|where|why|how
+    rf"""{_TITLE}|i|an?|the|this|that|these|those|my|our|your|his|her|their|its?|he|she|we|they|you|who|what|when|where|why|how
     |which|and|but|or|so|if|as|in|on|at|to|of|for|from|with|by|after|before|since|is|are|was|do|does|did|can|could
     |should|would|please|dear|hi|hello|hey|thanks|thank|yes|no|not|ok|oh|wow|then|also|today|yesterday|tomorrow|last
     |next|ask|tell|call|meet|met|send|email|contact|everyone|everybody|nobody|someone|all|there|team|user|mom|mum|dad

@@ -23,7 +23,7 @@ _SOMETHING_ELSE = re.compile(
     r"""(?:19|20)\d\d([-./])\d\d?\1\d\d?(?!\d).*|\d\d?([-./])\d\d?\2(?:19|20)\d\d(?!\d).*  # Dates
     |(?:19|20)\d\d(?:\D+(?:19|20)\d\d)+                                                 # Years
     |\+?\d{1,3}\.\d+|\d+\.\d\d?|\d{1,3}(?:\.\d{1,3}){3}|\d\d?\.\d\d?\.\d+               # Decimals, IPs, versions
-    |\d{1,3}(?:[ .]\d{3})*[ .]000|\d{3}-\d\d-\d{4}                                      # Round sums, SSNs
+    |\d{1,3}(?:[ .]\d{3})*[ .]000|\d{3}-\d\d-\d{4}|\d{5}-\d{4}                          # Round sums, SSNs, ZIP+4
     """,
     re.VERBOSE,
 )

@@ -28,12 +28,12 @@ _LEADING_TYPE = (
     r"|aleja|trg|jalan|jl|ул|улица|проспект|οδός|λεωφόρος|λ"
 )
 _TRAILING_TYPE = (
-    r"u|utca|[uú]t|útja|tér|krt|körút|rkp|köz|stra(?:ss|ß)e|str|weg|platz|gasse|all[eé]e?|gate|vei|vej|väg|tee|iela"
+    r"u|utca|[uú]t|útja|tér|krt|körút|rkp|köz|stra(?:ss|ß)e|str|weg|platz|gasse|all[eé]e?|kapu|terrasse|baan|vei|vej|väg|tee|iela"
     r"|cesta|ulica|caddesi|sokak"
 )
 _JOINED_TYPE = (
     r"stra(?:ss|ß)e|str|weg|platz|gasse|allee|damm|ufer|graben|straat|laan|plein|gracht|kade|dreef|singel|gatan?|vägen"
-    r"|gränd|torget|gade|vej|vænget|stræde|veien|vegen|stien|katu|tie|kuja|polku|vegur|braut|str(?:æ|ae)ti|ova|ská"
+    r"|gränd|torget|gade|vej|vænget|stræde|veien|vegen|stien|katu|ntie|kuja|polku|vegur|braut|str(?:æ|ae)ti|ova|ská"
 )
 _PARTICLE = r"(?:de|del|della|dei|des|du|di|da|do|dos|das|la|le|les|los|van|von|der|den|of|upon|am|nad|[dl]['’])"
 _NUMBER = r"\d{1,6}[A-Za-z]?(?:[/-]\d{1,4}[A-Za-z]?)?(?![\w%]|[:.,/-]\d)"
@@ -47,10 +47,11 @@ _UNIT = rf"(?:(?i:apt|apartment|suite|ste|unit|flat|floor)\.? ?#?|#)(?:{_NUMBER}
 _HOUSE_NUMBER = rf"{_NUMBER}(?:\.(?=\s+(?:{_UNIT}|{CAPITALISED}\n)|\n))?"
 _COMPASS = r"(?:\.? (?:[NS][EW]?|[EW])\b)?"
 
+_LINE_BREAK = r" ?\r?\n[^\w\n]{0,8}+"
 _START = r"(?<![\w$€£])(?<!\d[.,:/-])"
 
 _AFTER_NUMBER = (
-    rf"(?:{_NAME_WORD} ){{1,4}}(?i:{_ENGLISH_TYPE})\b{_COMPASS}",  # 221B Baker Street
+    rf"(?:{_NAME_WORD} ){{1,4}}?(?i:{_ENGLISH_TYPE})\b{_COMPASS}",  # 221B Baker Street
     rf"(?:(?!{_PROSE})(?:{WORD}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,3}}(?:{_PLAIN_TYPE}|st)\b(?! trip)",  # 12 elm street
     rf"(?!via |place |route )(?i:{_LEADING_TYPE})\.? {_NAME}(?:,? {_HOUSE_NUMBER})?",  # 8 rue de Rivoli
     rf"(?i:rue|calle|rua|avenida) (?:{_PARTICLE} ?){{0,2}}{WORD}",  # 8 rue de rivoli
@@ -58,31 +59,37 @@ _AFTER_NUMBER = (
 )
 _BEFORE_NUMBER = (
     rf"(?!via |place |route )(?i:{_LEADING_TYPE})\.? {_NAME},? {_HOUSE_NUMBER}",  # Via Roma 10
-    rf"(?:{_NAME_WORD} ){{1,3}}(?i:{_TRAILING_TYPE})\.? {_HOUSE_NUMBER}",  # Berliner Straße 4
+    rf"(?={CAPITAL})(?:{_NAME_WORD} ){{1,3}}(?i:{_TRAILING_TYPE})\.? {_HOUSE_NUMBER}",  # Berliner Straße 4
     rf"(?={CAPITAL})[\w-]{{3,30}}?(?:{_JOINED_TYPE})\.? {_HOUSE_NUMBER}",  # Storgatan 7
     rf"(?i:p\.? ?o\.? box|post office box|postfach) {_NUMBER}",
-    r"(?i:(?:psc|unit) \d{1,5},? box \d{1,5}|[adf]po a[aep] \d{5})",  # Military post
+    r"(?i:(?:psc|unit) \d{1,5},? box \d{1,5}|(?:us\w{1,3} \w{1,30}\s)?[adf]po a[aep] \d{5})",  # Military post
+    # Kesk 5, 80010 Pärnu
+    rf"(?={CAPITAL}){_NAME} {_HOUSE_NUMBER}(?=,?\s{{1,4}}\d{{4,5}} {CAPITALISED}|,?{_LINE_BREAK}{_UNIT})",
 )
-_STREET = re.compile(
-    rf"{_START}(?:{_UNIT},? )?(?:{_NUMBERS}(?:{'|'.join(_AFTER_NUMBER)})|(?:{_NUMBERS})?(?:{'|'.join(_BEFORE_NUMBER)}))"
+_NUMBERED = rf"{_NUMBERS}(?:{'|'.join(_AFTER_NUMBER)})|(?:{_NUMBERS})?(?:{'|'.join(_BEFORE_NUMBER)})"
+_CORNER = (
+    rf"(?:the )?(?:corner|intersection) of (?:{_NUMBERS})?{_NAME}(?: {_NUMBER})?(?: (?i:{_ENGLISH_TYPE}))?"
+    rf"\.? (?:and|&) {_NAME}(?: {_NUMBER})?"
 )
+_STREET = re.compile(rf"{_START}(?=\w)(?:{_CORNER}|(?:{_UNIT},? )?(?:{_NUMBERED}))")
 
 # After these words, a name with a number is a street even without a known type.
 _CUE = (
     r"(?i:address(?:es)?(?: (?:is|to|with|of))?|(?:lives?|living|resides?|located|situated) (?:at|on|in)"
-    r"|(?:ship|shipped|deliver|delivered|mail|mailed|moved|moving)(?: it)? to)"
+    r"|(?:ship|shipped|deliver|delivered|mail|mailed|send|sent|return|moved|moving)(?: it)? to|(?:meet \w+|off) at)"
 )
 _CUED_STREET = re.compile(
     rf"\b{_CUE}:?\s{{1,8}}(?P<street>{_NUMBERS}{_NAME}(?: {_HOUSE_NUMBER})?|{_NAME} (?!(?:19|20)\d\d){_HOUSE_NUMBER})"
 )
 
 _POSTCODE = r"(?:[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{2,5}-\d{3,4}|\d{4,6})(?!\w|[ .:/-]\d)"
-_BREAK = r"(?:,? ?\n[ >]{0,8}(?:, )?|,? )"
+_PLACE_WORD = rf"(?!I\b|St\b(?!\.? {CAPITAL}))(?:{_PARTICLE} ){{0,2}}{CAPITALISED}(?![:@\w])|\({CAPITALISED}\)"
+_PART = rf"(?P<sure>{_UNIT}|{_POSTCODE})|{_PLACE_WORD}"
 _NEXT_PART = re.compile(
-    rf"(?:\.?{_BREAK}{_UNIT}|(?:(?<!\w{{5}})\.(?=,))?{_BREAK}(?:{_POSTCODE}"
-    rf"|(?!I\b)(?:{_PARTICLE} ){{0,2}}{CAPITALISED}(?![:@\w])))"
+    rf"(?:(?<!\w{{5}})\.(?=,|\s+{_UNIT}))?(?:,?(?P<break>(?:{_LINE_BREAK}){{1,2}})|,? )(?P<part>{_PART})"
 )
-_MOST_PARTS = 10
+_END_OF_LINE = re.compile(r" ?(?:[,.?!;\r\n]|$)")
+_MOST_PARTS = 12
 
 _FIELD = re.compile(
     r"(?:.* )?(?:lat|latitude|lon|lng|longitude|coordinates|coords|gps|street(?: address)?|address line ?\d?)"
@@ -98,19 +105,27 @@ def _find(text: str) -> Iterator[Span]:
             yield match.span()
     for match in _STREET.finditer(text):
         if not (match[0][0].isdecimal() and names_an_identifier(introducer(text, match.start()))):
-            yield match.start(), _end_of_address(text, match.end())
+            yield from _address(text, *match.span())
     for match in _CUED_STREET.finditer(text):
-        yield match.start("street"), _end_of_address(text, match.end())
+        yield from _address(text, *match.span("street"))
 
 
-def _end_of_address(text: str, end: int) -> int:
-    """Past the unit, town, region, postcode and country that follow a street."""
+def _address(text: str, start: int, end: int) -> list[Span]:
+    """A street with the unit, town, region, postcode and country that follow it, one span to a line."""
+    lines = [(start, end)]
+    accepted = lines.copy()
+    new_paragraph = False
     for _ in range(_MOST_PARTS):
-        part = _NEXT_PART.match(text, end)
+        part = _NEXT_PART.match(text, lines[-1][1])
         if not part:
             break
-        end = part.end()
-    return end
+        line_start = part.start("part") if part["break"] else lines.pop()[0]
+        lines.append((line_start, part.end()))
+        new_paragraph = new_paragraph or (part["break"] or "").count("\n") > 1
+        # A capitalised word on a later line may just as well begin a sentence.
+        if part["sure"] or len(lines) == 1 or (not new_paragraph and _END_OF_LINE.match(text, part.end())):
+            accepted = lines.copy()
+    return accepted
 
 
 def _covers(path: tuple[str, ...], _value: str) -> bool:

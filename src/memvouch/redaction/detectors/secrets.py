@@ -27,7 +27,7 @@ _NAMING = re.compile(
     r"""(?P<noun>pass(?:\ ?(?:word|phrase|code)|wd|wort)?|contraseña|pwd?|secret|token|key|credentials?|\bpin)
     (?:(?:\\?["'`]|\*\*)?\ {0,4}(?P<sign>:=|=>|=(?!=)|:)(?:\*\*)?[\ \t]{0,4}
       |(?:\ (?:for|to|of|on)(?:\ \S{1,40}+){1,4}?)?\ (?:is|was|ist|es|to)(?:\ (?:now|still|set\ to))?:?\s
-      |(?P<bare>\ ))
+      |['’]s\ |\ [-–]\ |(?P<bare>\ ))
     (?=\S)""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -37,27 +37,37 @@ _GLIMPSE = 96
 _TRAILING_PUNCTUATION = ".,;:?)]}'"
 _END_OF_LINE = re.compile(r"[ \t]{0,8}(?:[\r\n]|$)")
 
+# What code and manuals put where a secret would go: variables, calls, paths, placeholders and states.
 _STAND_IN = re.compile(
-    r"""\$\{.*|\$\(.*|\$[A-Z_]+|\$[a-z_]+|\{.*|<.*|%\(?\w*[%)]s?|%s|\[[A-Za-z_ ]*\]?|(?:[~.]{0,2}/[a-z_.][\w.-]*){2,}
+    r"""\$\{.*|\$\(.*|\$[A-Z_]+|\$[a-z_]+|\{.*|<.*|%\(?\w*[%)]s?|%s|\[[A-Za-z_ ]*\]*|(?:[~.]{0,2}/[a-z_.][\w.-]*){2,}
     |https?://.*|[A-Z]+(?:_[A-Z]+)+|[A-Za-z_][A-Za-z_.]*[(\[](?:["'A-Za-z_)].*)?|(?:self|os|env|settings|config|args|process)\..*
-    |(?i:[*•x.…_-]+|.*\.\.\.|your[_\ -].*|(?:[a-z]+[_.])*(?:password|secret|token|(?:api_?)?key)
+    |[a-z_]+\[\d.*|[a-z_]+\.[\w.]+\(.*|[a-z_]+\)\.\w.*
+    |(?i:[*•x.…_-]+|.*\.\.\.|your[_\ -].*|(?:[a-z]+[_.])*(?:password|(?<=[_.])secret|token|(?:api_?)?key)
       |none|null|nil|undefined|true|false|yes|no|n/a|tbd|todo|str|string|secretstr|bytes|required|optional|redacted|hidden
       |empty|unknown|unset|missing|(?:in)?valid|(?:in)?correct|wrong|expired|changed|reset|rotated|revoked|weak|strong)""",
     re.VERBOSE,
 )
+# Words with digits in them that describe a secret: "16-character", "SHA-256", a date, a file.
 _JARGON = re.compile(
     r"\d+\+?-?(?:char|digit|bit|byte|letter|word|day|hour|min|factor)\w*|\d+-\d\d?|\d{4}-\d\d-\d\d.*|v?\d+(?:\.\d+)+"
     r"|(?:sha|md|aes|rsa|utf|base|argon|pbkdf|oauth|hs|rs|ed|fido|wpa|auth)-?\d+(?:id)?(?:-[a-z]+)?|1password|2fa"
     r"|[\w.-]+\.(?:com|org|net|io|txt|json|ya?ml|env|pem|py|js|md)",
     re.IGNORECASE,
 )
-_UNLIKE_A_WORD = re.compile(r"\d|\w[!@#$%^&*+=~]+\w|[@#$%^&*+=~]$")
+_UNLIKE_A_WORD = re.compile(r"\d|\w[!@#$%^&*+=~]+\w|[@#$%^&*+=~]$|[a-z][A-Z][a-z]+[A-Z][a-z]")
 _PIN = re.compile(r"\d{4,8}")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{12})(?!0x[\da-fA-F]{40}$)[\w+/=.~-]{16,}")
 _MIXED_CASE = re.compile(r"(?=.{20})(?=.*[a-z][A-Z].*[a-z][A-Z])[^/.]*")
 
-_HINTS = ("pass", "pw", "secret", "token", "key", "credential", "authorization", "cookie", "pin", "contrase", "curl ")
-_SHORTEST_KEY = 12
+_HINTS = tuple(
+    b"passw,passp,passc,pass ,pw,secret,token,key,credential,authorization,cookie, pin ,contrase,curl ,bearer ".split(
+        b","
+    )
+)
+_KEY_CHARACTERS = b"abcdefghijklmnopqrstuvwxyz0123456789_-.:/+="
+_AS_LETTERS = bytes(byte if chr(byte).islower() and byte < 128 else ord(" ") for byte in range(256))
+_AS_KEY_SHAPE = bytes(ord("x" if byte in _KEY_CHARACTERS else " ") for byte in range(256))
+_SHORTEST_KEY = b"x" * 15
 
 
 def _find(text: str) -> Iterator[Span]:
@@ -83,12 +93,15 @@ def _named_secret(text: str, naming: re.Match[str]) -> Span | None:
 
 def _unquoted(text: str, start: int, limit: int) -> Span:
     match = _UNQUOTED.match(text, start, limit)
-    return start, start + len(match[0].rstrip(_TRAILING_PUNCTUATION) if match else "")
+    token = match[0] if match else ""
+    value = token.rstrip(_TRAILING_PUNCTUATION)
+    closes_its_own_bracket = "(" in value and token.startswith(")", len(value))
+    return start, start + len(value) + closes_its_own_bracket
 
 
 def _is_secret(text: str, naming: re.Match[str], span: Span, *, quoted: bool) -> bool:
     value = text[span[0] : span[1]]
-    if len(value) < 3 or _STAND_IN.fullmatch(value) or _JARGON.fullmatch(value):
+    if len(value) < 3 or _is_harmless(value):
         return False
     name = as_words(text[max(0, naming.start() - 24) : naming.end("noun")])
     if not _CERTAIN_NAME.search(name):
@@ -102,6 +115,10 @@ def _is_secret(text: str, naming: re.Match[str], span: Span, *, quoted: bool) ->
         return True
     # A plain word counts only where the syntax is that of a setting.
     return naming[0].endswith("=") or bool(naming["sign"] and _END_OF_LINE.match(text, span[1]))
+
+
+def _is_harmless(value: str) -> bool:
+    return bool(_STAND_IN.fullmatch(value) or _JARGON.fullmatch(value))
 
 
 def _is_unlike_a_word(value: str) -> bool:
@@ -124,16 +141,20 @@ def _suits_vague_name(name: str, value: str) -> bool:
 
 def _covers(path: tuple[str, ...], value: str) -> bool:
     name = path[-1]
+    if value.lower() in ("yes", "no", "true", "false"):
+        return False
     if name in ("secret", "secrets", "authorization") or any(map(_CERTAIN_NAME.search, path)):
         return True
-    is_token = (
-        _POSSIBLE_NAME.search(name) and not _HARMLESS_NAME.search(name) and not _STAND_IN.fullmatch(value[:_GLIMPSE])
-    )
-    return bool(is_token and len(value) > 5 and " " not in value and not (value.isalpha() or value.isdecimal()))
+    if not _POSSIBLE_NAME.search(name) or _HARMLESS_NAME.search(name) or _is_harmless(value[:_GLIMPSE]):
+        return False
+    return len(value) > 5 and " " not in value and not (value.isalpha() or value.isdecimal())
 
 
 def _may_match(text: str) -> bool:
-    return any(map(text.__contains__, _HINTS)) or max(map(len, text.split()), default=0) >= _SHORTEST_KEY
+    """Byte tables and substring searches take a tenth of the time of any pattern."""
+    data = f" {text} ".encode(errors="ignore")
+    letters = data.translate(_AS_LETTERS)
+    return any(map(letters.__contains__, _HINTS)) or _SHORTEST_KEY in data.translate(_AS_KEY_SHAPE) or "://" in text
 
 
 DETECTOR = Detector(_find, _may_match, _covers)
