@@ -34,7 +34,7 @@ ANALYZER = Analyzer()
 MEANS = get_args(Means)
 
 # How much a question of each setting counts.
-EMPHASIS = {"messages": 1.0, "first person": 0.5, "facts": 1.0, "mixed": 0.3, "everyday": 2.0}
+EMPHASIS = {"messages": 1.0, "first person": 0.5, "bursts": 1.0, "facts": 1.0, "mixed": 0.3, "everyday": 2.0}
 # Where a weight stays unless the data says otherwise. The trials have few cases of these, or none.
 STARTS = {"identifier.exact": 4.0, "speaker.own_fact": 1.5, "speaker.other_side": 2.0}
 SHRINKAGE = 2e-4

@@ -13,6 +13,7 @@ from typing import Any
 
 READER = "reader"
 
+_REACTION_WORDS = 5
 _AGREEING = {"does": "do", "has": "have", "is": "am"}
 
 
@@ -55,6 +56,7 @@ def _conversation(folder: Path, name: str) -> list[Trial]:
     return [
         Trial(name, "messages", messages, questions),
         Trial(name, "first person", messages, own),
+        Trial(name, "bursts", [part for message in messages for part in _in_bursts(message)], questions),
         Trial(name, "facts", facts, of_facts),
         Trial(name, "mixed", sorted(messages + facts, key=lambda memory: memory["at"]), questions),
     ]
@@ -62,6 +64,18 @@ def _conversation(folder: Path, name: str) -> list[Trial]:
 
 def _lines(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()] if path.exists() else []
+
+
+def _in_bursts(message: dict[str, Any]) -> list[dict[str, Any]]:
+    """The message as people text: an opening reaction and a closing question are sent apart, and are no evidence."""
+    sentences = re.split(r"(?<=[.!?]) (?!\[)", message["text"])
+    start, end = 0, len(sentences)
+    while start < end - 1 and len(sentences[start].split()) <= _REACTION_WORDS:
+        start += 1
+    while start < end - 1 and sentences[end - 1].endswith("?"):
+        end -= 1
+    aside = [message | {"text": sentence, "metadata": {"refs": []}} for sentence in sentences]
+    return [*aside[:start], message | {"text": " ".join(sentences[start:end])}, *aside[end:]]
 
 
 def _in_first_person(question: Question, speakers: Sequence[str]) -> Question | None:

@@ -66,12 +66,14 @@ def greatest(values: Array, count: int) -> Ints:
     """The positions of the `count` greatest values, in no order. Ties go to later positions."""
     if len(values) <= count:
         return np.arange(len(values))
-    least = np.partition(values, -count)[-count]
-    contenders = (values >= least).nonzero()[0]
-    if len(contenders) == count:
-        return contenders
-    tied = values[contenders] == least
-    return np.concatenate([contenders[tied], contenders[~tied]])[-count:]
+    # The maxima of a few groups bound the answer from below. `np.partition` is slow when many values tie.
+    groups = min(4 * count, len(values))
+    maxima = values[: len(values) // groups * groups].reshape(-1, groups).max(axis=0)
+    bound = np.sort(maxima)[-count]
+    above = (values > bound).nonzero()[0]
+    if len(above) >= count:
+        return above[greatest(values[above], count)]
+    return np.concatenate([above, (values == bound).nonzero()[0][len(above) - count :]])
 
 
 def with_room(array: Array, used: int, needed: int) -> Array:

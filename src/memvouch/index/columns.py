@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-SEQ, ORIGIN, AT, RECORDED_AT, EXPIRES_AT, THREAD, DAY, LENGTH, FLAGS = range(9)
-COLUMNS = 9
+SEQ, ORIGIN, AT, RECORDED_AT, EXPIRES_AT, THREAD, SPEAKER, DAY, LENGTH, FLAGS = range(10)
+COLUMNS = 10
 
 NEVER = 2**63 - 1  # In EXPIRES_AT.
 NO_THREAD = 0  # In THREAD, which otherwise holds a fingerprint.

@@ -24,6 +24,7 @@ _EVENT = re.compile(
     r" (?:[Ii]|[Ww]e)(?:['’]ve| have| had)?(?: just| also| even| \w+ly)? "
     rf"(?:\w+ed|had|did|been|read|{'|'.join(IRREGULAR_VERBS)})\b"
 )
+_ABOUT_ANOTHER = re.compile(r"[Mm]y (\w+)(?:['’]s|(?: [A-Z]\w+)? (?!is |was |has )[a-z]+[^\Ws]s) ")  # My boss lives ...
 _NAME = re.compile(r" (?<=[a-z] )[A-Z][A-Za-z]| [\"“]\w")
 _DIGIT = re.compile(r"\d")
 # These two hold English stems.
@@ -44,9 +45,10 @@ def describe(entry: Entry, analyzer: Analyzer) -> Description:
     terms = Counter(words)
     fillers = [*analyzer.terms(text, keep_stop_words=True), *analyzer.symbols(text)]
     marked = [FILLER + term for term in fillers if term not in terms]
-    first_person = not _FIRST_PERSON.isdisjoint(marked)
+    other = _ABOUT_ANOTHER.match(text) if entry.thread is None else None
+    first_person = not (other or _FIRST_PERSON.isdisjoint(marked))
     marked += [IDENTIFIER + identifier for identifier in analyzer.identifiers(text)]
-    terms.update(marked + _people(entry, first_person, analyzer))
+    terms.update(marked + _people(entry, first_person, other[1] if other else None, analyzer))
     periods = dates.mentioned(text, entry.at)
     flags = (
         columns.ASKS * (FILLER + "?" in terms)
@@ -65,10 +67,12 @@ def source(actor: str) -> str:
     return _SOURCE + actor.casefold()
 
 
-def _people(entry: Entry, first_person: bool, analyzer: Analyzer) -> list[str]:
+def _people(entry: Entry, first_person: bool, other: str | None, analyzer: Analyzer) -> list[str]:
     name = entry.speaker or entry.author
     if entry.thread is not None:
         mark, words = SPEAKER, analyzer.terms(name)
+    elif other:
+        mark, words = SUBJECT, analyzer.terms(other)
     elif entry.speaker or first_person:
         mark, words = SUBJECT, analyzer.terms(name)
     else:

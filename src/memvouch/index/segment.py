@@ -16,7 +16,7 @@ from memvouch.index.vector_block import VectorBlock
 from memvouch.language.analyzer import Analyzer
 from memvouch.model.where import Where
 
-LAYOUT = 2
+LAYOUT = 4
 _REMEMBERED_FILTERS = 8
 
 
@@ -126,6 +126,7 @@ def _numbers(entry: Entry, description: Description) -> tuple[int, ...]:
         columns.instant(entry.recorded_at),
         columns.NEVER if entry.expires_at is None else columns.instant(entry.expires_at),
         columns.NO_THREAD if entry.thread is None else fingerprint(entry.thread),
+        fingerprint(entry.speaker or entry.author),
         entry.at.toordinal(),
         description.length,
         description.flags

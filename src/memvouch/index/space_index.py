@@ -176,10 +176,11 @@ class SpaceIndex:
             mask = (table[THREAD] == NO_THREAD) & (table[FLAGS] & columns.EMBEDDED != 0)
             if recorded_since is not None:
                 mask &= table[RECORDED_AT] >= instant(recorded_since)
-            rows: Ints = start + mask.nonzero()[0]
+            rows = start + mask.nonzero()[0]
             rows = rows[heads[rows] == rows]
             if len(rows) >= wanted or start == 0:
-                return rows[max(0, len(rows) - wanted) :]
+                newest_rows: Ints = rows[max(0, len(rows) - wanted) :]
+                return newest_rows
             span *= 8
 
     def _closest(self, rows: Ints, vector: Floats, at_least: float, limit: int) -> list[tuple[int, float]]:

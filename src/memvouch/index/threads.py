@@ -12,17 +12,20 @@ _RECENT = 256
 
 
 class Threads:
-    """For each row of a growing table, a row of the message before it and of the one after it, or `NO_ROW`."""
+    """For each row of a growing table, a row of the message before it and of the one after it, or `NO_ROW`.
+
+    A last column leads from `NO_ROW` to itself, so that a walk along a thread need not watch for its end.
+    """
 
     def __init__(self) -> None:
-        self._links: Ints = np.empty((2, 0), np.int32)
+        self._links: Ints = np.full((2, 1), NO_ROW, np.int32)
         self._known = 0
 
     def links(self, table: Ints) -> Ints:
         known, count = self._known, table.shape[1]
         if known < count:
-            self._links = with_room(self._links, known, count)
-            self._links[:, known:count] = NO_ROW
+            self._links = with_room(self._links, known, count + 1)
+            self._links[:, known : count + 1] = NO_ROW
             added = known + (table[THREAD, known:] != NO_THREAD).nonzero()[0]
             if len(added) > _FEW:
                 self._link(table, (table[THREAD] != NO_THREAD).nonzero()[0])
@@ -30,7 +33,7 @@ class Threads:
                 for row in added.tolist():
                     self._append(table[:, : row + 1], row)
             self._known = count
-        return self._links[:, :count]
+        return self._links[:, : count + 1]
 
     def _append(self, table: Ints, row: int) -> None:
         """Most messages follow a recent one, and then nothing else in the thread needs to be looked at."""

@@ -117,6 +117,8 @@ def word_bits(packed: bytes, vector: int) -> bytes:
     """The word vectors that belong to one of a row's vectors."""
     dim, width, count = _HEADER.unpack_from(packed)
     sizes_at = _HEADER.size + count * dim
+    if count == 1:
+        return packed[sizes_at + 2 :]
     *before, size = struct.unpack_from(f"<{vector + 1}H", packed, sizes_at)
     start = sizes_at + 2 * count + sum(before) * width
     return packed[start : start + size * width]

@@ -1,14 +1,33 @@
 """What several signals build on."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from memvouch.index import columns
-from memvouch.index.arrays import Array, Floats
-from memvouch.ranking.pool import Pool
+from memvouch.index.arrays import Array, Floats, Ints
+from memvouch.index.columns import NO_ROW
+from memvouch.ranking.pool import REACH, Pool
 from memvouch.ranking.survey import Survey
 
 # For each feature, named `signal.feature`, a value from 0 to about 1 for each row of a pool. More is always better.
 Features = dict[str, Array]
+
+_TURN = 3  # How far back a message may find the question that it answers.
+
+
+class Context(NamedTuple):
+    """Some values of the messages around each row, zero where there is none."""
+
+    before: Floats  # The first axis is the distance, from 1.
+    after: Floats
+    question: Floats
+
+    def best(self, before: int, after: int) -> Floats:
+        best: Floats = np.maximum(
+            self.before[:before].max(axis=0, initial=0), self.after[:after].max(axis=0, initial=0)
+        )
+        return best
 
 
 class Evidence:
@@ -20,6 +39,7 @@ class Evidence:
         self.bm25: Floats = self.importance @ self.worth
         self.words = relative(self.bm25)
         self.meaning = self._meaning()
+        self._question = self._questions()
 
     def _meaning(self) -> Floats:
         if self.survey.target is None:
@@ -29,10 +49,20 @@ class Evidence:
         # A row that still waits for its vector is taken to mean what its words suggest.
         return np.where(embedded, cosines, self.words * max(float(cosines.max()), 0.5))
 
-    def around(self, values: Array) -> Array:
-        """The values of each row's neighbours, zero where it has none, along a new second-last axis."""
+    def _questions(self) -> Ints:
+        """For each row, the nearest question that the previous speaker put, or `NO_ROW`."""
+        pool = self.pool
+        before, speakers = pool.around[:_TURN], pool.table[columns.SPEAKER]
+        theirs = (before != NO_ROW) & (speakers[before] != speakers)
+        asks = theirs & pool.has(columns.ASKS)[before]
+        asks[1:] &= np.logical_or.accumulate(theirs[:-1]) <= theirs[:-1]
+        nearest = before[asks.argmax(axis=0), np.arange(len(pool))]
+        return np.where(asks.any(axis=0), nearest, NO_ROW)
+
+    def in_context(self, values: Array) -> Context:
         padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1), values.dtype)], axis=-1)
-        return padded.take(self.pool.around, axis=-1)
+        around = np.moveaxis(padded.take(self.pool.around, axis=-1), -2, 0)
+        return Context(around[:REACH], around[REACH:], padded.take(self._question, axis=-1))
 
 
 def relative(values: Floats) -> Floats:

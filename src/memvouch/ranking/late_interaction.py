@@ -9,17 +9,16 @@ import numpy as np
 
 from memvouch.index import columns, vectors
 from memvouch.index.arrays import Floats, Ints, starts_of
-from memvouch.index.columns import NO_ROW
 from memvouch.ranking.evidence import Evidence, Features
-from memvouch.ranking.pool import PREVIOUS, SECOND_PREVIOUS
+from memvouch.ranking.pool import REACH
 
 FetchVectors = Callable[[Sequence[int]], Mapping[int, bytes]]
 
-_LEADERS, _WITH_CONTEXT = 36, 12
 _MOST_WORDS = 32
 _SIGN_LOSS = 0.8  # The cosine of a vector with its own signs.
 _SAME_WORD = 0.7  # About what a word scores against itself in another text.
-_WEAK = 0.3
+_UNREAD = 0.7  # Of the leaders' mean: the guess for a row that was not read and lacks the word.
+_WEAK = 0.3  # A best match below this is no match, and is not scaled up to one.
 
 
 def similarities(evidence: Evidence, leading: Ints, fetch: FetchVectors) -> tuple[Floats, Floats] | None:
@@ -34,11 +33,11 @@ def similarities(evidence: Evidence, leading: Ints, fetch: FetchVectors) -> tupl
     kept = [i for i, term in enumerate(terms) if term is not None and not evidence.survey.speaks[term]][:_MOST_WORDS]
     if not kept:
         return None
-    rows, matched = _best_matches(asked[kept], evidence, _worth_reading(evidence, leading), fetch)
+    rows, matched = _best_matches(asked[kept], evidence, leading.tolist(), fetch)
     if not len(rows):
         return None
     known = np.array([terms[i] for i in kept])
-    best = np.where(pool.counts[known] > 0, np.float32(_SAME_WORD), 0.7 * matched.mean(axis=1, keepdims=True))
+    best = np.where(pool.counts[known] > 0, np.float32(_SAME_WORD), _UNREAD * matched.mean(axis=1, keepdims=True))
     best[:, rows] = matched
     importance = evidence.importance[known]
     return importance / importance.sum(), best
@@ -46,21 +45,16 @@ def similarities(evidence: Evidence, leading: Ints, fetch: FetchVectors) -> tupl
 
 def features(evidence: Evidence, importance: Floats, best: Floats) -> Features:
     scaled = best / np.maximum(best.max(axis=1, keepdims=True), _WEAK)
-    own = importance @ best
-    around = evidence.around(best)
-    earlier = np.maximum(best, np.maximum(around[:, PREVIOUS], around[:, SECOND_PREVIOUS]))
+    context = evidence.in_context(best)
     return {
-        "late_interaction.absolute": own,
+        "late_interaction.absolute": importance @ best,
         "late_interaction.relative": importance @ scaled,
         "late_interaction.every_word": np.sqrt(best).mean(axis=0),
-        "neighbours.earlier_matches": np.maximum(importance @ earlier - own, 0),
-        "neighbours.nearby_matches": np.maximum(importance @ np.maximum(best, around.max(axis=1)) - own, 0),
+        "neighbours.question_matches": importance @ np.maximum(context.question - best, 0),
+        "neighbours.near_matches": importance @ np.maximum(context.best(3, 3) - best, 0),
+        "neighbours.earlier_matches": importance @ np.maximum(context.best(REACH, 0) - best, 0),
+        "neighbours.wide_matches": importance @ np.maximum(context.best(REACH, REACH) - best, 0),
     }
-
-
-def _worth_reading(evidence: Evidence, leading: Ints) -> list[int]:
-    context = evidence.pool.around[:, leading[:_WITH_CONTEXT]].ravel()
-    return sorted({*leading[:_LEADERS].tolist(), *context.tolist()} - {NO_ROW})
 
 
 def _best_matches(asked: Floats, evidence: Evidence, rows: list[int], fetch: FetchVectors) -> tuple[list[int], Floats]:

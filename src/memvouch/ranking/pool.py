@@ -9,28 +9,30 @@ import numpy as np
 from memvouch.index import columns
 from memvouch.index.arrays import Array, Floats, Ints, Mask, distinct, greatest
 from memvouch.index.columns import FLAGS, LENGTH, NO_ROW, SEQ
-from memvouch.index.threads import AFTER, BEFORE
+from memvouch.index.threads import BEFORE
 from memvouch.index.vector_block import sign_bits
 from memvouch.ranking.scope import Scope
 from memvouch.ranking.survey import SPEAKER_FIRST, SUBJECT_FIRST, Survey
 
-# The rows of `Pool.around`.
-PREVIOUS, NEXT, SECOND_PREVIOUS, SECOND_NEXT = range(4)
+# `Pool.around` has the messages before each, nearest first, and then those after it.
+REACH = 8
+PREVIOUS, NEXT = 0, REACH
+_JOINING = 2  # So many messages on each side of a good match are candidates too.
 
 # Roughly what the full ranking makes of each, where the best match of words is worth 1.
 _PERSON, _DATE, _IDENTIFIER, _MEANING = 0.3, 0.3, 3, 1.5
 _BY_WORDS = 3  # Times the depth.
-_COMPONENTS = 100_000  # Scored exactly. Fewer signs tell less, so small vectors get a longer shortlist.
+_COMPONENTS = 64_000  # Scored exactly. Fewer signs tell less, so small vectors get a longer shortlist.
 
 
 @dataclass(slots=True)
 class Pool:
-    """Candidates and the messages around them. The last axis of each array runs over them, but for `vectors`."""
+    """Candidates, and the message before each. The last axis of each array runs over them, but for `vectors`."""
 
     table: Ints
     current: Ints  # The seq that stands for the row's memory.
     candidate: Mask
-    around: Ints  # Positions in the pool, or `NO_ROW`.
+    around: Ints  # Positions in the pool, or `NO_ROW`: a message that is not in it matches little.
     opens: Mask  # Whether it starts a thread.
     counts: Floats  # Of each of the query's words and identifiers.
     people: Array
@@ -60,11 +62,10 @@ class Pool:
         seeds = _seeds(scope, survey, rough, wanted := depth)
         while len(seeds) == wanted and len(distinct(scope.heads[seeds])) < depth:  # Some were wordings of one memory.
             seeds = _seeds(scope, survey, rough, wanted := 2 * wanted)
-        near = _around(scope, seeds)
-        near = near[near != NO_ROW]
-        candidates = distinct(np.concatenate([seeds, near[scope.shown[near]]]))
-        around = _around(scope, candidates)
-        rows = distinct(np.concatenate([candidates, around[around != NO_ROW]]))
+        near = _heads(scope, _walk(scope, seeds, _JOINING))
+        candidates = distinct(np.concatenate([seeds, near[(near != NO_ROW) & scope.shown[near]]]))
+        around = _heads(scope, _walk(scope, candidates, REACH))
+        rows = distinct(np.concatenate([candidates, around[PREVIOUS][around[PREVIOUS] != NO_ROW]]))
 
         positions = np.full(len(scope.index) + 1, NO_ROW, np.int32)  # The extra one answers for `NO_ROW`.
         positions[rows] = np.arange(len(rows))
@@ -72,7 +73,7 @@ class Pool:
         candidate = np.zeros(len(rows), np.bool_)
         candidate[chosen] = True
         linked = np.full((len(around), len(rows)), NO_ROW, np.intp)
-        linked[:, chosen] = positions[around]
+        linked[:, chosen] = positions.take(around)
         counts = np.zeros((len(survey.rarity), len(rows) + 1), np.float32)
         counts[scope.matches.terms, positions[scope.matches.rows]] = scope.matches.counts
         vectors, passage = _closest(scope, survey, rows)
@@ -157,9 +158,14 @@ def _closest(scope: Scope, survey: Survey, rows: Ints) -> tuple[Floats, Ints]:
     return vectors, passage
 
 
-def _around(scope: Scope, rows: Ints) -> Ints:
-    links = scope.index.links()
-    near = links[:, rows]
-    far = np.where(near == NO_ROW, NO_ROW, [links[BEFORE][near[BEFORE]], links[AFTER][near[AFTER]]])
-    around = np.concatenate([near, far])
-    return np.where(around == NO_ROW, NO_ROW, scope.heads[around])
+def _walk(scope: Scope, rows: Ints, reach: int) -> Ints:
+    steps = []
+    for links in scope.index.links():
+        step = rows
+        for _ in range(reach):
+            steps.append(step := links[step])
+    return np.array(steps)
+
+
+def _heads(scope: Scope, rows: Ints) -> Ints:
+    return np.where(rows == NO_ROW, NO_ROW, scope.heads.take(rows))

@@ -3,14 +3,17 @@
 import numpy as np
 
 from memvouch.index import columns
-from memvouch.index.arrays import Floats, Ints, Mask
+from memvouch.index.arrays import Array, Floats, Ints, Mask
 from memvouch.ranking.evidence import Evidence
 
 _MARGIN = 0.05
 _RIVALS = 8
-_ALIKE = 0.3  # The centred cosine of two facts on one matter, such as two employers.
-# How far the older may lead and still give way. More, if the newer tells of a change: "now", "moved", "no longer".
-_LEAD, _LEAD_OVER_CHANGE = 0.9, 4.0
+# Two facts on one matter, such as two employers, differ in a few words. The shorter they are, the more of the cosine
+# that costs.
+_CHANGED_WORDS, _LEAST_ALIKE = 2.5, 0.25
+# How far the older may lead and still give way: to any newer one, to one that has every word of the query that it
+# has, and to one that tells of a change ("now", "moved", "no longer").
+_LEAD, _LEAD_OVER_SAME_WORDS, _LEAD_OVER_CHANGE = 1.0, 1.8, 4.5
 
 
 def identifier(evidence: Evidence, relevance: Floats) -> Floats:
@@ -28,29 +31,42 @@ def newer(evidence: Evidence, relevance: Floats, leading: Ints) -> Floats:
     """Of two similar facts that answer about equally well, the newer comes first: the older may be out of date."""
     pool = evidence.pool
     lift = np.zeros_like(relevance)
-    rows = leading[:_RIVALS][~pool.is_message[leading[:_RIVALS]]]
-    if len(rows) < 2 or evidence.reading.wants_past:
-        return lift
+    rows = leading[:_RIVALS]
     rows = rows[np.lexsort((pool.table[columns.SEQ][rows], pool.table[columns.AT][rows]))]
-    allowed = np.where(pool.has(columns.CHANGE)[rows], _LEAD_OVER_CHANGE, _LEAD)
-    # In these matrices, [a, b] is about a newer fact, a, and an older one, b.
-    replaces = np.tri(len(rows), k=-1, dtype=np.bool_) & (relevance[rows] - relevance[rows, None] < allowed[:, None])
-    replaces &= _alike(evidence, rows) & (pool.dated[:, rows, None] >= pool.dated[:, None, rows]).all(axis=0)
-    for a in replaces.any(axis=1).nonzero()[0].tolist():
-        older = rows[replaces[a]]
-        lift[rows[a]] = max(0, (relevance[older] + lift[older]).max() + _MARGIN - relevance[rows[a]])
+    if evidence.reading.wants_past or not (pool.has(columns.CHANGE) | ~pool.is_message)[rows].any():
+        return lift
+    for later, earlier in np.argwhere(_replaces(evidence, relevance[rows], rows)).tolist():
+        a, b = rows[later], rows[earlier]
+        lift[a] = max(lift[a], relevance[b] + lift[b] + _MARGIN - relevance[a])
     return lift
 
 
-def _alike(evidence: Evidence, rows: Ints) -> Mask:
-    pool, survey = evidence.pool, evidence.survey
+def _replaces(evidence: Evidence, relevance: Floats, rows: Ints) -> Mask:
+    """For rows from old to new, whether the one down the side should come before the one along the top."""
+    pool = evidence.pool
     held = (pool.counts[:, rows] > 0).T
-    same_words: Mask = (held[:, None] >= held).all(axis=2) & held.any(axis=1)
-    if survey.target is None:
-        return same_words
-    centred = pool.vectors[rows] - survey.centre
-    lengths = np.sqrt(np.vecdot(centred, centred))
-    embedded = pool.has(columns.EMBEDDED)[rows]
-    return np.where(
-        embedded[:, None] & embedded, centred @ centred.T >= _ALIKE * lengths[:, None] * lengths, same_words
+    same_words = np.all(held[:, None] >= held, axis=2) & held.any(axis=1)
+    change, message = pool.has(columns.CHANGE)[rows, None], pool.is_message[rows]
+    lead = np.where(change, _LEAD_OVER_CHANGE, np.where(same_words, _LEAD_OVER_SAME_WORDS, _LEAD))
+    # A message is a record of what was said, so it is displaced only by one that plainly takes it back.
+    lead = np.where(message[:, None] | message, _LEAD * (change & same_words), lead)
+    about = pool.people[rows].astype(np.intp) << 1 | pool.has(columns.FIRST_PERSON)[rows]
+    replaces: Mask = (
+        np.tri(len(rows), k=-1, dtype=np.bool_)
+        & (relevance - relevance[:, None] < lead)
+        & _alike(evidence, rows, same_words)
+        & (about[:, None] & about == about)
+        & np.all(pool.dated[:, rows, None] >= pool.dated[:, None, rows], axis=0)
     )
+    return replaces
+
+
+def _alike(evidence: Evidence, rows: Ints, without_vectors: Array) -> Array:
+    if evidence.survey.target is None:
+        return without_vectors
+    centred = evidence.pool.vectors[rows] - evidence.survey.centre
+    lengths = np.sqrt(np.vecdot(centred, centred))
+    embedded = evidence.pool.has(columns.EMBEDDED)[rows]
+    least = np.maximum(1 - _CHANGED_WORDS / np.maximum(evidence.pool.table[columns.LENGTH][rows], 1), _LEAST_ALIKE)
+    close = centred @ centred.T >= least * lengths[:, None] * lengths
+    return np.where(embedded[:, None] & embedded, close, without_vectors)

@@ -21,7 +21,8 @@ from memvouch.ranking.weights import Means, Weights, fitted
 
 __all__ = ["Query", "Ranked", "Ranker"]
 
-_DEPTH = 48
+_DEPTH = 40  # Candidates from each space, before their neighbours join them.
+_FEWEST_READ, _MOST_READ = 32, 96  # Rows whose word vectors are fetched.
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,13 +92,14 @@ class Ranker:
         if survey.target is None:
             return Assessment(evidence, features, "words")
         leading = in_order(pool, self._weights["vectors"].weigh(features, pool.is_message).sum(axis=0))
-        if matches := late_interaction.similarities(evidence, leading, fetch_vectors):
+        read = leading[: min(max(limit, _FEWEST_READ), _MOST_READ)]
+        if matches := late_interaction.similarities(evidence, read, fetch_vectors):
             return Assessment(evidence, features | late_interaction.features(evidence, *matches), "word_vectors")
         return Assessment(evidence, features, "vectors")
 
 
 def in_order(pool: Pool, relevance: Floats) -> Ints:
-    """The candidates, best first. Rounding keeps the last bits of a sum from deciding between equals: the newer wins."""
+    """The candidates, best first. Of equals the newer leads; rounding keeps the last bits of a sum out of it."""
     order = np.lexsort((pool.table[columns.SEQ], pool.table[columns.AT], relevance.round(4)))[::-1]
     return order[pool.candidate[order]]
 

@@ -3,13 +3,11 @@
 import numpy as np
 
 from memvouch.index import columns
+from memvouch.index.arrays import Floats
 from memvouch.index.columns import NO_ROW
 from memvouch.ranking.evidence import Evidence, Features, relative
-from memvouch.ranking.pool import NEXT, PREVIOUS, SECOND_NEXT, SECOND_PREVIOUS
+from memvouch.ranking.pool import PREVIOUS, REACH
 from memvouch.ranking.survey import OWN, SPEAKER_FIRST, SPEAKER_LATER, SUBJECT_FIRST, SUBJECT_LATER
-
-# How much of a word carries over from each neighbour. A reply leans on what came before it.
-_CARRY = np.array([[0.8], [0.5], [0.6], [0.4]], np.float32)
 
 _FULL_LENGTH = 30
 
@@ -30,21 +28,23 @@ def meaning(evidence: Evidence) -> Features:
 
 def neighbours(evidence: Evidence) -> Features:
     """A message is about what the messages around it are about, above all a question that it answers."""
-    worth = evidence.worth
-    window = evidence.importance @ np.maximum(worth, (evidence.around(worth) * _CARRY).max(axis=1))
-    near_words, near_meaning, asks = evidence.around(
-        np.array([evidence.words, evidence.meaning, evidence.pool.has(columns.ASKS)], np.float32)
-    )
+    scale = evidence.bm25.max() or 1
+    worth, meaning = evidence.in_context(evidence.worth), evidence.in_context(evidence.meaning)
+
+    def added(context: Floats) -> Floats:
+        gain: Floats = evidence.importance @ np.maximum(context - evidence.worth, 0) / scale
+        return gain
+
     return {
-        "missing_words": np.maximum(window - evidence.bm25, 0) / (window.max() or 1),
-        "question_words": near_words[PREVIOUS] * asks[PREVIOUS],
-        "question_meaning": near_meaning[PREVIOUS] * asks[PREVIOUS],
-        "previous_words": near_words[PREVIOUS],
-        "next_words": near_words[NEXT],
-        "nearby_words": np.maximum(near_words[SECOND_PREVIOUS], near_words[SECOND_NEXT]),
-        "previous_meaning": near_meaning[PREVIOUS],
-        "next_meaning": near_meaning[NEXT],
-        "earlier_meaning": near_meaning[SECOND_PREVIOUS],
+        "question_words": added(worth.question),
+        "near_words": added(worth.best(2, 2)),
+        "earlier_words": added(worth.best(REACH, 0)),
+        "later_words": added(worth.best(0, REACH // 2)),
+        "question_bm25": evidence.importance @ worth.question / scale,
+        "wide_bm25": evidence.in_context(evidence.words).best(REACH, REACH // 2),
+        "question_meaning": meaning.question,
+        "near_meaning": meaning.best(2, 1),
+        "wide_meaning": meaning.best(REACH, REACH),
     }
 
 
@@ -91,7 +91,6 @@ def priors(evidence: Evidence) -> Features:
         "first_person": pool.has(columns.FIRST_PERSON),
         "names": pool.has(columns.NAMES),
         "numbers": pool.has(columns.NUMBERS),
-        "dated": pool.has(columns.DATED),
         "new_topic": 1
         - np.vecdot(pool.vectors, pool.vectors[pool.around[PREVIOUS]]) * (pool.around[PREVIOUS] != NO_ROW),
     }
