@@ -1,0 +1,75 @@
+"""Finds the commands, runs one, and turns whatever goes wrong into a message and an exit status."""
+
+import importlib
+import io
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import memvouch
+from memvouch.cli import commands
+from memvouch.cli.errors import ExitStatus, report
+from memvouch.cli.output import Output
+from memvouch.cli.registry import Commands
+
+_SUMMARY = "A memory engine for AI agents. It finds the right memory, proves what it holds, and forgets on demand."
+_EPILOG = "New here? Run: memvouch demo. For a command's options, run: memvouch COMMAND --help"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command line, and returns its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    words = [_redecoded(word) for word in (sys.argv[1:] if arguments is None else arguments)]
+    try:
+        status = build_app()(words or ["--help"], prog_name="memvouch", standalone_mode=False)
+    except KeyboardInterrupt:
+        return ExitStatus.INTERRUPTED
+    except Exception as error:
+        if os.environ.get("MEMVOUCH_DEBUG"):
+            raise
+        return report(error, Output())
+    return int(status or ExitStatus.DONE)
+
+
+def build_app() -> typer.Typer:
+    root = typer.Typer(
+        help=_SUMMARY,
+        epilog=_EPILOG,
+        callback=_root,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    app = Commands(root)
+    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+        importlib.import_module(module.name).register(app)
+    app.arrange_help()
+    return root
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"memvouch {memvouch.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _redecoded(word: str) -> str:
+    """Under an ASCII locale, the UTF-8 that a terminal sends arrives as surrogates. Paths must keep them."""
+    try:
+        return word if os.path.lexists(word) else word.encode(errors="surrogateescape").decode()
+    except UnicodeError:
+        return word

@@ -1,0 +1,1 @@
+"""The commands, by subject. Every module here is found at start-up, and has a `register(app: Commands)`."""

@@ -1,0 +1,100 @@
+"""What every command is given: the shared options, the store that they name, and somewhere to print."""
+
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import typer
+
+import memvouch
+from memvouch.api.actor import Actor
+from memvouch.api.agent import Agent
+from memvouch.api.store import Store
+from memvouch.cli.output import Output
+from memvouch.model.errors import InvalidInput, NotFound
+from memvouch.model.ids import AGENT, check_actor_id
+
+# What to do where there is no store. "empty" stands an empty one in, but only for the default location, because one
+# that was typed may have been mistyped. "pretend" always does.
+IfMissing = Literal["fail", "create", "empty", "pretend"]
+
+_PANEL = "Shared options"
+
+
+def _shared(name: str, metavar: str, text: str, *, read_by_library: bool = False) -> Any:
+    variable = None if read_by_library else f"MEMVOUCH_{name.upper()}"
+    return typer.Option(
+        f"--{name}", metavar=metavar, help=text, envvar=variable, show_default=False, rich_help_panel=_PANEL
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedOptions:
+    store: Annotated[
+        str | None,
+        _shared(
+            "store",
+            "LOCATION",
+            "A folder or a postgresql:// URL. Default: MEMVOUCH_STORE, or else your data folder.",
+            read_by_library=True,
+        ),
+    ] = None
+    actor: Annotated[str, _shared("actor", "ID", "Who is acting; agent:NAME for an agent. Default: me.")] = "me"
+    tenant: Annotated[str, _shared("tenant", "NAME", "The tenant within the store.")] = "default"
+    embedder: Annotated[str, _shared("embedder", "MODEL", "A model's name or folder, or none.")] = "default"
+    config: Annotated[str | None, _shared("config", "FILE", "A TOML file of settings.")] = None
+    json: Annotated[bool, typer.Option("--json", help="Print JSON, for programs.", rich_help_panel=_PANEL)] = False
+
+
+class Invocation:
+    """One run of one command. It opens the store when first asked, and closes it afterwards."""
+
+    def __init__(self, options: SharedOptions) -> None:
+        check_actor_id(options.actor)  # Before a store can be created for nobody.
+        self.options = options
+        self.out = Output(as_json=options.json)
+        self._store: Store | None = None
+        self._closing = ExitStack()
+        self._closing.enter_context(self.out.showing_warnings())
+
+    def store(self, if_missing: IfMissing = "fail") -> Store:
+        """Only a command that adds something should pass "create"."""
+        try:
+            self._store = self._store or self._open(self.options.store, create=if_missing == "create")
+        except NotFound:
+            if if_missing == "pretend" or (if_missing == "empty" and self.options.store is None):
+                return self._closing.enter_context(memvouch.open(":memory:", embedder="none"))
+            raise
+        return self._store
+
+    def actor(self, if_missing: IfMissing = "fail") -> Actor:
+        """The handle that `--actor` names: a person's, or an agent's."""
+        store, name = self.store(if_missing), self.options.actor
+        return store.agent(name.removeprefix(AGENT)) if name.startswith(AGENT) else store.actor(name)
+
+    def agent(self, if_missing: IfMissing = "fail") -> Agent:
+        if not self.options.actor.startswith(AGENT):
+            raise InvalidInput("not_an_agent", "This command is about an agent. Name one with --actor agent:NAME.")
+        return self.store(if_missing).agent(self.options.actor.removeprefix(AGENT))
+
+    def confirm(self, consequence: str, *, yes: bool) -> None:
+        """Returns only if the user agrees: with `--yes`, or when asked on a terminal."""
+        if yes:
+            return
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise InvalidInput("confirmation_required", f"{consequence} Pass --yes to go ahead. Nothing was changed.")
+        self.out.notice(f"{consequence} Go ahead? [y/N] ", end="")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise typer.Abort
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _open(self, location: str | None, *, create: bool) -> Store:
+        options = self.options
+        return self._closing.enter_context(
+            memvouch.open(
+                location, tenant=options.tenant, embedder=options.embedder, config=options.config, create=create
+            )
+        )

@@ -1,0 +1,71 @@
+"""How a function becomes a command."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, Concatenate
+
+import typer
+from typer.core import TyperGroup
+
+from memvouch.cli.errors import ExitStatus, discard_output
+from memvouch.cli.invocation import Invocation, SharedOptions
+
+Command = Callable[Concatenate[Invocation, ...], None]
+
+# The headings of `memvouch --help`. A command that is not named here comes last, under "Commands".
+_SECTIONS = {
+    "Start here": ("demo",),
+    "Memories": ("remember", "recall", "list", "get", "update", "history", "forget", "import", "export"),
+    "Sharing": ("space", "review"),
+    "Agents": ("agent", "frames", "events"),
+    "Proof": ("verify", "checkpoint", "receipt", "key"),
+    "Upkeep": ("doctor", "maintain", "rebuild", "reembed"),
+}
+_SECTION_OF = {name: section for section, names in _SECTIONS.items() for name in names}
+
+
+class Commands:
+    """The top level of the command line, or a group such as `space`."""
+
+    def __init__(self, app: typer.Typer) -> None:
+        self._app = app
+
+    def add(self, command: Command, name: str | None = None) -> None:
+        """`command` takes an `Invocation`, then its own typer arguments. The shared options are added to those."""
+        self._app.command(name or command.__name__.replace("_", "-"))(_with_shared_options(command))
+
+    def group(self, name: str, summary: str) -> "Commands":
+        group = typer.Typer(help=summary, no_args_is_help=True)
+        self._app.add_typer(group, name=name)
+        return Commands(group)
+
+    def arrange_help(self) -> None:
+        self._app.info.cls = _Sectioned
+
+
+class _Sectioned(TyperGroup):
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        names = [name for name in _SECTION_OF if name in self.commands]
+        self.commands = {name: self.commands[name] for name in (*names, *self.commands)}
+        for name in names:
+            setattr(self.commands[name], "rich_help_panel", _SECTION_OF[name])  # noqa: B010 - Not on their base class.
+
+
+def _with_shared_options(command: Command) -> Callable[..., None]:
+    own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
+    shared = list(inspect.signature(SharedOptions).parameters.values())
+
+    def run(**values: Any) -> None:
+        options = SharedOptions(**{parameter.name: values.pop(parameter.name) for parameter in shared})
+        try:
+            with closing(Invocation(options)) as invocation:
+                command(invocation, **values)
+        except BrokenPipeError:
+            discard_output()
+            raise typer.Exit(ExitStatus.PIPE_CLOSED) from None
+
+    run.__doc__ = command.__doc__
+    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return run
