@@ -1,1 +1,1 @@
-"""Delivering the outbox."""
+"""Reading the outbox, and delivering it to subscribers and sinks."""

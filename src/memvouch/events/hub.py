@@ -1,10 +1,154 @@
-from memvouch.ledger.part import Part
+"""A store's subscribers and sinks, and the outbox's share in erasure, verification and maintenance."""
+
+import inspect
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from datetime import timedelta
+from itertools import chain, count
+from typing import Self
+
+from memvouch.events import dead_letters, log
+from memvouch.events.bookmarks import Bookmark, SinkBookmark, add_sink_row, delete_sink_row, sink_cursors
+from memvouch.events.couriers import Couriers
+from memvouch.events.delivery import Delivery, Handler, Receiver
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.part import Erased, Jobs, Part
+from memvouch.ledger.view import View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.errors import Conflict, IntegrityError, InvalidInput, NotFound
+from memvouch.model.event_settings import EventSettings
+from memvouch.model.events import Event, EventPage
+
+_SINK_REST_SECONDS = 0.05  # A sink's round takes two commits, which on SQLite are turns that writers wait for.
 
 
 class Subscription:
-    pass
+    """Lasts until it or its store is closed. `name` is what its dead letters are filed under."""
+
+    def __init__(self, name: str, end: Callable[[], None]) -> None:
+        self.name = name
+        self._end = end
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Hands over the events that are due, and then no more."""
+        self._end()
 
 
 class EventHub(Part):
-    def __init__(self, ledger, settings):
-        pass
+    def __init__(self, ledger: Ledger, settings: EventSettings) -> None:
+        self._ledger = ledger
+        self._settings = settings
+        self._couriers = Couriers(ledger, settings.timeout_seconds)
+
+    # Reading
+
+    def read(self, after: int, topic: str) -> list[Event]:
+        with self._ledger.view() as view:
+            return list(log.read_page(view, after, topic, None).events)
+
+    def read_page(self, after: int, topic: str, limit: int, wait_seconds: float) -> EventPage:
+        deadline = time.monotonic() + wait_seconds
+        with self._couriers.watching() as committed:
+            while True:
+                committed.clear()
+                with self._ledger.view() as view:
+                    page = log.read_page(view, after, topic, limit)
+                if page.events or (remaining := deadline - time.monotonic()) <= 0:
+                    return page
+                after = page.cursor
+                committed.wait(min(remaining, self._settings.poll_seconds))
+
+    def last_seq(self) -> int:
+        with self._ledger.view() as view:
+            return view.head.event_seq
+
+    # Subscribers and sinks
+
+    def subscribe(self, topic: str, handler: Handler) -> Subscription:
+        receiver, bookmark = calling(handler), Bookmark(self.last_seq())
+        # Named after its code, so that the same subscriber can be given its dead letters after a restart.
+        code = handler if hasattr(handler, "__qualname__") else type(handler)
+        base = f"{code.__module__ or 'builtins'}.{code.__qualname__}({topic!r})"
+        with self._couriers.lock:
+            names = chain([base], (f"{base}#{number}" for number in count(2)))
+            name = next(name for name in names if not self._couriers.named(name))
+            courier = self._couriers.start(Delivery(self._ledger, self._settings, name, topic, receiver, bookmark), 0)
+        return Subscription(name, lambda: self._couriers.end([courier], drain=True))
+
+    def add_sink(self, name: str, receiver: Receiver, topic: str, *, from_start: bool) -> None:
+        bookmark = SinkBookmark(self._ledger, name, self._register(name, from_start), self._settings.lease_seconds)
+        with self._couriers.lock:
+            if self._couriers.named(name):
+                raise Conflict("sink_exists", f"This handle already delivers to {name}. Choose another name.")
+            delivery = Delivery(self._ledger, self._settings, name, topic, receiver, bookmark)
+            self._couriers.start(delivery, _SINK_REST_SECONDS)
+
+    def remove_sink(self, name: str) -> None:
+        def remove(work: UnitOfWork) -> None:
+            if not delete_sink_row(work.session, name):
+                raise NotFound("sink_not_found", f"There is no sink called {name}. See `memvouch events sinks`.")
+            dead_letters.discard(work.session, name, None)
+
+        self._couriers.end(self._couriers.named(name), drain=False)
+        self._ledger.commit(remove)
+
+    def retry_dead_letters(self, sink: str | None, seq: int | None) -> int:
+        queued = self._ledger.commit(lambda work: dead_letters.queue(work.session, sink, seq))
+        for courier in self._couriers:
+            courier.wake()
+        return queued
+
+    def _register(self, name: str, from_start: bool) -> int:
+        """The sink's cursor. A new one is set under the head's lock, so that no pruning can pass it by."""
+
+        def register(work: UnitOfWork) -> int:
+            add_sink_row(work.session, name, log.last_pruned(work) if from_start else work.head.event_seq)
+            return sink_cursors(work.session)[name]
+
+        with self._ledger.view() as view:
+            cursor = sink_cursors(view.session).get(name)
+        return self._ledger.commit(register) if cursor is None else cursor
+
+    # As a part of the engine
+
+    def follow_erasure(self, work: UnitOfWork, erased: Erased) -> None:
+        dead_letters.erase(work.session, erased)
+
+    def check(self, view: View) -> Iterator[IntegrityError]:
+        for rows in (log.unbroken(view, 0), dead_letters.read(view)):
+            try:
+                deque(rows, maxlen=0)
+            except IntegrityError as error:
+                yield error
+
+    def jobs(self) -> Jobs:
+        return {"events_pruned": lambda: sum(iter(lambda: self._ledger.commit(self._prune_some), 0))}
+
+    def flush(self) -> None:
+        self._couriers.catch_up()
+
+    def close(self) -> None:
+        self._couriers.close()
+
+    def _prune_some(self, work: UnitOfWork) -> int:
+        here = (courier.delivery.bookmark.place.cursor for courier in self._couriers)
+        had_by_all = min([work.head.event_seq, *sink_cursors(work.session).values(), *here])
+        return log.prune_some(work, work.now - timedelta(days=self._settings.retention_days), had_by_all)
+
+
+def calling(handler: Handler) -> Receiver:
+    if not callable(handler) or inspect.iscoroutinefunction(handler):
+        raise InvalidInput(
+            "invalid_handler",
+            "The handler must be a plain function that takes an event. To reach a coroutine, pass a function that "
+            "calls asyncio.run_coroutine_threadsafe(...).result().",
+        )
+    return lambda: nullcontext(handler)

@@ -31,6 +31,9 @@ class Metrics:
         self.resolutions = prometheus.Counter(
             "space_resolution_decisions", "How the spaces of writes were chosen.", ["strategy"], registry=registry
         )
+        self.deliveries = prometheus.Counter(
+            "event_deliveries", "Attempts to hand over an event, and events given up on.", ["status"], registry=registry
+        )
 
     def as_text(self) -> str:
         import prometheus_client as prometheus

@@ -1,0 +1,95 @@
+"""Events that a sink or subscriber would not take. They wait here to be retried, discarded or erased."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from memvouch.events.log import named
+from memvouch.ledger.outbox import StoredEvent
+from memvouch.ledger.part import Erased
+from memvouch.ledger.view import ACTOR, SPACE, View, pages
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.errors import IntegrityError
+from memvouch.model.events import DeadLetter
+from memvouch.model.time import from_micros, to_micros
+from memvouch.storage.database import Row, Session
+
+_COLUMNS = "sink, seq, attempts, reason, failed_us, queued, sealed"
+_ERASURE_TOPIC = "memory.erased"
+_PAGE = 256
+
+
+def add(work: UnitOfWork, sink: str, event: StoredEvent, attempts: int, reason: str) -> None:
+    # Word of an erasure is how a sink learns to erase its own copy, so no later erasure may find it.
+    ids = {} if event.topic == _ERASURE_TOPIC else event.payload
+    sealed = work.tenant.cipher.seal(("dead letter", sink, event.seq), msgspec.json.encode(event))
+    work.session.run(
+        "INSERT INTO mv_dead_letters VALUES (:tenant, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        *(sink, event.seq, attempts, reason, to_micros(work.now)),
+        *(ids.get(ACTOR), ids.get(SPACE), ids.get("memory_id"), sealed),
+    )
+
+
+def read(view: View, sink: str | None = None) -> Iterator[DeadLetter]:
+    """By sink, and then in the order of the events."""
+    condition, values = _selecting(sink, None)
+    query = f"SELECT {_COLUMNS} FROM mv_dead_letters WHERE {condition} AND (sink, seq) > (?, ?) ORDER BY sink, seq"
+    after: Row = ("", 0)
+    while rows := view.session.rows(f"{query} LIMIT ?", *values, *after, _PAGE):
+        yield from (_open(view, *row) for row in rows)
+        after = rows[-1][:2]
+
+
+def first_queued(view: View, sink: str, after: int = 0) -> DeadLetter | None:
+    row = view.session.row(
+        f"SELECT {_COLUMNS} FROM mv_dead_letters WHERE tenant = :tenant AND sink = ? AND queued = 1 AND seq > ? "
+        "ORDER BY seq LIMIT 1",
+        *(sink, after),
+    )
+    return None if row is None else _open(view, *row)
+
+
+def queue(session: Session, sink: str | None, seq: int | None) -> int:
+    condition, values = _selecting(sink, seq)
+    return len(session.rows(f"UPDATE mv_dead_letters SET queued = 1 WHERE {condition} RETURNING seq", *values))
+
+
+def note_failed_retry(work: UnitOfWork, sink: str, seq: int, reason: str) -> None:
+    condition, values = _selecting(sink, seq)
+    work.session.run(
+        f"UPDATE mv_dead_letters SET queued = 0, attempts = attempts + 1, reason = ?, failed_us = ? WHERE {condition}",
+        *(reason, to_micros(work.now), *values),
+    )
+
+
+def discard(session: Session, sink: str, seq: int | None) -> int:
+    condition, values = _selecting(sink, seq)
+    return len(session.rows(f"DELETE FROM mv_dead_letters WHERE {condition} RETURNING seq", *values))
+
+
+def erase(session: Session, erased: Erased) -> None:
+    """A letter holds only opaque ids, as the outbox does, so there are no bytes to shred."""
+    if session.row("SELECT 1 FROM mv_dead_letters WHERE tenant = :tenant LIMIT 1") is None:
+        return
+    for column, ids in (("memory", erased.subjects), ("actor", erased.names), ("space", erased.names)):
+        for page in pages(ids, 10_000):
+            session.run(f"DELETE FROM mv_dead_letters WHERE tenant = :tenant AND {column} IN (?*)", page)
+
+
+def _selecting(sink: str | None, seq: int | None) -> tuple[str, Row]:
+    given = {column: value for column, value in (("sink", sink), ("seq", seq)) if value is not None}
+    return " AND ".join(["tenant = :tenant", *(f"{column} = ?" for column in given)]), tuple(given.values())
+
+
+def _open(
+    view: View, sink: str, seq: int, attempts: int, reason: str, failed_us: int, queued: int, sealed: bytes
+) -> DeadLetter:
+    encoded = view.tenant.cipher.open(("dead letter", sink, seq), sealed)
+    if encoded is None:
+        raise IntegrityError(
+            "dead_letter_changed", f"The dead letter of event {seq} for {sink} was changed. Discard it."
+        )
+    event = named(view, msgspec.json.decode(encoded, type=StoredEvent))
+    return DeadLetter(
+        sink=sink, event=event, attempts=attempts, reason=reason, failed_at=from_micros(failed_us), queued=bool(queued)
+    )

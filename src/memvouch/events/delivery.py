@@ -1,0 +1,146 @@
+"""Handing events to one receiver, in order and at least once.
+
+A failed event is tried again at once, then after growing pauses, during which the events behind it wait. When its
+attempts are used up it becomes a dead letter. No transaction is open while a receiver runs.
+"""
+
+import logging
+import random
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from memvouch.events import dead_letters
+from memvouch.events.bookmarks import Bookmark, Place
+from memvouch.events.log import last_pruned, named, scan
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.outbox import StoredEvent
+from memvouch.model.errors import MemvouchError
+from memvouch.model.event_settings import EventSettings
+from memvouch.model.events import DeadLetter, Event
+from memvouch.model.time import to_micros
+from memvouch.runtime.metrics import metrics
+from memvouch.runtime.tracing import span
+
+logger = logging.getLogger("memvouch")
+
+Handler = Callable[[Event], object]
+Receiver = Callable[[], AbstractContextManager[Handler]]  # Entered for each round, which can share one connection.
+
+_PAGE_EVENTS = 256
+_PAGE_SECONDS = 1.0  # How long progress may go unsaved, and a name that another process has erased unnoticed.
+
+
+@dataclass(eq=False, slots=True)
+class Delivery:
+    ledger: Ledger
+    settings: EventSettings
+    name: str
+    topic: str
+    receiver: Receiver
+    bookmark: Bookmark
+    stopped: bool = False
+
+    def run_round(self) -> None:
+        """Delivers what is due now, and no more, so that it ends even if the receiver keeps causing events."""
+        with self.ledger.view() as view:
+            through = view.head.event_seq
+            if not self.bookmark.look(view):
+                return
+            letter = dead_letters.first_queued(view, self.name)
+        if (letter or self._is_due(through)) and self.bookmark.claim():
+            try:
+                with self.receiver() as send:
+                    self._deliver(send, through, has_letters=letter is not None)
+            finally:
+                self.bookmark.save(release=True)
+
+    def _deliver(self, send: Handler, through: int, *, has_letters: bool) -> None:
+        retried = 0
+        while has_letters and not self.stopped and (letter := self._next_letter(retried)):
+            self._retry(send, letter)
+            retried = letter.event.seq
+            if not self.bookmark.save(release=False):
+                return
+        while self._is_due(through):
+            self._deliver_page(send)
+            if self._is_due(through) and not self.bookmark.save(release=False):
+                return
+
+    def _is_due(self, through: int) -> bool:
+        place = self.bookmark.place
+        if self.stopped or place.cursor >= through:
+            return False
+        return not place.retry_us or place.retry_us <= to_micros(self.ledger.clock())
+
+    def _deliver_page(self, send: Handler) -> None:
+        after = self.bookmark.place.cursor
+        with self.ledger.view() as view:
+            stored, cursor = scan(view, after, self.topic, _PAGE_EVENTS)
+            events, directory = [named(view, event) for event in stored], view.head.directory
+            is_behind = view.head.event_seq - after > 1 and (not stored or stored[0].seq > after + 1)
+            if is_behind and after < (pruned := last_pruned(view)):
+                logger.warning("Events %d to %d were pruned before %s had them.", after + 1, pruned, self.name)
+        deadline = time.monotonic() + _PAGE_SECONDS
+        for original, event in zip(stored, events, strict=True):
+            if self.stopped or not self._settle(send, original, event):
+                return
+            if self.ledger.seen.directory != directory or time.monotonic() > deadline:
+                return  # The rest of the page may name someone who has since been erased.
+        self.bookmark.place = Place(cursor)
+
+    def _settle(self, send: Handler, original: StoredEvent, event: Event) -> bool:
+        """Whether the event is now delivered or dead. If not, the bookmark says when to try again."""
+        attempts = self.bookmark.place.attempts
+        while reason := self._attempt(send, event):
+            attempts += 1
+            if attempts >= self.settings.max_attempts:
+                self._give_up(original, attempts, reason)
+                break
+            if attempts > 1 or self.stopped:
+                retry_us = to_micros(self.ledger.clock()) + round(pause_after(attempts, self.settings) * 1e6)
+                self.bookmark.place = Place(event.seq - 1, attempts, reason, retry_us)
+                return False
+        self.bookmark.place = Place(event.seq)
+        return True
+
+    def _give_up(self, event: StoredEvent, attempts: int, reason: str) -> None:
+        self.ledger.commit(lambda work: dead_letters.add(work, self.name, event, attempts, reason))
+        metrics().deliveries.labels("dead_letter").inc()
+        logger.error("Event %d is now a dead letter for %s. See `memvouch events dead list`.", event.seq, self.name)
+
+    def _next_letter(self, after: int) -> DeadLetter | None:
+        with self.ledger.view() as view:
+            return dead_letters.first_queued(view, self.name, after)
+
+    def _retry(self, send: Handler, letter: DeadLetter) -> None:
+        seq = letter.event.seq
+        if reason := self._attempt(send, letter.event):
+            self.ledger.commit(lambda work: dead_letters.note_failed_retry(work, self.name, seq, reason))
+        else:
+            self.ledger.commit(lambda work: dead_letters.discard(work.session, self.name, seq))
+
+    def _attempt(self, send: Handler, event: Event) -> str | None:
+        """Why it failed, if it did. An exception's text could hold anything, so it goes nowhere."""
+        try:
+            with span("event_publisher.deliver", event.trace_id) as annotate:
+                annotate({"event_seq": event.seq, "event_topic": event.topic})
+                send(event)
+        except BaseException as error:  # noqa: BLE001 - Even sys.exit in a handler must not end delivery unseen.
+            reason = error.code if isinstance(error, MemvouchError) else type(error).__name__
+            raised = traceback.extract_tb(error.__traceback__)[-1]
+            where = "" if isinstance(error, MemvouchError) else f" at {Path(raised.filename).name}:{raised.lineno}"
+            logger.warning("Event %d could not be delivered to %s: %s%s.", event.seq, self.name, reason, where)
+            metrics().deliveries.labels("failed").inc()
+            return reason
+        metrics().deliveries.labels("delivered").inc()
+        return None
+
+
+def pause_after(attempts: int, settings: EventSettings) -> float:
+    """In seconds. The jitter keeps those that failed together from coming back together."""
+    doublings = min(max(attempts - 2, 0), 64)
+    return min(settings.backoff_seconds * 2.0**doublings, settings.max_backoff_seconds) * random.uniform(0.5, 1)

@@ -1,0 +1,82 @@
+"""The outbox as a log: numbered without gaps, read from a cursor, and pruned only at its old end."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from fnmatch import fnmatchcase
+from itertools import islice
+
+from memvouch.ledger.outbox import StoredEvent, read_events, with_names
+from memvouch.ledger.view import View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.errors import IntegrityError, InvalidInput
+from memvouch.model.events import Event, EventPage
+from memvouch.model.time import to_micros
+
+_ROWS_PER_PRUNING = 5000  # Writers wait for each.
+
+
+def read_page(view: View, after: int, topic: str, limit: int | None) -> EventPage:
+    """`after=0` starts at the oldest event that is kept."""
+    if 0 < after < (pruned := last_pruned(view)):
+        raise InvalidInput(
+            "cursor_pruned",
+            f"Events {after + 1} to {pruned} have been pruned. Read on from the oldest that is kept with after=0, and "
+            "raise events.retention_days to keep them longer.",
+        )
+    stored, cursor = scan(view, after, topic, limit)
+    return EventPage(events=tuple(named(view, event) for event in stored), cursor=cursor)
+
+
+def scan(view: View, after: int, topic: str, limit: int | None) -> tuple[list[StoredEvent], int]:
+    """The first events on the topic that are kept, and the cursor from which to look for more."""
+    found = list(islice((event for event in unbroken(view, after) if fnmatchcase(event.topic, topic)), limit))
+    return found, found[-1].seq if len(found) == limit else max(after, view.head.event_seq)
+
+
+def unbroken(view: View, after: int) -> Iterator[StoredEvent]:
+    previous = None
+    for event in read_events(view, after):
+        if previous is not None and event.seq != previous + 1:
+            raise _missing(previous + 1)
+        yield event
+        previous = event.seq
+    if previous is not None and previous < view.head.event_seq:
+        raise _missing(previous + 1)
+
+
+def last_pruned(view: View) -> int:
+    oldest = next(read_events(view, 0), None)
+    return view.head.event_seq if oldest is None else oldest.seq - 1
+
+
+def named(view: View, event: StoredEvent) -> Event:
+    # The time is part of the id because a restored backup uses some numbers a second time.
+    digest = view.tenant.hasher.digest(("event", event.seq, to_micros(event.at)))
+    payload = with_names(event.payload, view.name_of)
+    return Event(seq=event.seq, id=f"evt_{digest.hex()}", topic=event.topic, at=event.at, payload=payload)
+
+
+def prune_some(work: UnitOfWork, before: datetime, through: int) -> int:
+    """Deletes the oldest events, as far as they are older than `before` and numbered up to `through`. Counts them."""
+    rows = work.session.rows(
+        "SELECT last_seq, created_us FROM mv_outbox WHERE tenant = :tenant AND last_seq <= ? ORDER BY last_seq LIMIT ?",
+        *(through, _ROWS_PER_PRUNING),
+    )
+    last = 0
+    for last_seq, created in rows:
+        if created >= to_micros(before):  # Clocks disagree, so an older row may follow. Taking it would leave a gap.
+            break
+        last = last_seq
+    if not last:
+        return 0
+    try:
+        count = last - last_pruned(work)
+    except IntegrityError:  # Damage must not keep a row for ever, and these cannot be counted.
+        count = 1
+    # No erasure ever looks for these bytes, so it does not matter that deleting them moves their neighbours.
+    work.session.run("DELETE FROM mv_outbox WHERE tenant = :tenant AND last_seq <= ?", last)
+    return count
+
+
+def _missing(seq: int) -> IntegrityError:
+    return IntegrityError("event_missing", f"Event {seq} was removed from the outbox. Restore a backup.")
