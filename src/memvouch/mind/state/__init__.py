@@ -1,1 +1,1 @@
-"""An agent's state."""
+"""An agent's state: working memory, episodic, emotional and behavioural records, handoffs, and their retention."""

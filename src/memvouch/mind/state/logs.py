@@ -1,0 +1,65 @@
+"""Reading an agent's three histories: events, emotional snapshots and behaviour snapshots."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any, TypeVar
+
+from memvouch.ledger.episode import Record
+from memvouch.ledger.view import View
+from memvouch.mind.state.bodies import BehaviorBody, EmotionBody, EventBody, LogBody
+from memvouch.mind.state.scope import Scope, bare, user_of
+from memvouch.model.agent_state import BehaviorSnapshot, EmotionalSnapshot, EpisodicEvent, stamp
+
+L = TypeVar("L", bound=LogBody)
+
+
+@dataclass(frozen=True, slots=True)
+class LogQuery:
+    agent: str
+    user: str | None  # With a user, what their turns may see. Without, all that the agent has recorded.
+    limit: int
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def run(self, view: View, kind: type[L]) -> list[Record[L]]:
+        """The newest `limit` records, oldest first."""
+        if self.user is None:
+            records = view.tagged(kind, kind.kept_by(self.agent), newest_first=True)
+        else:
+            records = visible_in(view, kind, Scope(self.agent, self.user))
+        return list(islice((record for record in records if self._covers(record.header.time)), self.limit))[::-1]
+
+    def _covers(self, moment: datetime) -> bool:
+        return (self.since is None or self.since <= moment) and (self.until is None or moment < self.until)
+
+
+def visible_in(view: View, kind: type[L], scope: Scope) -> Iterator[Record[L]]:
+    """The scope's records and the agent's own, newest first."""
+    spaces = filter(None, (each.space(view) for each in scope.visible))
+    logs = [view.tagged(kind, kind.kept_in(space, scope.agent), newest_first=True) for space in spaces]
+    return iter(heapq.merge(*logs, key=lambda record: -record.seq))
+
+
+def as_event(view: View, record: Record[EventBody]) -> EpisodicEvent:
+    return EpisodicEvent(type=record.body.type, payload=record.body.payload, **_common(view, record))
+
+
+def as_emotional(view: View, record: Record[EmotionBody]) -> EmotionalSnapshot:
+    emotion = record.body.emotion
+    return EmotionalSnapshot(
+        **emotion.to_dict(), normalized=emotion.normalized, intensity=emotion.intensity, **_common(view, record)
+    )
+
+
+def as_behavioral(view: View, record: Record[BehaviorBody]) -> BehaviorSnapshot:
+    body = record.body
+    return BehaviorSnapshot(
+        tendency=body.tendency, intensity=body.intensity, last_update=stamp(body.last_update), **_common(view, record)
+    )
+
+
+def _common(view: View, record: Record[LogBody]) -> dict[str, Any]:
+    return {"agent_id": bare(record.body.agent), "timestamp": stamp(record.header.time), "user": user_of(view, record)}

@@ -1,0 +1,73 @@
+"""An agent's emotion and behaviour in one scope, and the snapshots and events that a change sets off."""
+
+from typing import Any
+
+from memvouch.ledger.episode import Record
+from memvouch.mind.scribe import Pen
+from memvouch.mind.state.bodies import BehaviorBody, EmotionBody, EventBody
+from memvouch.mind.state.logs import visible_in
+from memvouch.mind.state.scope import Scope
+from memvouch.model.emotion import NEUTRAL, Emotion
+
+
+class Mood:
+    """Starts from the newest snapshots that the scope may see, so one user's never set the mood for another.
+
+    A snapshot's operation names its trigger: `request`, `turn`, `change`, `handoff` or `interval`.
+    """
+
+    def __init__(self, pen: Pen, scope: Scope) -> None:
+        self._pen = pen
+        self._agent = scope.agent
+        self._emotion = next(visible_in(pen.work, EmotionBody, scope), None)
+        self._behavior = next(visible_in(pen.work, BehaviorBody, scope), None)
+
+    @property
+    def emotion(self) -> Emotion:
+        return self._emotion.body.emotion if self._emotion else NEUTRAL
+
+    @property
+    def tendency(self) -> str:
+        return self._behavior.body.tendency if self._behavior else self.emotion.tendency
+
+    def report(self, emotion: Emotion) -> None:
+        """For an emotion that comes with a turn: most of those say nothing new."""
+        if self._is_change(emotion):
+            self.feel(emotion, "turn")
+
+    def feel(self, emotion: Emotion, trigger: str) -> Record[EmotionBody]:
+        before, is_change = self._emotion.body.emotion if self._emotion else None, self._is_change(emotion)
+        self._emotion = record = self._pen.append(EmotionBody(agent=self._agent, emotion=emotion), op=trigger)
+        if is_change:
+            self._note("emotion_change", before and before.to_dict(), emotion.to_dict())
+        if before is None or before.tendency != emotion.tendency:
+            self.behave(emotion.tendency, emotion.intensity, "change")
+        return record
+
+    def behave(self, tendency: str, intensity: float, trigger: str) -> Record[BehaviorBody]:
+        before = self._behavior.body.tendency if self._behavior else None
+        self._behavior = record = self._pen.append(self._profile(tendency, intensity), op=trigger)
+        if tendency != before:
+            self._note("behavior_change", before, tendency)
+        return record
+
+    def take_snapshots(self, trigger: str) -> None:
+        """Records both as they stand."""
+        profile = self._behavior.body if self._behavior else self._profile(self.tendency, self.emotion.intensity)
+        self._emotion = self._pen.append(EmotionBody(agent=self._agent, emotion=self.emotion), op=trigger)
+        self._behavior = self._pen.append(profile, op=trigger)
+
+    def seconds_since_snapshots(self) -> float | None:
+        """Since the older of the two. None if the agent has recorded neither."""
+        times = [record.header.time for record in (self._emotion, self._behavior) if record]
+        return (self._pen.work.now - min(times)).total_seconds() if times else None
+
+    def _is_change(self, emotion: Emotion) -> bool:
+        return self._emotion is None or emotion.differs_from(self.emotion)
+
+    def _profile(self, tendency: str, intensity: float) -> BehaviorBody:
+        return BehaviorBody(agent=self._agent, tendency=tendency, intensity=intensity, last_update=self._pen.work.now)
+
+    def _note(self, event_type: str, before: Any, after: Any) -> None:
+        event = EventBody(agent=self._agent, type=event_type, payload={"from": before, "to": after})
+        self._pen.append(event, op="change")
