@@ -68,7 +68,7 @@ class EventBody(LogBody, frozen=True, kw_only=True):
     kind = "agent_event"
 
     type: str
-    payload: dict[str, Any] = {}
+    payload: dict[str, Any]
     about: tuple[str, ...] = ()  # Other agents that the payload names.
 
     def tags(self, space: str) -> Iterator[Tag]:
