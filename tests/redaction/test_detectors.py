@@ -3,14 +3,16 @@
 import random
 import re
 import string
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memvouch.redaction import DEFAULT_OBLIGATIONS, Redactor
+from memvouch.redaction import DEFAULT_OBLIGATIONS, Redactor, presidio
 
-redactor = Redactor(b"test key")
+with mock.patch.object(presidio, "installed_model", return_value=None):  # The rules alone, whatever is installed.
+    redactor = Redactor(b"test key")
 EVERY_DETECTOR = ["mask:no:such_thing"]
 
 EXAMPLES = {

@@ -54,6 +54,7 @@ DIFFERENT = {
         Dana lives in Paris{, Texas|}
         Dana sold {his|her} car
         {He|She} likes tea
+        Dana paid for a ticket to the concert with {sarah |}jones and a friend from work
         The token is in {/etc/App|/etc/app}
     """,
     "negation": """
@@ -83,6 +84,10 @@ DIFFERENT = {
         Dana gave {up |}the job
         Dana voted {for|against} the plan to build a bridge over the river near the old town
         Dana has a {peanut |}allergy
+        Dana is allergic to {pine |}nuts and has to carry a pen with her at work
+        Dana likes {his |}dogs
+        Dana drinks {a |}little wine
+        Dana has {a |}few friends
         Backups of the {audit |}database are copied to a bucket in Frankfurt by a cron job
         Dana bought a {bottle of wine|wine bottle}
         Dana likes {milk chocolate|chocolate milk}

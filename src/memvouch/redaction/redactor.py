@@ -42,8 +42,7 @@ class Redactor:
     """Thread-safe. Adding a detector swaps in a new catalogue, so `apply` takes no lock."""
 
     def __init__(self, hash_key: bytes) -> None:
-        model = presidio.installed_model()
-        plugins = (Plugin("pii:names", presidio.PresidioNames(model)),) if model else ()
+        plugins = (Plugin("pii:names", presidio.find_names),) if presidio.installed_model() else ()
         self._hash_key = hash_key
         self._catalogue = _Catalogue(hash_key, plugins)
         self._lock = threading.Lock()

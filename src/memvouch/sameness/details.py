@@ -22,29 +22,33 @@ _MANNERS = word_set("""
 
 # These deny, doubt, date, count or replace what they stand before.
 _CHANGES_THE_CLAIM = word_set("""
-    former ex late past previous prior future next last old older oldest new newer newest upcoming then once soon
-    fake false mock pseudo quasi sham toy imaginary virtual artificial vegan decaf dummy test staging backup spare
-    alleged supposed possible potential probable likely apparent suspected expected planned proposed intended tentative
-    rumored estimated approximate optional temporary interim acting deputy vice assistant junior senior step grand great
-    failed lost missing broken dead cancelled canceled denied rejected refused banned forbidden bad poor wrong negative
-    free less least more most few fewer many half double triple twice single dozen hundred thousand million billion
-    first second third fourth fifth other extra maximum minimum max min average net gross minus plus daily weekly
-    monthly yearly annual morning evening night north south east west left right upper lower anti non zero without
+    former ex late past previous prior future next last old older oldest new newer newest upcoming then once soon fake
+    false mock pseudo quasi sham toy imaginary virtual artificial vegan decaf dummy test staging backup spare alleged
+    supposed possible potential probable likely apparent suspected expected planned proposed intended tentative rumored
+    estimated approximate optional temporary interim acting deputy vice assistant junior senior step grand great failed
+    failing lost missing broken dead cancelled canceled denied rejected refused banned forbidden bad poor wrong
+    negative free less least more most few fewer many half double triple twice single dozen hundred thousand million
+    billion first second third fourth fifth other extra maximum minimum max min average net gross minus plus daily
+    weekly monthly yearly annual morning evening night north south east west left right upper lower anti non zero
+    without
 """)
 _NEGATIVE_AFFIX = re.compile(r"(?:un|non|in|im|il|ir|dis|mis|anti|ex|semi|sub|pre|post).*|.*(?:less|free|est|th)")
+_ADJECTIVE = re.compile(r".{4,}(?:al|ic|ous|ive|ful|ary|ed)")
 _ENGLISH = word_set("and with from for by that to at of are were has have")
 
 
-def is_detail(terms: Terms, at: int) -> bool:
+def is_detail(terms: Terms, other: Terms, at: int) -> bool:
     word = word_at(terms, at)
     if any(term.is_in(grammar.SCOPED) for term in terms[:at]):  # "No big dogs" is not "no dogs".
         return False
+    if word in _OWNERS:  # "His dogs" may be "the dogs", and is not just "dogs".
+        return at < len(other) and bool(other[at].article)
     if word in _MANNERS:
         return True
     precedes_noun = at + 1 < len(terms) and not (
         terms[at + 1].is_in(grammar.FUNCTION_WORDS) or terms[at + 1].after_pause
     )
-    return precedes_noun and (word in _OWNERS or word in _DESCRIPTIVE or _is_plain_modifier(terms, at))
+    return precedes_noun and (word in _DESCRIPTIVE or _is_plain_modifier(terms, at))
 
 
 def _is_plain_modifier(terms: Terms, at: int) -> bool:
@@ -59,5 +63,6 @@ def _is_plain_modifier(terms: Terms, at: int) -> bool:
         and not _NEGATIVE_AFFIX.fullmatch(word)
         and not word.endswith("ly")
         and not any(term.is_quantity or term.is_time for term in terms[max(0, at - 1) : at + 2])
-        and opener.article != "the"  # "The audit log" may be another log than "the log".
+        # "The audit log" may be another log than "the log", and "pine nuts" are not "nuts" at large.
+        and (opener.article in ("a", "an") or (not opener.article and _ADJECTIVE.fullmatch(word) is not None))
     )

@@ -14,6 +14,7 @@ from memvouch.sameness.outlines import have_one_outline
 from memvouch.sameness.terms import Terms, without
 from memvouch.sameness.word_order import reorderings
 
+_MOST_TERMS = 50
 _MOST_STEPS = 5
 _MOST_TRIES = 100
 _LOOK_BACK = 3  # A phrase that moves may begin with words that both sentences have in that place.
@@ -33,6 +34,8 @@ class _State(NamedTuple):
 def is_rewording(a: Terms, b: Terms) -> bool:
     if not (a and b) or _has_unmatched_word(a, b) or _has_unmatched_word(b, a):
         return False
+    if max(len(a), len(b)) > _MOST_TERMS:
+        return _agreement(a, b) == len(a) == len(b)
     pending = deque([_State(a, b)])
     for _ in range(_MOST_TRIES):
         if not pending:
@@ -63,10 +66,10 @@ def _steps(state: _State, at: int) -> Iterator[_State]:
     terms, other = state.a, state.b
     for edited in small_words.edits(terms, other, at):
         yield state._replace(a=edited, settled=min(state.settled, max(1, state.settled - len(terms) + len(edited))))
-    if not state.detail_dropped and is_detail(terms, at):
+    if not state.detail_dropped and is_detail(terms, other, at):
         yield state._replace(a=without(terms, at), detail_dropped=True)
-    for start in range(max(state.settled, at - _LOOK_BACK), min(at + 1, len(terms))):
-        for moved, rest in reorderings(terms[:start], terms[start:]):
+    for start in range(max(state.settled, at - _LOOK_BACK), min(at + 1, len(terms), len(other))):
+        for moved, rest in reorderings(terms[:start], terms[start:], other[start]):
             edited = terms[:start] + moved + rest
             if _agreement(edited, other) > at:
                 yield state._replace(a=edited, settled=start + len(moved))

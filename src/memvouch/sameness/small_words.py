@@ -88,7 +88,7 @@ def _are_interchangeable(terms: Terms, other: Terms, at: int) -> bool:
         return pair <= {"in", "on", "during", "of"}
     if pair in ({"of", "in"}, {"of", "from"}, {"of", "at"}):
         return following.is_name
-    is_close = pair in ({"in", "at"}, {"in", "into"}, {"on", "onto"}, {"off", "from"}, {"via", "through"})
+    is_close = pair in ({"in", "at"}, {"on", "onto"}, {"off", "from"}, {"via", "through"})
     return is_close and not following.is_quantity
 
 

@@ -147,7 +147,9 @@ def _without_articles(terms: list[Term]) -> list[Term]:
     opens, paused, article = True, True, ""
     for term, following in zip(terms, [*terms[1:], None], strict=False):
         # The "a" of "plan a is best" is no article.
-        if term.is_in(grammar.ARTICLES) and following and not following.is_in(_NEVER_AFTER_ARTICLE):
+        if term.word == "a" and following and following.word == "little" and kept:
+            kept.append(term)  # "A little wine" is some, and "little wine" is hardly any.
+        elif term.is_in(grammar.ARTICLES) and following and not following.is_in(_NEVER_AFTER_ARTICLE):
             opens, article = True, term.word
         elif _is_filler(term, kept):
             continue

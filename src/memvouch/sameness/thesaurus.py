@@ -68,7 +68,7 @@ _NOUNS = """
 """
 _MODIFIERS = """
     about approximately roughly, afraid scared frightened, afterwards subsequently, almost nearly, although though,
-    angry mad, annual yearly, anyone anybody, barefoot shoeless, big great, big large, blond blonde, brave courageous,
+    angry mad, annual yearly, anyone anybody, barefoot shoeless, big large, blond blonde, brave courageous,
     but however, calm peaceful, cheap inexpensive, classic classical, clear obvious evident, common frequent,
     common widespread, completely entirely totally fully, current present, dangerous hazardous, different distinct,
     dirty filthy, domestic national, each every, east eastern, easy simple, electric electrical, empty vacant,

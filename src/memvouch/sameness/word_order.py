@@ -19,7 +19,8 @@ _PARTICIPLE_LINKS = {("made", "of"), ("made", "from"), ("designed", "for"), ("us
 _POSSESSIVE = Term("'s", readings=frozenset({("'s", "")}))
 
 
-def reorderings(before: Terms, terms: Terms) -> Iterator[Reordering]:
+def reorderings(before: Terms, terms: Terms, wanted: Term) -> Iterator[Reordering]:
+    """`wanted` is the term that the other sentence has in this place."""
     opens_clause = not before or before[-1].is_in(grammar.CONJUNCTIONS) or terms[0].after_pause
     clause = _clause_length(terms)
     if opens_clause:
@@ -27,7 +28,7 @@ def reorderings(before: Terms, terms: Terms) -> Iterator[Reordering]:
     if terms[0].opens_phrase:
         yield from _fronted_modifier(terms)
     yield from _exchanged_conjuncts(before, terms)
-    for middle in range(1, clause):
+    for middle in (at for at in range(1, clause) if terms[at].matches(wanted)):
         for end in range(middle + 1, clause + 1):
             left, right, rest = terms[:middle], terms[middle:end], terms[end:]
             if (
