@@ -79,6 +79,10 @@ class MemoryBody(Body, frozen=True, kw_only=True):
         return ("identity", space, identity)
 
     @staticmethod
+    def pinned_in(space: str) -> Tag:
+        return ("pinned", space)
+
+    @staticmethod
     def flagged(space: str) -> Tag:
         return ("flagged", space)
 
@@ -92,6 +96,8 @@ class MemoryBody(Body, frozen=True, kw_only=True):
             yield self.keyed(space, self.key)
         if self.identity is not None:
             yield self.identical(space, self.identity)
+        if self.pinned:
+            yield self.pinned_in(space)
         if self.flags:
             yield self.flagged(space)
 
