@@ -33,7 +33,7 @@ from memvouch.steward.gate import Gate
 from memvouch.steward.selection import expired
 from memvouch.steward.writer import Writer
 from memvouch.storage.location import Location
-from memvouch.storage.schema import FORMAT_VERSION
+from memvouch.storage.schema import format_version
 
 KINDS: tuple[type[Body], ...] = (MemoryBody, PolicyBody, GrantBody, *STATE_KINDS, *TURN_KINDS)
 
@@ -99,7 +99,7 @@ class Engine:
             return Status(
                 location=str(self.location),
                 database=f"{ledger.database.kind} {ledger.database.version}",
-                format_version=FORMAT_VERSION,
+                format_version=format_version(),
                 store_id=ledger.tenant.store_id,
                 tenant=ledger.tenant.name,
                 key_file=str(self.location.key_file) if self.location.key_file else None,

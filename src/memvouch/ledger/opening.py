@@ -16,7 +16,7 @@ from memvouch.storage.database import Database, Session
 from memvouch.storage.key_file import KeyFile
 from memvouch.storage.keys import Keys
 from memvouch.storage.location import Location
-from memvouch.storage.schema import FORMAT_VERSION, StoreRow, migrate, read_store_row
+from memvouch.storage.schema import StoreRow, format_version, migrate, read_store_row
 
 logger = logging.getLogger("memvouch")
 
@@ -27,7 +27,7 @@ def open_ledger(
     keys = Keys(KeyFile(location.key_file))
     with database.read(name) as session:
         store = read_store_row(session)
-        is_ready = store is not None and store.format_version == FORMAT_VERSION and has_head(session)
+        is_ready = store is not None and store.format_version == format_version() and has_head(session)
     if store is None or not is_ready:
         with database.write(name) as session:
             store = _prepare(session, keys, location.anchor_folder)
@@ -51,7 +51,7 @@ def _prepare(session: Session, keys: Keys, anchors: Path | None) -> StoreRow:
     if store is None:
         store = migrate(session, None, keys.file.create_if_missing())
     keys.file.cipher(store.first_master)  # A wrong key must change nothing.
-    if store.format_version < FORMAT_VERSION:
+    if store.format_version < format_version():
         store = migrate(session, store, store.first_master)
     if not has_head(session):
         _create_tenant(session, store, keys, Anchor(anchors, store.store_id, session.tenant))

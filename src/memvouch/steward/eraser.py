@@ -116,7 +116,7 @@ def _by_space(doomed: Doomed) -> dict[str, list[Episode]]:
 def _tally(view: View, order: Order, doomed: Doomed) -> Erasure:
     """Lineage can lead into spaces that the asker may not read. What is erased there is not counted."""
     visible: Container[str] | None = roles_of(view, order.actor) if order.actor else None
-    episodes = [doomed.episodes[seq] for seq in sorted(doomed.episodes)]
+    episodes = [doomed.episodes[seq] for seq in sorted(doomed.episodes) if seq not in doomed.repetitions]
     memory_ids = _memory_ids([episode for episode in episodes if visible is None or episode.header.space in visible])
     return Erasure(count=len(memory_ids), memory_ids=tuple(memory_ids), purged=False, receipt=None)
 

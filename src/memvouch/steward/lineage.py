@@ -14,6 +14,7 @@ class Doomed:
         self._view = view
         self.episodes: dict[int, Episode] = {}
         self.spaces: set[str] = set()  # Those that go altogether.
+        self.repetitions: set[int] = set()  # Merged wordings that go while their memories stay.
 
     def add(self, episodes: Iterable[Episode]) -> None:
         for page in pages(episode for episode in episodes if episode.header.body is not None):
@@ -40,16 +41,19 @@ class Doomed:
     def follow_lineage(self) -> None:
         """Adds what was derived from the doomed, and from that in turn."""
         followed: set[str] = set()
+        merges: list[Episode] = []
         while sources := self.subjects - followed:
             followed |= sources
             derived = list(self.tagged(map(made_from, sources)))
             # A merge only repeated what its memory already said on other grounds, so the memory itself stays.
-            self.add(episode for episode in derived if episode.header.op == "merge")
+            merges += (episode for episode in derived if episode.header.op == "merge")
             self.add_subjects({episode.header.subject for episode in derived if episode.header.op != "merge"})
+        self.repetitions = {episode.seq for episode in merges if episode.seq not in self}
+        self.add(merges)
 
     @property
     def subjects(self) -> set[str]:
-        return {episode.header.subject for episode in self.episodes.values()}
+        return {episode.header.subject for seq, episode in self.episodes.items() if seq not in self.repetitions}
 
     def __contains__(self, seq: int) -> bool:
         return seq in self.episodes

@@ -8,7 +8,6 @@ from memvouch.model.errors import IntegrityError, InvalidInput
 from memvouch.storage.database import Session
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
-FORMAT_VERSION = len(MIGRATIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +15,10 @@ class StoreRow:
     store_id: str
     format_version: int
     first_master: str  # The id of the master key that the store was created with.
+
+
+def format_version() -> int:
+    return len(MIGRATIONS)
 
 
 def read_store_row(session: Session) -> StoreRow | None:
@@ -26,10 +29,10 @@ def read_store_row(session: Session) -> StoreRow | None:
     if len(rows) != 1:
         raise IntegrityError("database_damaged", "The store's format record is missing or doubled. Restore a backup.")
     store = StoreRow(*rows[0])
-    if store.format_version > FORMAT_VERSION:
+    if store.format_version > format_version():
         raise InvalidInput(
             "newer_format",
-            f"This store has format version {store.format_version}, and this memvouch reads up to {FORMAT_VERSION}. "
+            f"This store has format version {store.format_version}, and this memvouch reads up to {format_version()}. "
             "Upgrade memvouch to open it. Nothing was changed.",
         )
     return store
@@ -40,7 +43,7 @@ def migrate(session: Session, store: StoreRow | None, master_id: str) -> StoreRo
     for migration in MIGRATIONS[store.format_version if store else 0 :]:
         session.unscoped(migration.read_text(encoding="utf-8").format_map(session.COLUMN_TYPES))
     if store is None:
-        store = StoreRow(secrets.token_hex(12), FORMAT_VERSION, master_id)
-        session.unscoped("INSERT INTO mv_store VALUES (?, ?, ?)", store.store_id, FORMAT_VERSION, master_id)
-    session.unscoped("UPDATE mv_store SET format_version = ?", FORMAT_VERSION)
-    return StoreRow(store.store_id, FORMAT_VERSION, store.first_master)
+        store = StoreRow(secrets.token_hex(12), format_version(), master_id)
+        session.unscoped("INSERT INTO mv_store VALUES (?, ?, ?)", store.store_id, format_version(), master_id)
+    session.unscoped("UPDATE mv_store SET format_version = ?", format_version())
+    return StoreRow(store.store_id, format_version(), store.first_master)
