@@ -104,6 +104,7 @@ class Engine:
                 tenant=ledger.tenant.name,
                 key_file=str(self.location.key_file) if self.location.key_file else None,
                 anchor_file=str(ledger.anchor.path) if ledger.anchor.path else None,
+                config_file=str(self.location.config_file) if self.location.config_file else None,
                 episodes=view.head.seq,
                 embedder=model.name if model else None,
                 stored_model=view.head.model,

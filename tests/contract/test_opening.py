@@ -1,6 +1,7 @@
 import os
 import shutil
 import stat
+import sys
 from datetime import datetime
 from pathlib import Path
 
@@ -82,7 +83,7 @@ def test_a_closed_store_says_so(store, ana):
 
 def test_the_default_store_outlives_its_process(tmp_path):
     environment = {k: v for k, v in os.environ.items() if k != "MEMVOUCH_STORE"} | {"XDG_DATA_HOME": str(tmp_path)}
-    if not os.uname().sysname == "Linux":
+    if sys.platform != "linux":
         environment["MEMVOUCH_STORE"] = str(tmp_path / "store")  # Only Linux lets the data folder be moved.
     run_python('import memvouch; memvouch.open().actor("ana").remember("I keep bees")', env=environment)
     script = 'import memvouch; print(memvouch.open().actor("ana").recall("hobby")[0].text)'
@@ -210,3 +211,13 @@ def test_use_touches_no_socket_and_starts_no_more_threads(folder):
             print(attempts, threads() - early)
     """
     assert run_python(script, folder) == "[] 0\n"
+
+
+def test_without_create_nothing_is_made(open_store, folder, tmp_path):
+    with raises(memvouch.NotFound, "no_store"):
+        open_store(create=False)
+    assert list(tmp_path.iterdir()) == []
+    open_store()
+    assert open_store(create=False).verify().ok
+    with raises(memvouch.NotFound, "no_store"):
+        open_store(create=False, tenant="other")

@@ -53,7 +53,8 @@ def test_the_newer_of_two_similar_facts_ranks_first(ana):
 def test_a_fact_that_is_said_again_is_the_newer_one(ana):
     for employer, month in [("Acme", 1), ("Birch", 3), ("Acme", 5)]:
         ana.remember(f"I work at {employer}", at=datetime(2025, month, 1, tzinfo=UTC))
-    assert [(hit.text, hit.at.month) for hit in ana.recall("Where do I work?")][0] == ("I work at Acme", 5)
+    best = ana.recall("Where do I work?")[0]
+    assert (best.text, best.at.month) == ("I work at Acme", 5)
 
 
 def test_filters_are_exact_however_poorly_their_memories_match(ana):

@@ -155,7 +155,7 @@ def test_a_retry_never_brings_back_what_was_erased(store, ana):
 
     with raises(Conflict, "request_erased"):
         ana.remember("A secret", request_id="r1")
-    assert ana.used_request_ids(["r1", "r2"]) == {"r1"}
+    assert ana.used_request_ids(["r1", "r2"]) == {"r1": None}
     assert texts(ana.memories()) == []
 
 
@@ -200,3 +200,11 @@ def test_a_period_includes_its_start_and_not_its_end(ana):
     ana.remember_many([{"text": f"hour {n}", "at": noon + timedelta(hours=n), "dedupe": False} for n in range(3)])
     until = (noon + timedelta(hours=2)).astimezone(timezone(timedelta(hours=-8)))
     assert texts(ana.memories(since=noon, until=until)) == ["hour 0", "hour 1"]
+
+
+def test_batches_keep_their_order_and_stop_at_the_first_that_fails(ana):
+    batches = [[{"text": f"{batch}.{item}", "thread": "t"} for item in range(3)] for batch in range(6)]
+    batches[4][1]["space"] = "personal:ben"
+    with raises(Denied, "access_denied"):
+        list(ana.remember_batches(batches))
+    assert texts(ana.memories()) == [f"{batch}.{item}" for batch in range(4) for item in range(3)]

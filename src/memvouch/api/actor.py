@@ -20,7 +20,7 @@ from memvouch.model.filters import FilterArguments, parse_filters
 from memvouch.model.ids import check_space_id
 from memvouch.model.memories import Erasure, Hits, Memory, Saved
 from memvouch.model.proofs import Receipt
-from memvouch.model.requests import UpdateRequest, parse_remember, parse_update
+from memvouch.model.requests import UpdateRequest, WriteRequest, parse_remember, parse_update
 from memvouch.model.time import TimeLike
 from memvouch.steward.access import recording_denials
 from memvouch.steward.forgetting import parse_forget
@@ -58,10 +58,19 @@ class Actor(ContextCalls, OutcomeCalls):
 
     def remember_many(self, items: Iterable[Mapping[str, Any]]) -> list[Saved]:
         """Stores all of the items, each a dict of `remember`'s arguments, or none."""
-        if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping):
-            raise InvalidInput("not_a_list", f"items is a {type(items).__name__}. Pass a list of dicts.")
-        requests = for_each(list(items), lambda item: parse_remember(self.id, item, self._engine.zone))
-        return [formation.saved for formation in self._engine.writer.write(requests)]
+        return [formation.saved for formation in self._engine.writer.write(self._parse(items))]
+
+    def remember_batches(self, batches: Iterable[Iterable[Mapping[str, Any]]]) -> Iterator[list[Saved]]:
+        """`remember_many` for each batch in turn, as the results are asked for. It stops at the first that fails.
+
+        This is the quickest way to store much, because one batch is embedded while the one before it commits.
+        """
+        for formations in self._engine.writer.write_in_order(map(self._parse, batches)):
+            yield [formation.saved for formation in formations]
+
+    def check(self, item: Mapping[str, Any]) -> None:
+        """Raises what is wrong with a dict of `remember`'s arguments, and stores nothing."""
+        self._engine.writer.rehearse(parse_remember(self.id, item, self._engine.zone))
 
     def update(
         self,
@@ -142,9 +151,9 @@ class Actor(ContextCalls, OutcomeCalls):
         """Takes a memory off the list for review, with a new version that records who did."""
         return self._engine.writer.update(UpdateRequest(actor=self.id, memory_id=_id(memory_id), approve=True)).saved
 
-    def used_request_ids(self, request_ids: Iterable[str]) -> set[str]:
-        """Those of these ids that this actor has written with, whether or not the write has been erased since."""
-        wanted = list(check_labels(request_ids, "request_ids"))
+    def used_request_ids(self, request_ids: Iterable[str]) -> dict[str, str | None]:
+        """For each of these that this actor has written with, the memory's id, or None if it has been erased."""
+        wanted = check_labels(request_ids, "request_ids")
         with self._engine.ledger.view() as view:
             return used_ids(view, self.id, wanted)
 
@@ -169,6 +178,11 @@ class Actor(ContextCalls, OutcomeCalls):
         with recording_denials(engine.ledger, self.id):
             order = parse_forget(engine.ledger, self.id, memory_id, key, space, filters)
             return engine.eraser.erase(order, dry_run=check_flag(dry_run, "dry_run"))
+
+    def _parse(self, items: Iterable[Mapping[str, Any]]) -> list[WriteRequest]:
+        if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping):
+            raise InvalidInput("not_a_list", f"items is a {type(items).__name__}. Pass a list of dicts.")
+        return for_each(list(items), lambda item: parse_remember(self.id, item, self._engine.zone))
 
 
 def _id(memory_id: object) -> str:

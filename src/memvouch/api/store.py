@@ -14,6 +14,7 @@ from memvouch.embedding import Embedder
 from memvouch.engine import Engine
 from memvouch.events.hub import Subscription
 from memvouch.ledger import receipts, rotation
+from memvouch.ledger.head import holds
 from memvouch.ledger.view import ACTOR
 from memvouch.model.checks import check_count, check_flag, check_name
 from memvouch.model.config import ConfigSource, load_config
@@ -38,15 +39,16 @@ def open(
     embedder: str | PathLike[str] | Embedder = "default",
     clock: Clock | None = None,
     config: ConfigSource = None,
+    create: bool = True,
 ) -> "Store":
-    """Opens a store, creating it on first use.
+    """Opens a store, creating it on first use unless `create` is False.
 
     `location` is a folder, `":memory:"` or a `postgresql://` URL; by default `MEMVOUCH_STORE`, or else the user's data
     folder. `embedder` is `"default"`, `"none"`, a model's name or folder, or an object with `name`, `dim` and `embed`.
     `config` is a mapping or a TOML file; by default `memvouch.toml` in the store's folder, if it is there.
     """
-    place = Location.parse(location)
-    settings = load_config(place.config_file if config is None else config)
+    place = Location.parse(location, config, may_create=check_flag(create, "create"))
+    settings = load_config(place.config_file or config)
     now = system_clock if clock is None else checked_clock(clock)
     return Store(Engine(place, check_tenant(tenant), embedder, settings, now, Entropy()))
 
@@ -78,6 +80,11 @@ class Store:
 
     def agent(self, id: str) -> Agent:
         return Agent(self._engine, AGENT + check_name(id, "The agent's id"))
+
+    def handle(self, id: str) -> Actor:
+        """The actor with this id or, for `agent:<name>`, the agent."""
+        actor = check_actor_id(id)
+        return Agent(self._engine, actor) if actor.startswith(AGENT) else Actor(self._engine, actor)
 
     def actors(self) -> list[str]:
         """The id of everyone whom the store knows by name. Agents are `agent:<id>`."""
@@ -143,6 +150,11 @@ class Store:
     def verify(self, checkpoint: Checkpoint | Receipt | Mapping[str, Any] | None = None) -> Report:
         """Checks everything. With a checkpoint or receipt, also that the ledger still holds what it vouches for."""
         return self._engine.verify(checkpoint)
+
+    def holds(self, seq: int, episode_hash: str) -> bool:
+        """Whether this is one of the ledger's episodes, as a receipt names it. It may since have been erased."""
+        with self._engine.ledger.view() as view:
+            return holds(view.session, view.head, check_count(seq, "seq", least=1), episode_hash)
 
     def rotate_signing_key(self) -> str:
         """Signs with a new key from now on, and returns its id. Earlier receipts stay valid."""

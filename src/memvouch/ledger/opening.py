@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 
 from memvouch.ledger.anchor import Anchor
 from memvouch.ledger.head import Head, has_head, read_head, require_tip, save_head
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.tenant import Tenant
 from memvouch.model.bodies import Body
-from memvouch.model.errors import IntegrityError
+from memvouch.model.errors import IntegrityError, NotFound
 from memvouch.model.ids import Entropy
 from memvouch.model.time import Clock
 from memvouch.storage.database import Database, Session
@@ -30,7 +29,7 @@ def open_ledger(
         is_ready = store is not None and store.format_version == format_version() and has_head(session)
     if store is None or not is_ready:
         with database.write(name) as session:
-            store = _prepare(session, keys, location.anchor_folder)
+            store = _prepare(session, keys, location)
 
     anchor = Anchor(location.anchor_folder, store.store_id, name)
     mark = anchor.read()
@@ -45,24 +44,29 @@ def open_ledger(
     return Ledger(database, tenant, head, anchor, clock, entropy)
 
 
-def _prepare(session: Session, keys: Keys, anchors: Path | None) -> StoreRow:
+def _prepare(session: Session, keys: Keys, location: Location) -> StoreRow:
     session.lock_schema()
     store = read_store_row(session)
     if store is None:
+        if not location.may_create:
+            raise location.no_store()
         store = migrate(session, None, keys.file.create_if_missing())
     keys.file.cipher(store.first_master)  # A wrong key must change nothing.
     if store.format_version < format_version():
         store = migrate(session, store, store.first_master)
     if not has_head(session):
-        _create_tenant(session, store, keys, Anchor(anchors, store.store_id, session.tenant))
+        _create_tenant(session, store, keys, location)
     return store
 
 
-def _create_tenant(session: Session, store: StoreRow, keys: Keys, anchor: Anchor) -> None:
+def _create_tenant(session: Session, store: StoreRow, keys: Keys, location: Location) -> None:
+    anchor = Anchor(location.anchor_folder, store.store_id, session.tenant)
     if keys.all(session):
         raise IntegrityError("head_changed", "The ledger's head is missing. Restore a backup.")
     if mark := anchor.read():
         raise anchor.rolled_back(mark)
+    if not location.may_create:
+        raise NotFound("no_store", f"The store at {location} has no tenant {session.tenant!r}. Check its spelling.")
     master = keys.file.newest()
     Tenant.create_keys(session, keys, master)
     save_head(session, Tenant(session, store.store_id, keys, ()), Head(master=master))

@@ -24,6 +24,11 @@ def made_from(subject: str) -> Tag:
     return ("from", subject)
 
 
+def written_seeing(memory_id: str) -> Tag:
+    """For a record whose header names, as `decision["reply"]`, a reply that was written with this memory in view."""
+    return ("saw", memory_id)
+
+
 class Body(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The content of an episode. Everything derived from it follows from `tags` and `expires_at`.
 

@@ -88,5 +88,6 @@ class Erasure(Value, frozen=True, kw_only=True):
 
     count: int
     memory_ids: tuple[str, ...]
+    replies: tuple[str, ...] = ()  # Agents' replies that were written with one of them in view, and may repeat it.
     purged: bool  # Whether the sealed bytes have left the database's files.
     receipt: Receipt | None  # None for a dry run, and when there was nothing to erase.

@@ -18,6 +18,7 @@ class Status(Value, frozen=True, kw_only=True):
     tenant: str
     key_file: str | None
     anchor_file: str | None
+    config_file: str | None
     episodes: int
     embedder: str | None  # The model that this handle was opened with.
     stored_model: str | None  # The model that made the stored vectors.

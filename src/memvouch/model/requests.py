@@ -75,6 +75,7 @@ class UpdateRequest:
     ttl: timedelta | None = None
     if_version: int | None = None
     approve: bool = False  # Takes the memory off the list for review.
+    acting_for: str | None = None
 
 
 def parse_remember(actor: str, arguments: object, zone: tzinfo) -> WriteRequest:

@@ -21,6 +21,7 @@ from memvouch.model.memories import Hit, Hits, Memory
 from memvouch.ranking.ranker import Query, Ranker
 from memvouch.recall.presenting import memory_fields
 from memvouch.steward.access import readable, recording_denials
+from memvouch.steward.timeline import Version
 
 M = TypeVar("M", bound=Memory)
 
@@ -46,7 +47,7 @@ class Searcher:
 
     def recall(self, actor: str, text: str, filters: Filters, limit: int, min_score: float | None) -> Hits:
         with recording_denials(self._ledger, actor), self.prepared(actor, text, filters) as search:
-            hits = self.hits(search, filters, limit, min_score)
+            hits = [hit for _, hit in self.found(search, filters, limit, min_score)]
         shown, frame_id = self.attend(search, hits)
         return Hits(shown, frame_id, search.degraded)
 
@@ -79,10 +80,11 @@ class Searcher:
             with suppress(Unavailable):  # A store that cannot be written can still be read.
                 backfill.fill(missing)
 
-    def hits(self, search: Search, filters: Filters, limit: int, min_score: float | None) -> tuple[Hit, ...]:
+    def found(self, search: Search, filters: Filters, limit: int, min_score: float | None) -> list[tuple[Version, Hit]]:
+        """The best hits, each with its record."""
         view, indexes = search.view, list(search.indexes.values())
         if not limit:
-            return ()
+            return []
         ranking = self._ranker.rank(
             search.query, indexes, filters, limit=limit, fetch_vectors=partial(fetch_vectors, view)
         )
@@ -92,8 +94,9 @@ class Searcher:
             if record.header.space not in search.indexes:
                 raise damaged("episode_moved", record.seq, "is indexed under a space that is not its own")
             ranked = by_seq[record.seq]
-            hits.append(Hit(**memory_fields(view, record, search.query.asker), score=ranked.score, why=ranked.why))
-        return tuple(hits)
+            fields = memory_fields(view, record, search.query.asker)
+            hits.append((record, Hit(**fields, score=ranked.score, why=ranked.why)))
+        return hits
 
     def _now(self) -> datetime:
         return self._ledger.clock().astimezone(self._zone)

@@ -76,9 +76,10 @@ def draft_write(view: View, request: WriteRequest) -> Draft:
 
 
 def draft_update(view: View, update: UpdateRequest, now: datetime) -> Draft:
-    timeline = Timeline.visible_to(view, update.actor, update.memory_id, now)
+    principal = update.acting_for or update.actor
+    timeline = Timeline.visible_to(view, principal, update.memory_id, now)
     space_name = view.name_of(SPACE, timeline.space) or ""
-    require(view, update.actor, space_name, "write")
+    require(view, principal, space_name, "write")
     version = version_number(timeline.shown)
     if update.if_version not in (None, version):
         raise Conflict(
@@ -103,6 +104,7 @@ def draft_update(view: View, update: UpdateRequest, now: datetime) -> Draft:
         attachments=old.attachments,
         duration_minutes=old.duration_minutes,
         salience=old.salience,
+        acting_for=update.acting_for,
     )
     revision = Revision(timeline, update)
     draft = Draft(request, space_name, timeline.space, "explicit", *policy_of(view, space_name), revision=revision)

@@ -15,7 +15,7 @@ from memvouch.ledger.part import Erased, Part
 from memvouch.ledger.receipts import Claims, erasure_receipt
 from memvouch.ledger.view import ACTOR, SPACE, View, pages
 from memvouch.ledger.work import UnitOfWork
-from memvouch.model.bodies import MemoryBody
+from memvouch.model.bodies import MemoryBody, written_seeing
 from memvouch.model.errors import Unavailable
 from memvouch.model.memories import Erasure
 from memvouch.steward.access import roles_of
@@ -118,7 +118,11 @@ def _tally(view: View, order: Order, doomed: Doomed) -> Erasure:
     visible: Container[str] | None = roles_of(view, order.actor) if order.actor else None
     episodes = [doomed.episodes[seq] for seq in sorted(doomed.episodes) if seq not in doomed.repetitions]
     memory_ids = _memory_ids([episode for episode in episodes if visible is None or episode.header.space in visible])
-    return Erasure(count=len(memory_ids), memory_ids=tuple(memory_ids), purged=False, receipt=None)
+    asker = view.id_of(ACTOR, order.actor) if order.actor else None
+    witnesses = (episode.header for episode in doomed.tagged(map(written_seeing, memory_ids)))
+    known = (header for header in witnesses if visible is None or header.space in visible or header.actor == asker)
+    replies = tuple(dict.fromkeys(header.decision["reply"] for header in known))
+    return Erasure(count=len(memory_ids), memory_ids=tuple(memory_ids), replies=replies, purged=False, receipt=None)
 
 
 def _announce(work: UnitOfWork, erasure: Episode, episodes: list[Episode]) -> None:

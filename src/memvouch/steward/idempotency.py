@@ -1,6 +1,7 @@
 """Retries. `(actor, request_id)` is used once, and stays used after its write is erased."""
 
 import hashlib
+from collections.abc import Iterable
 
 from memvouch.ledger.episode import B, Record, canonical
 from memvouch.ledger.view import View, pages
@@ -22,26 +23,28 @@ def fingerprint(request: WriteRequest) -> str | None:
 
 
 def is_known(view: View, request: WriteRequest) -> bool:
-    return request.request_id is not None and bool(used_ids(view, request.actor, [request.request_id]))
+    return request.request_id is not None and _seq_of(view, request.actor, request.request_id) is not None
 
 
-def used_ids(view: View, actor: str, request_ids: list[str]) -> set[str]:
+def used_ids(view: View, actor: str, request_ids: Iterable[str]) -> dict[str, str | None]:
+    """For each that has been used, the subject that it wrote, or None if that is erased."""
     by_hash = {_hash(view, actor, request_id): request_id for request_id in request_ids}
-    query = "SELECT request FROM mv_requests WHERE tenant = :tenant AND request IN (?*)"
-    return {by_hash[found] for page in pages(by_hash) for found in view.session.column(query, page)}
+    query = "SELECT seq, request FROM mv_requests WHERE tenant = :tenant AND request IN (?*)"
+    by_seq = {seq: by_hash[found] for page in pages(by_hash) for seq, found in view.session.rows(query, page)}
+    erased = view.erased_among(by_seq)
+    return {by_seq[e.seq]: None if e.seq in erased else e.header.subject for e in view.episodes(by_seq)}
 
 
 def first_result(view: View, kind: type[B], actor: str, request_id: str, expected: str | None) -> Record[B] | None:
     """What an earlier request with this id wrote, provided that it had the `expected` fingerprint."""
-    query = "SELECT seq FROM mv_requests WHERE tenant = :tenant AND request = ?"
-    seqs = view.session.column(query, _hash(view, actor, request_id))
-    if not seqs:
+    seq = _seq_of(view, actor, request_id)
+    if seq is None:
         return None
-    if view.erased_among(seqs):
+    if view.erased_among([seq]):
         raise Conflict(
             "request_erased", "What this request_id wrote has been erased. To store it again, use a new request_id."
         )
-    record = next(view.records(kind, seqs), None)
+    record = next(view.records(kind, [seq]), None)
     if record is None or record.body.fingerprint != expected:
         raise Conflict("request_mismatch", "This request_id was used for another request. Use a new one for each.")
     return record
@@ -49,6 +52,11 @@ def first_result(view: View, kind: type[B], actor: str, request_id: str, expecte
 
 def mark_used(work: UnitOfWork, actor: str, request_id: str, seq: int) -> None:
     work.session.insert("INSERT INTO mv_requests VALUES (:tenant, ?, ?)", _hash(work, actor, request_id), seq)
+
+
+def _seq_of(view: View, actor: str, request_id: str) -> int | None:
+    query = "SELECT seq FROM mv_requests WHERE tenant = :tenant AND request = ?"
+    return next(iter(view.session.column(query, _hash(view, actor, request_id))), None)
 
 
 def _hash(view: View, actor: str, request_id: str) -> str:

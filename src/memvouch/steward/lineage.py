@@ -36,7 +36,8 @@ class Doomed:
     def tagged(self, tags: Iterable[Tag]) -> Iterator[Episode]:
         query = "SELECT seq FROM mv_tags WHERE tenant = :tenant AND tag IN (?*)"
         for page in pages(map(self._view.tenant.hash_tag, tags)):
-            yield from self._view.episodes(seq for seq in self._view.session.column(query, page) if seq not in self)
+            found = set(self._view.session.column(query, page))
+            yield from self._view.episodes(sorted(seq for seq in found if seq not in self.episodes))
 
     def follow_lineage(self) -> None:
         """Adds what was derived from the doomed, and from that in turn."""
@@ -48,12 +49,9 @@ class Doomed:
             # A merge only repeated what its memory already said on other grounds, so the memory itself stays.
             merges += (episode for episode in derived if episode.header.op == "merge")
             self.add_subjects({episode.header.subject for episode in derived if episode.header.op != "merge"})
-        self.repetitions = {episode.seq for episode in merges if episode.seq not in self}
+        self.repetitions = {episode.seq for episode in merges if episode.seq not in self.episodes}
         self.add(merges)
 
     @property
     def subjects(self) -> set[str]:
         return {episode.header.subject for seq, episode in self.episodes.items() if seq not in self.repetitions}
-
-    def __contains__(self, seq: int) -> bool:
-        return seq in self.episodes

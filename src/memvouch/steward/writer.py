@@ -2,8 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 from memvouch.catalog.catalog import Catalog
 from memvouch.ledger.head import Head
@@ -21,6 +24,8 @@ from memvouch.steward.commit import Commit, Formation, StaleDraft
 from memvouch.steward.deduplication import Deduplicator
 from memvouch.steward.draft import Draft, draft_update, draft_write
 from memvouch.steward.gate import Gate
+from memvouch.steward.resolution import resolve_space
+from memvouch.steward.timeline import Timeline
 
 Along = Callable[[UnitOfWork, list[Formation]], None]
 
@@ -37,22 +42,53 @@ class Writer:
         breaker = Breaker(config.load.breaker_failures, config.load.breaker_reset_seconds)
         self._deduplicator = Deduplicator(ledger, catalog.indexes, config.dedupe, breaker)
 
-    def write(self, requests: Sequence[WriteRequest], along: Along | None = None) -> list[Formation]:
-        """Stores all of the requests, and what `along` then adds in the same transaction, or nothing."""
+    def write(
+        self, requests: Sequence[WriteRequest], along: Along | None = None, after: Future[Any] | None = None
+    ) -> list[Formation]:
+        """Stores all of the requests, and what `along` then adds in the same transaction, or nothing.
+
+        With `after`, they are prepared at once, but stored only once that has succeeded.
+        """
         if not requests:
             return []
+
+        def make_drafts(view: View) -> list[Draft]:
+            return for_each(requests, partial(draft_write, view))
+
         first, priority = requests[0], max(request.priority for request in requests)
         with self._observed(first.actor, priority, first.origin.trace_id, len(requests)) as annotate:
-            return self._form(
-                lambda view: for_each(requests, lambda request: draft_write(view, request)), annotate, along
-            )
+            return self._form(make_drafts, annotate, along, after)
 
-    def update(self, request: UpdateRequest) -> Formation:
+    def write_in_order(self, batches: Iterable[Sequence[WriteRequest]]) -> Iterator[list[Formation]]:
+        """A commit for each batch. The next one is embedded meanwhile, so that the model never stands idle."""
+        with ThreadPoolExecutor(2, "memvouch-write") as pool:
+            earlier = None
+            for requests in filter(None, batches):
+                later = pool.submit(self.write, requests, after=earlier)
+                if earlier is not None:
+                    yield earlier.result()
+                earlier = later
+            if earlier is not None:
+                yield earlier.result()
+
+    def update(self, request: UpdateRequest, along: Along | None = None) -> Formation:
         with self._observed(request.actor, DEFAULT_PRIORITY, None, 1) as annotate:
-            return self._form(lambda view: [draft_update(view, request, self._ledger.clock())], annotate)[0]
+            return self._form(lambda view: [draft_update(view, request, self._ledger.clock())], annotate, along)[0]
+
+    def rehearse(self, request: WriteRequest) -> None:
+        """Raises if the write would be refused, or flagged for an unknown obligation. Stores and records nothing."""
+        self._redactor.check(request.obligations)
+        with self._ledger.view() as view:
+            resolve_space(view, request)
+            for source in request.derived_from:
+                Timeline.visible_to(view, request.principal, source, self._ledger.clock())
 
     def _form(
-        self, make_drafts: Callable[[View], list[Draft]], annotate: Annotate, along: Along | None = None
+        self,
+        make_drafts: Callable[[View], list[Draft]],
+        annotate: Annotate,
+        along: Along | None,
+        after: Future[Any] | None = None,
     ) -> list[Formation]:
         while True:
             with span("space_resolver.resolve"), self._ledger.view() as view:
@@ -62,6 +98,8 @@ class Writer:
                     draft.redact(self._redactor)
             with span("encoder.embed"):
                 self._embed(view.head, [draft for draft in drafts if not draft.is_retry])
+            if after is not None:
+                after.result()
             with span("deduplication_engine.search"):
                 searched = self._deduplicator.search(drafts, is_busy=self._gate.is_busy)
             try:

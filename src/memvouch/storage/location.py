@@ -1,12 +1,13 @@
 """Where a store lives: a folder, memory or PostgreSQL."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from memvouch.model.errors import IntegrityError, InvalidInput, Unavailable
+from memvouch.model.config import ConfigSource
+from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, Unavailable
 from memvouch.storage.database import Database
 from memvouch.storage.sqlite import SqliteDatabase
 
@@ -25,9 +26,19 @@ class Location:
     folder: Path | None = None
     url: str | None = None
     key_file: Path | None = None
+    config_file: Path | None = None
+    may_create: bool = True
 
     @classmethod
-    def parse(cls, location: str | os.PathLike[str] | None) -> Self:
+    def parse(cls, location: str | os.PathLike[str] | None, config: ConfigSource, *, may_create: bool) -> Self:
+        place = cls._of(location)
+        config_file = Path(config) if isinstance(config, str | os.PathLike) else None
+        if config is None and place.folder and os.path.lexists(place.folder / CONFIG_FILE):
+            config_file = place.folder / CONFIG_FILE
+        return replace(place, config_file=config_file, may_create=may_create)
+
+    @classmethod
+    def _of(cls, location: str | os.PathLike[str] | None) -> Self:
         if location is None:
             location = os.environ.get("MEMVOUCH_STORE") or _default_folder()
         text = os.fspath(location) if isinstance(location, str | os.PathLike) else None
@@ -57,10 +68,6 @@ class Location:
         return str(self.folder or ":memory:")
 
     @property
-    def config_file(self) -> Path | None:
-        return path if self.folder and os.path.isfile(path := self.folder / CONFIG_FILE) else None  # noqa: PTH113
-
-    @property
     def anchor_folder(self) -> Path | None:
         return self.key_file and self.key_file.with_name(f"{self.key_file.name}.anchors")
 
@@ -83,7 +90,12 @@ class Location:
             ) from None
         return SqliteDatabase(self.folder / DATABASE_FILE, lock_timeout)
 
+    def no_store(self) -> NotFound:
+        return NotFound("no_store", f"There is no store at {self}. Check the location, or write to it to create one.")
+
     def _prepare_folder(self, folder: Path) -> None:
+        if not (self.may_create or folder.exists()):
+            raise self.no_store()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         # Listed first: whatever another process adds while creating this store comes after the database.
         present = set(folder.iterdir())
@@ -101,6 +113,8 @@ class Location:
             raise InvalidInput(
                 "not_a_store", f"{folder} holds other files and no memvouch store. Choose an empty or new folder."
             )
+        if not self.may_create:
+            raise self.no_store()
         if folder / ".gitignore" not in present:
             (folder / ".gitignore").write_text(_GITIGNORE, encoding="utf-8")
 
