@@ -1,6 +1,7 @@
 """A store's subscribers and sinks, and the outbox's share in erasure, verification and maintenance."""
 
 import inspect
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from typing import Self
 
 from memvouch.events import dead_letters, log
 from memvouch.events.bookmarks import Bookmark, SinkBookmark, add_sink_row, delete_sink_row, sink_cursors
+from memvouch.events.configured import receiver_for
 from memvouch.events.couriers import Couriers
 from memvouch.events.delivery import Delivery, Handler, Receiver
 from memvouch.ledger.ledger import Ledger
@@ -20,6 +22,8 @@ from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import Conflict, IntegrityError, InvalidInput, NotFound
 from memvouch.model.event_settings import EventSettings
 from memvouch.model.events import Event, EventPage
+
+logger = logging.getLogger("memvouch")
 
 _SINK_REST_SECONDS = 0.05  # A sink's round takes two commits, which on SQLite are turns that writers wait for.
 
@@ -47,6 +51,13 @@ class EventHub(Part):
         self._ledger = ledger
         self._settings = settings
         self._couriers = Couriers(ledger, settings.timeout_seconds)
+        for name, sink in settings.sinks.items():  # Events are kept for a sink even where it is not delivered to.
+            self._register(name, sink.from_start)
+        for name in settings.sinks if settings.deliver else ():
+            try:
+                self._start_configured(name)
+            except InvalidInput as error:
+                logger.warning("This process will not deliver to %s, whose events are kept. %s", name, error)
 
     # Reading
 
@@ -91,6 +102,11 @@ class EventHub(Part):
             delivery = Delivery(self._ledger, self._settings, name, topic, receiver, bookmark)
             self._couriers.start(delivery, _SINK_REST_SECONDS)
 
+    def deliver(self) -> None:
+        for name in self._settings.sinks:
+            self._start_configured(name)
+        self.flush()
+
     def remove_sink(self, name: str) -> None:
         def remove(work: UnitOfWork) -> None:
             if not delete_sink_row(work.session, name):
@@ -105,6 +121,13 @@ class EventHub(Part):
         for courier in self._couriers:
             courier.wake()
         return queued
+
+    def _start_configured(self, name: str) -> None:
+        sink = self._settings.sinks[name]
+        with self._couriers.lock:
+            if not self._couriers.named(name):
+                receiver = receiver_for(sink, self._settings.timeout_seconds)
+                self.add_sink(name, receiver, sink.topic, from_start=sink.from_start)
 
     def _register(self, name: str, from_start: bool) -> int:
         """The sink's cursor. A new one is set under the head's lock, so that no pruning can pass it by."""

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TypeGuard
 
 from memvouch.model.errors import MemvouchError
 
@@ -19,6 +20,10 @@ def span(name: str, trace_id: str | None = None) -> AbstractContextManager[Annot
     return _span(name, trace_id) if "opentelemetry.trace" in sys.modules else _NO_SPAN
 
 
+def is_w3c_trace_id(trace_id: str | None) -> TypeGuard[str]:
+    return trace_id is not None and _W3C_TRACE_ID.fullmatch(trace_id) is not None
+
+
 @contextmanager
 def _span(name: str, trace_id: str | None) -> Iterator[Annotate]:
     from opentelemetry import trace
@@ -27,7 +32,7 @@ def _span(name: str, trace_id: str | None) -> Iterator[Annotate]:
         yield lambda attributes: None
         return
     parent = None
-    if trace_id and _W3C_TRACE_ID.fullmatch(trace_id) and not trace.get_current_span().get_span_context().is_valid:
+    if is_w3c_trace_id(trace_id) and not trace.get_current_span().get_span_context().is_valid:
         sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
         caller = trace.SpanContext(int(trace_id, 16), span_id=1, is_remote=True, trace_flags=sampled)
         parent = trace.set_span_in_context(trace.NonRecordingSpan(caller))
