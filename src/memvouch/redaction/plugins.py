@@ -3,12 +3,11 @@
 import logging
 import operator
 import re
-import threading
 import time
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from memvouch.redaction.detectors import Find, Span
+from memvouch.runtime.breaker import Breaker
 
 FAILURES_TO_OPEN = 5
 OPEN_FOR = timedelta(seconds=30)
@@ -22,45 +21,7 @@ class Plugin:
     def __init__(self, detail: str, find: Find | re.Pattern[str]) -> None:
         self.detail = detail
         self.find = _matches_of(find) if isinstance(find, re.Pattern) else find
-        self._breaker: _Breaker | None = None
-        self._lock = threading.Lock()
-
-    @property
-    def is_shut_out(self) -> bool:
-        return self._breaker is not None and self._breaker.is_open
-
-    def record(self, *, healthy: bool) -> None:
-        with self._lock:
-            if not healthy and self._breaker is None:
-                self._breaker = _Breaker()
-        if self._breaker:
-            self._breaker.record(healthy=healthy)
-
-
-class _Breaker:
-    """Made at the first failure, because importing pybreaker also imports the Redis client where there is one."""
-
-    def __init__(self) -> None:
-        import pybreaker
-
-        self._state = pybreaker.CircuitMemoryStorage(pybreaker.STATE_CLOSED)
-        self._breaker = pybreaker.CircuitBreaker(FAILURES_TO_OPEN, OPEN_FOR.total_seconds(), state_storage=self._state)
-        self._refusal = pybreaker.CircuitBreakerError
-
-    @property
-    def is_open(self) -> bool:
-        opened_at = self._state.opened_at
-        return self._state.state == "open" and opened_at is not None and datetime.now(UTC) < opened_at + OPEN_FOR
-
-    def record(self, *, healthy: bool) -> None:
-        """pybreaker holds a lock while it calls, so it is given a verdict to replay and never the detector itself."""
-
-        def replay() -> None:
-            if not healthy:
-                raise _UnhealthyError
-
-        with suppress(_UnhealthyError, self._refusal):
-            self._breaker.call(replay)
+        self.breaker = Breaker(FAILURES_TO_OPEN, OPEN_FOR.total_seconds())
 
 
 class Attempt:
@@ -68,7 +29,7 @@ class Attempt:
 
     def __init__(self, plugin: Plugin) -> None:
         self.plugin = plugin
-        self.flag = "detector_unavailable" if plugin.is_shut_out else None
+        self.flag = "detector_unavailable" if plugin.breaker.is_open else None
         self._admitted = self.flag is None
         self._seconds_left = SLOW_SECONDS
 
@@ -88,11 +49,7 @@ class Attempt:
 
     def finish(self) -> None:
         if self._admitted:
-            self.plugin.record(healthy=self.flag is None and self._seconds_left > 0)
-
-
-class _UnhealthyError(Exception):
-    pass
+            self.plugin.breaker.record(healthy=self.flag is None and self._seconds_left > 0)
 
 
 def _matches_of(pattern: re.Pattern[str]) -> Find:
