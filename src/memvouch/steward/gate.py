@@ -36,11 +36,17 @@ class Gate:
             try:
                 with recording_denials(self._ledger, actor):
                     yield
-            except MemvouchError as error:
-                if error.code in _STORAGE_FAULTS:
-                    self._storage.record(healthy=False)
-                if error.code not in ("store_busy", "store_closed"):  # The event would only meet the same end.
-                    details = {"code": error.code, "trace_id": trace_id}
-                    record_notice(self._ledger, "cognitive.memory.write.failed", actor, None, details)
+            except Exception as error:
+                self._record_failure(
+                    error.code if isinstance(error, MemvouchError) else "internal_error", actor, trace_id
+                )
                 raise
             self._storage.record(healthy=True)
+
+    def _record_failure(self, code: str, actor: str, trace_id: str | None) -> None:
+        if code in _STORAGE_FAULTS:
+            self._storage.record(healthy=False)
+        if code not in ("store_busy", "store_closed"):  # The event would only meet the same end.
+            # A failed write leaves no new name behind: it may be a late retry by someone who has been forgotten.
+            details = {"code": code, "trace_id": trace_id}
+            record_notice(self._ledger, "cognitive.memory.write.failed", actor, None, details, add_actor=False)

@@ -11,12 +11,18 @@ from memvouch.model.errors import MemvouchError
 logger = logging.getLogger("memvouch")
 
 
-def record_notice(ledger: Ledger, topic: str, actor: str, space_name: str | None, details: dict[str, Any]) -> None:
-    """Never raises, so that it cannot hide the error that it is about."""
+def record_notice(
+    ledger: Ledger, topic: str, actor: str, space_name: str | None, details: dict[str, Any], *, add_actor: bool = True
+) -> None:
+    """Never raises, so that it cannot hide the error that it is about.
+
+    Without `add_actor`, the event names only an actor whom the store knows already.
+    """
 
     def announce(work: UnitOfWork) -> None:
         space = space_name and work.id_of(SPACE, space_name)
-        work.announce(topic, {"actor": work.intern(ACTOR, actor), "space": space, **details})
+        actor_id = work.intern(ACTOR, actor) if add_actor else work.id_of(ACTOR, actor)
+        work.announce(topic, {"actor": actor_id, "space": space, **details})
 
     try:
         ledger.commit(announce)
