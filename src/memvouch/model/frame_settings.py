@@ -1,7 +1,29 @@
 """The `[frames]` table of the configuration."""
 
-from memvouch.model.settings import Settings
+from memvouch.model.settings import Duration, Fraction, Positive, Settings
 
 
 class FrameSettings(Settings, frozen=True, kw_only=True):
-    pass
+    record_recalls: bool = True  # Whether each recall, context and turn makes a frame.
+
+    queue_size: Positive = 10_000
+    queue_wait_seconds: Duration = 5
+    flush_seconds: Duration = 1
+    cache_megabytes: Positive = 256
+
+    lookback_minutes: Duration = 30
+    link_above: Fraction = 0.3
+    max_links: Positive = 10
+
+    warm_after_days: Duration = 30
+    cold_after_days: Duration = 90
+    cold_location: str | None = None  # A folder or an s3:// URL. Without one, cold frames are only deleted.
+    announce_each_frame: bool = False  # Whether retention gives `frame.archived` and `frame.deleted` events.
+
+    def __post_init__(self) -> None:
+        if self.cold_after_days < self.warm_after_days:
+            raise ValueError("cold_after_days is less than warm_after_days")
+        if self.cold_location is not None:
+            scheme, is_url, rest = self.cold_location.partition("://")
+            if not scheme or "\0" in self.cold_location or (is_url and (scheme != "s3" or not rest)):
+                raise ValueError("cold_location is neither a folder nor an s3:// URL")

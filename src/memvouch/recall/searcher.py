@@ -10,6 +10,7 @@ from typing import TypeVar
 from memvouch.catalog.catalog import Catalog
 from memvouch.catalog.vector_rows import fetch_vectors
 from memvouch.frames.frame_store import FrameStore
+from memvouch.frames.intake import Pick
 from memvouch.index.space_index import SpaceIndex
 from memvouch.ledger.episode import damaged
 from memvouch.ledger.ledger import Ledger
@@ -56,7 +57,12 @@ class Searcher:
 
         Call it after the `prepared` block has ended.
         """
-        return tuple(found), None
+        picks = [
+            Pick(memory.memory_id, rank, memory.score if isinstance(memory, Hit) else None)
+            for rank, memory in enumerate(found, start=1)
+        ]
+        asker, as_of = search.query.asker, search.view.head.seq
+        return tuple(found), self._frames.record_recall(asker, search.agent, picks, search.indexes, as_of)
 
     @contextmanager
     def prepared(self, actor: str, text: str, filters: Filters, agent: str | None = None) -> Iterator[Search]:

@@ -1,0 +1,55 @@
+"""What has been erased, for frames that arrive afterwards: from a queue, a log or a cold file."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from memvouch.ledger.episode import ERASURE
+from memvouch.ledger.view import View, pages
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.ids import is_opaque_id
+
+
+class Memories(NamedTuple):
+    """What the ledger knows of some entities. Most often they are not memories, and it knows nothing."""
+
+    spaces: set[str]  # Where those that live are kept.
+    erased: set[str]
+
+
+def memories_among(view: View, entities: Iterable[str], doomed: Iterable[int] = ()) -> Memories:
+    """A memory lives while any of its versions does. `doomed` are episodes that are about to be erased."""
+    spaces, seen, living, going = set(), set(), set(), set(doomed)
+    for page in pages(filter(is_opaque_id, entities)):
+        for subject, kind, space, seq, tombstone in view.session.rows(
+            "SELECT e.subject, e.kind, e.space, e.seq, t.seq FROM mv_episodes e "
+            "LEFT JOIN mv_tombstones t ON t.tenant = e.tenant AND t.seq = e.seq "
+            "WHERE e.tenant = :tenant AND e.subject IN (?*)",
+            page,
+        ):
+            if kind == MemoryBody.kind:
+                seen.add(subject)
+                if tombstone is None and seq not in going:
+                    living.add(subject)
+                    spaces.add(space)
+    return Memories(spaces, seen - living)
+
+
+def last_erasure(view: View) -> int:
+    [seq] = view.session.column("SELECT max(seq) FROM mv_episodes WHERE tenant = :tenant AND subject = ?", ERASURE)
+    return int(seq or 0)
+
+
+def note_erased_names(work: UnitOfWork, ids: Iterable[str]) -> None:
+    # The machine's clock and not the store's, which a caller may hold still or set back.
+    for opaque_id in ids:
+        work.session.insert(
+            "INSERT INTO mv_erased_names VALUES (:tenant, ?, ?) ON CONFLICT DO NOTHING", opaque_id, time.time_ns()
+        )
+
+
+def when_erased(view: View, ids: Iterable[str]) -> dict[str, int]:
+    """For those of these names that were erased, the time in nanoseconds."""
+    query = "SELECT id, erased_ns FROM mv_erased_names WHERE tenant = :tenant AND id IN (?*)"
+    return {opaque_id: at for page in pages(ids) for opaque_id, at in view.session.rows(query, page)}

@@ -1,0 +1,114 @@
+"""Storing outcomes, each with links to the frames that may have led to it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from memvouch.frames.blocks import Link, StoredOutcome
+from memvouch.frames.erased import memories_among
+from memvouch.frames.intake import Report
+from memvouch.frames.merging import merge_small_blocks
+from memvouch.frames.recording import announce
+from memvouch.frames.shelf import Shelf
+from memvouch.frames.times import MINUTE_MS
+from memvouch.ledger.view import pages
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.errors import Conflict
+from memvouch.model.frame_ids import FrameKey
+from memvouch.model.frame_settings import FrameSettings
+
+
+class Claim(NamedTuple):
+    """An outcome that is ready to be linked."""
+
+    report: Report
+    outcome_id: str
+    frame: FrameKey | None  # The frame that it names, which may still be queued elsewhere.
+    last_ms: int  # Otherwise, the latest time of a frame that can have led to it.
+
+
+def store_outcomes(
+    shelf: Shelf, claims: Sequence[Claim], settings: FrameSettings
+) -> tuple[list[StoredOutcome], list[StoredOutcome]]:
+    """Those that were new, and the earlier deliveries of those that were not."""
+    known = earlier_deliveries(shelf, [claim.outcome_id for claim in claims])
+    new, repeated = [], []
+    for report, outcome_id, frame, last_ms in claims:
+        if earlier := known.get(outcome_id):
+            if earlier.type != report.outcome_type:
+                raise Conflict(
+                    "outcome_id_reused", "An outcome of another type has this outcome_id. Give each its own id."
+                )
+            repeated.append(earlier)
+            continue
+        at, entities = int(report.timestamp_ms), list(dict.fromkeys(report.attributed_entities or ()))
+        links = [Link(*frame, 1.0)] if frame else _likely_causes(shelf, at, last_ms, entities, settings)
+        known[outcome_id] = StoredOutcome(
+            at, 0, outcome_id, report.outcome_type, report.kind, entities, links, named_its_frame=frame is not None
+        )
+        new.append(known[outcome_id])
+    if new := admit_outcomes(shelf, new):
+        shelf.add_outcomes(new, "hot")
+        merge_small_blocks(shelf)
+        shelf.save()
+    return new, repeated
+
+
+def admit_outcomes(shelf: Shelf, outcomes: Sequence[StoredOutcome]) -> list[StoredOutcome]:
+    """Numbers new outcomes, takes erased memories out of them, and notes their ids."""
+    sources, erased = memories_among(shelf.view, {entity for outcome in outcomes for entity in outcome.entities})
+    shelf.note_sources(sources)
+    for outcome in outcomes:
+        shelf.view.session.insert(
+            "INSERT INTO mv_outcome_ids VALUES (:tenant, ?, ?, ?) "
+            "ON CONFLICT (tenant, space, lookup) DO UPDATE SET at_ms = excluded.at_ms",
+            *(shelf.space, _lookup(shelf, outcome.id), outcome.at_ms),
+        )
+    return [
+        replace(outcome, serial=shelf.next_serial(), entities=[name for name in outcome.entities if name not in erased])
+        for outcome in outcomes
+    ]
+
+
+def earlier_deliveries(shelf: Shelf, outcome_ids: Sequence[str]) -> dict[str, StoredOutcome]:
+    query = "SELECT at_ms FROM mv_outcome_ids WHERE tenant = :tenant AND space = ? AND lookup IN (?*)"
+    lookups, wanted = (_lookup(shelf, outcome_id) for outcome_id in outcome_ids), set(outcome_ids)
+    times = [at for page in pages(lookups) for at in shelf.view.session.column(query, shelf.space, page)]
+    blocks = shelf.outcome_blocks(min(times), max(times)) if times else []
+    return {outcome.id: outcome for block in blocks for outcome in block.outcomes() if outcome.id in wanted}
+
+
+def forget_outcome_ids(shelf: Shelf, outcomes: Iterable[StoredOutcome]) -> None:
+    for page in pages(_lookup(shelf, outcome.id) for outcome in outcomes):
+        shelf.view.session.run(
+            "DELETE FROM mv_outcome_ids WHERE tenant = :tenant AND space = ? AND lookup IN (?*)", shelf.space, page
+        )
+
+
+def announce_links(work: UnitOfWork, owner: str, outcome: StoredOutcome) -> None:
+    about = {"outcome_id": outcome.id, "outcome_type": outcome.type, "timestamp_ms": outcome.at_ms}
+    for link in outcome.links:
+        strength = {"latency_ms": outcome.at_ms - link.at_ms, "confidence": link.confidence}
+        announce(work, "frame.outcome.linked", owner, frame=(link.at_ms, link.number), **about, **strength)
+
+
+def _lookup(shelf: Shelf, outcome_id: str) -> str:
+    return shelf.view.tenant.hasher.digest(("outcome", shelf.space, outcome_id)).hex()
+
+
+def _likely_causes(shelf: Shelf, at_ms: int, last_ms: int, entities: list[str], settings: FrameSettings) -> list[Link]:
+    """Confidence is half recency, and half the share of the attributed entities that the frame selected."""
+    lookback = settings.lookback_minutes * MINUTE_MS
+    first_ms, links = at_ms - int(lookback), list[Link]()
+    for block in shelf.frame_blocks(first_ms, last_ms):
+        window = block.between(first_ms, last_ms)
+        times, numbers = block["at"][window], block["number"][window]
+        overlap = sum((block.selecting(entity)[window] for entity in entities), np.zeros(len(times)))
+        confidence = 0.5 * (1 - (at_ms - times) / lookback) + 0.5 * overlap / max(len(entities), 1)
+        likely = np.flatnonzero((confidence > settings.link_above) & ((overlap > 0) | (not entities)))
+        best = likely[np.argsort(confidence[likely], kind="stable")[-settings.max_links :]]
+        links += map(Link, times[best].tolist(), numbers[best].tolist(), confidence[best].tolist())
+    links.sort(key=lambda link: (link.confidence, link.at_ms, link.number), reverse=True)
+    return links[: settings.max_links]

@@ -1,0 +1,126 @@
+"""Storing frames."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from memvouch.frames.cache import BlockCache
+from memvouch.frames.erased import last_erasure, memories_among, when_erased
+from memvouch.frames.intake import Draft
+from memvouch.frames.merging import merge_small_blocks
+from memvouch.frames.numbering import without_replays
+from memvouch.frames.owners import enrol
+from memvouch.frames.shelf import Shelf
+from memvouch.frames.table import Table, frames_of_slots
+from memvouch.frames.times import to_millis
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.view import ACTOR
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.errors import IntegrityError
+
+logger = logging.getLogger("memvouch")
+
+
+class Queued(Struct, gc=False):
+    owner: str
+    draft: Draft
+    ids: tuple[str, ...]  # The opaque ids of its owner and its user. See `KnownIds`.
+    since_ns: int = 0  # An erasure of those before this time does not concern it.
+    # For a recall: the spaces that it searched, and the episode as of which its memories were known to live.
+    sources: tuple[str, ...] = ()
+    checked_at: int | None = None
+
+
+class Recorder:
+    def __init__(self, ledger: Ledger, cache: BlockCache) -> None:
+        self._ledger = ledger
+        self._cache = cache
+
+    def store_queued(self, batch: Sequence[Queued]) -> None:
+        """Safe to repeat. If one owner's shelf is damaged, the frames of the others are stored before it raises."""
+        by_owner: defaultdict[str, list[Queued]] = defaultdict(list)
+        for item in batch:
+            by_owner[item.owner].append(item)
+        self._commit(list(by_owner.values()))
+
+    def store_logged(self, owner: str, drafts: Sequence[Draft]) -> int:
+        """Counts those that were new."""
+        table = Table.of(drafts, to_millis(self._ledger.clock()))  # Outside the lock.
+
+        def job(work: UnitOfWork) -> int:
+            stored = self._store(work, owner, table)
+            announce_batch(work, owner, stored, "backfill")
+            return len(stored)
+
+        return self._ledger.commit(job)
+
+    def _commit(self, groups: list[list[Queued]]) -> None:
+        def job(work: UnitOfWork) -> None:
+            for group in groups:
+                self._store_group(work, group)
+
+        try:
+            self._ledger.commit(job)
+        except IntegrityError:
+            if len(groups) == 1:
+                logger.error("%d queued frames are lost, because the store is damaged.", len(groups[0]))
+                raise
+            try:
+                self._commit(groups[: len(groups) // 2])
+            finally:
+                self._commit(groups[len(groups) // 2 :])
+
+    def _store_group(self, work: UnitOfWork, group: list[Queued]) -> None:
+        if erased := when_erased(work, {opaque_id for item in group for opaque_id in item.ids}):
+            group = [item for item in group if all(erased.get(id_, -1) < item.since_ns for id_ in item.ids)]
+        owner, now = group[0].owner if group else "", to_millis(work.now)
+        if recalls := [item for item in group if item.checked_at is not None]:
+            is_current = last_erasure(work) <= min(item.checked_at or 0 for item in recalls)
+            sources = {source for item in recalls for source in item.sources} if is_current else None
+            table = Table.of([item.draft for item in recalls], now)
+            announce_batch(work, owner, self._store(work, owner, table, sources), "recall")
+        if drafts := [item.draft for item in group if item.checked_at is None]:
+            _announce_each(work, owner, self._store(work, owner, Table.of(drafts, now)))
+
+    def _store(self, work: UnitOfWork, owner: str, table: Table, sources: Iterable[str] | None = None) -> Table:
+        shelf = Shelf(work, enrol(work, owner), self._cache)
+        users = [user and enrol(work, user) for user in table.words["user"]]
+        table = admit(shelf, Table(table.columns, table.words | {"user": users}), sources)
+        if len(table):
+            shelf.add_frames(table, "hot")
+            merge_small_blocks(shelf)
+            shelf.save()
+        return table
+
+
+def admit(shelf: Shelf, table: Table, sources: Iterable[str] | None = None) -> Table:
+    """What the shelf may take of these frames: no replay, and no erased memory.
+
+    `sources`, the spaces of the memories that they name, spare the look-up if none of those can have been erased.
+    """
+    if sources is None:
+        sources, erased = memories_among(shelf.view, table.words["entity"])
+        table = table.without_entities(erased) if erased else table
+    shelf.note_sources({*sources, *filter(None, table.words["user"])})
+    return without_replays(shelf, table)
+
+
+def announce(work: UnitOfWork, topic: str, owner: str, **details: Any) -> None:
+    """See `name_frame_event` for what readers get in place of `actor` and `frame`."""
+    work.announce(topic, {"actor": work.id_of(ACTOR, owner), **details})
+
+
+def announce_batch(work: UnitOfWork, owner: str, table: Table, source: str) -> None:
+    if len(table):
+        span = {"first_timestamp_ms": int(table["at"].min()), "last_timestamp_ms": int(table["at"].max())}
+        announce(work, "frame.batch.persisted", owner, source=source, count=len(table), **span)
+
+
+def _announce_each(work: UnitOfWork, owner: str, table: Table) -> None:
+    selected = np.bincount(frames_of_slots(table["width"])[~table["withheld"]], minlength=len(table))
+    for at, number, count in zip(table["at"].tolist(), table["number"].tolist(), selected.tolist(), strict=True):
+        announce(work, "frame.persisted", owner, frame=(at, number), entities_selected=count, timestamp_ms=at)

@@ -1,0 +1,157 @@
+"""Frames joined with their outcomes, kept up to date at the cost of what is new."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+
+from memvouch.frames.blocks import FrameBlock, Link, StoredOutcome
+from memvouch.frames.shelf import Shelf
+from memvouch.frames.table import Array, recode, slots_of
+from memvouch.model.frames import OUTCOME_TYPES
+
+SUCCESS, FAILURE, NEUTRAL = map(OUTCOME_TYPES.index, ("success", "failure", "neutral"))
+
+Linked = tuple[StoredOutcome, Link]
+
+_COLUMNS = {
+    **dict.fromkeys(("frame", "kind", "trial", "entity", "rank"), np.int32),
+    **dict.fromkeys(("at_ms", "serial"), np.int64),
+    **dict.fromkeys(("confidence", "holdout"), np.float64),
+    "outcome": np.int8,
+    "withheld": np.bool_,
+}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trials:
+    """One owner's frames that have outcomes, as columns. A trial is one link from a frame to an outcome.
+
+    The same object is returned for as long as nothing is added. While `lineage` is the same object, a later `Trials`
+    starts with all the rows and codes of an earlier one, so a reader need only take in the rest. Erasure and retention
+    start a new lineage.
+    """
+
+    lineage: object
+    entities: Sequence[str]  # By code. These three are shared with later `Trials`, so they may grow.
+    entity_codes: Mapping[str, int]
+    kind_codes: Mapping[str | None, int]
+
+    # One row for each trial.
+    frame: Array  # Counts frames from 0. A frame with two outcomes has two trials.
+    at_ms: Array  # The frame's time.
+    holdout: Array  # The rate at which the frame's would-be hits were withheld.
+    serial: Array  # Tells outcomes apart. An outcome that named no frame can have several trials.
+    outcome: Array  # SUCCESS, FAILURE or NEUTRAL.
+    kind: Array
+    confidence: Array  # 1 where the outcome named the frame.
+
+    # One row for each entity of each trial, in order of trial and then of rank.
+    trial: Array
+    entity: Array
+    rank: Array
+    withheld: Array
+
+
+class TrialLog:
+    """Follows one generation of one shelf. Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._serial = 0
+        self._revision: bytes | None = None
+        self._by_frame: defaultdict[tuple[int, int], list[Linked]] = defaultdict(list)
+        self._waiting: list[Linked] = []  # Links whose frames have not been stored yet.
+        self._frames: dict[tuple[int, int], int] = {}
+        self._entities: list[str] = []
+        self._entity_codes: dict[str, int] = {}
+        self._kind_codes: dict[str | None, int] = {}
+        self._columns = {name: _Growing(dtype) for name, dtype in _COLUMNS.items()}
+        self._trials = self._snapshot()
+
+    def links_of(self, shelf: Shelf, keys: Sequence[tuple[int, int]]) -> list[list[Linked]]:
+        with self._lock:
+            self._read_new_outcomes(shelf)
+            return [list(self._by_frame.get(key, ())) for key in keys]
+
+    def trials(self, shelf: Shelf) -> Trials:
+        with self._lock:
+            self._read_new_outcomes(shelf)
+            if self._waiting and shelf.revision != self._revision:
+                self._join_waiting(shelf)
+                self._revision = shelf.revision
+            return self._trials
+
+    def _read_new_outcomes(self, shelf: Shelf) -> None:
+        if shelf.manifest.serial > self._serial:
+            blocks = [block for block in shelf.outcome_blocks() if block.entry.serial > self._serial]
+            new = [outcome for block in blocks for outcome in block.outcomes() if outcome.serial > self._serial]
+            for outcome in sorted(new, key=attrgetter("serial")):
+                for link in outcome.links:
+                    self._by_frame[link.at_ms, link.number].append((outcome, link))
+                    self._waiting.append((outcome, link))
+            self._serial = shelf.manifest.serial
+
+    def _join_waiting(self, shelf: Shelf) -> None:
+        waiting = self._waiting
+        at, number = np.array([(link.at_ms, link.number) for _, link in waiting], np.int64).T
+        missing = np.ones(len(waiting), bool)
+        try:
+            for block in reversed(shelf.frame_blocks(int(at.min()), int(at.max()))):  # The newest is the likeliest.
+                sought = np.flatnonzero(missing & (at >= block.entry.first_ms) & (at <= block.entry.last_ms))
+                positions = block.find(at[sought], number[sought]) if len(sought) else sought
+                if len(found := sought[positions >= 0]):
+                    self._append(block, positions[positions >= 0], [waiting[index] for index in found.tolist()])
+                    missing[found] = False
+                    if not missing.any():
+                        break
+        finally:
+            if not missing.all():
+                self._waiting = [waiting[index] for index in np.flatnonzero(missing).tolist()]
+                self._trials = self._snapshot()
+
+    def _append(self, block: FrameBlock, frames: Array, linked: list[Linked]) -> None:
+        slots, words = slots_of(block["width"], frames), block.words("entity")
+        used, local = np.unique(block["entity"][slots], return_inverse=True)
+        names = [words[code] for code in used.tolist()]
+        self._entities += [name for name in names if name not in self._entity_codes]
+        rows: dict[str, Array | Sequence[float]] = {
+            "frame": recode(((link.at_ms, link.number) for _, link in linked), self._frames),
+            "at_ms": block["at"][frames],
+            "holdout": block["holdout"][frames],
+            "serial": [outcome.serial for outcome, _ in linked],
+            "outcome": [OUTCOME_TYPES.index(outcome.type) for outcome, _ in linked],
+            "kind": recode((outcome.kind for outcome, _ in linked), self._kind_codes),
+            "confidence": [link.confidence for _, link in linked],
+            "trial": np.repeat(np.arange(len(frames)) + self._columns["frame"].length, block["width"][frames]),
+            "entity": recode(names, self._entity_codes)[local],
+            "rank": block["rank"][slots],
+            "withheld": block["withheld"][slots],
+        }
+        for name, values in rows.items():
+            self._columns[name].extend(values)
+
+    def _snapshot(self) -> Trials:
+        columns = {name: column.filled() for name, column in self._columns.items()}
+        return Trials(self, self._entities, self._entity_codes, self._kind_codes, **columns)
+
+
+class _Growing:
+    """A column that only grows at its end, so that what it gave out earlier stays true."""
+
+    def __init__(self, dtype: type) -> None:
+        self._array: Array = np.empty(0, dtype)
+        self.length = 0
+
+    def extend(self, values: Array | Sequence[float]) -> None:
+        end = self.length + len(values)
+        if end > len(self._array):
+            self._array = np.resize(self._array, 2 * end)
+        self._array[self.length : end] = values
+        self.length = end
+
+    def filled(self) -> Array:
+        return self._array[: self.length]
