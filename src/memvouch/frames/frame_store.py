@@ -130,10 +130,14 @@ class FrameStore(Part):
 
     # Reading
 
+    def settle(self) -> None:
+        """Stores what this process has queued, if it can. A store that cannot be written can still be read."""
+        self._queue.try_flush()
+
     @contextmanager
     def history(self, owner: str) -> Iterator[History]:
-        """With what this process has queued, unless the store cannot be written. Never open it inside a view."""
-        self._queue.try_flush()
+        """With what this process has queued. Never open it inside a view."""
+        self.settle()
         with self._ledger.view() as view:
             yield self.history_in(view, owner)
 
