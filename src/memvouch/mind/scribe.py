@@ -11,7 +11,7 @@ from memvouch.ledger.view import ACTOR
 from memvouch.ledger.work import NewBody, UnitOfWork
 from memvouch.mind.services import Services
 from memvouch.model.errors import Conflict
-from memvouch.model.requests import WriteRequest
+from memvouch.model.requests import UpdateRequest, WriteRequest
 from memvouch.redaction import DEFAULT_OBLIGATIONS
 from memvouch.steward.access import open_space, policy_of
 from memvouch.steward.commit import Formation
@@ -82,13 +82,13 @@ class Scribe:
 
     def write_along(
         self,
-        requests: Sequence[WriteRequest],
+        requests: Sequence[WriteRequest] | UpdateRequest,
         author: str,
         space_name: str,
         document: Document,
         job: Callable[[Pen, Document, list[Formation]], T],
     ) -> T:
-        """Like `write`, in one transaction with these memories. `job` runs after they have been appended."""
+        """Like `write`, in one transaction with these memories or this update. `job` runs after they have been appended."""
         if not requests:
             return self.write(author, space_name, document, lambda pen, redacted: job(pen, redacted, []))
         results: list[T] = []
@@ -99,7 +99,10 @@ class Scribe:
         while True:
             draft = self._prepare(author, space_name, document)
             try:
-                self._services.writer.write(requests, along)
+                if isinstance(requests, UpdateRequest):
+                    self._services.writer.update(requests, along)
+                else:
+                    self._services.writer.write(requests, along)
             except _PolicyChanged:
                 continue
             return results[-1]
