@@ -88,7 +88,7 @@ class Scribe:
         document: Document,
         job: Callable[[Pen, Document, list[Formation]], T],
     ) -> T:
-        """Like `write`, in one transaction with these memories or this update. `job` runs after they have been appended."""
+        """Like `write`, in one transaction with these memories or this update. `job` runs after they are added."""
         if not requests:
             return self.write(author, space_name, document, lambda pen, redacted: job(pen, redacted, []))
         results: list[T] = []

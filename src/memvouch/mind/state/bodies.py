@@ -90,6 +90,9 @@ class BehaviorBody(LogBody, frozen=True, kw_only=True):
     last_update: datetime
 
 
+LOG_KINDS: tuple[type[LogBody], ...] = (EventBody, EmotionBody, BehaviorBody)
+
+
 class Carried(msgspec.Struct, frozen=True):
     """A working entry on its way to another agent."""
 
@@ -127,7 +130,7 @@ class HandoffBody(StateBody, frozen=True, kw_only=True):
 
 
 class AcceptanceBody(StateBody, frozen=True, kw_only=True):
-    """Shares its subject with the handoff that `agent` accepts."""
+    """Shares its subject with the handoff that `agent` accepts, so that the two are erased together."""
 
     kind = "acceptance"
 

@@ -45,7 +45,7 @@ def entries_at(view: View, seqs: Iterable[int]) -> list[WorkingEntry]:
 
 
 def as_entry(put: WorkingBody, seq: int, user: str | None) -> WorkingEntry:
-    slot = next(slot for slot in put.slots if slot.seq == seq)
+    slot = {slot.seq: slot for slot in put.slots}[seq]
     return WorkingEntry(
         key=slot.key,
         value=put.value,

@@ -1,0 +1,195 @@
+"""Looking at an agent: its turns, working memory, records and handoffs, and the file tree made of them."""
+
+from typing import Annotated
+
+import typer
+
+from memvouch.api.agent import Agent
+from memvouch.cli.arguments import argument, flag, option, read_file
+from memvouch.cli.errors import ExitStatus
+from memvouch.cli.invocation import Invocation
+from memvouch.cli.registry import Commands
+from memvouch.cli.text import as_json, counted, styled
+from memvouch.cli.views import show_report
+from memvouch.mind.projections.tree_check import verify_tree
+from memvouch.model.agent_state import Handoff
+from memvouch.model.errors import NotFound
+from memvouch.model.ids import AGENT
+
+Name = Annotated[str, argument("AGENT", "The agent's name.")]
+Folder = Annotated[str, argument("FOLDER", "The tree's folder.")]
+SeenBy = Annotated[str | None, option("ID", "Only what this user's turns may see.")]
+With = Annotated[str | None, option("ID", "With this user. Default: the agent's own.")]
+Limit = Annotated[int | None, option("N", "The newest N. A large one reaches the archive.")]
+
+
+def register(app: Commands) -> None:
+    agent = app.group("agent", "Look at an agent's turns, working memory, records and handoffs.")
+    agent.add(list_agents, "list")
+    for command in (show, turns, working, episodic, emotional, behavioral, handoffs, inbox, decay, export, verify):
+        agent.add(command)
+
+
+def list_agents(cli: Invocation) -> None:
+    """List the agents."""
+    names = [actor.removeprefix(AGENT) for actor in cli.store("empty").actors() if actor.startswith(AGENT)]
+    cli.out.listing(names, (), lambda name: (name,), empty="There are no agents yet.")
+
+
+def show(cli: Invocation, name: Name, user: SeenBy = None) -> None:
+    """Show where an agent stands."""
+    agent = _agent(cli, name)
+    emotion, behavior = (
+        next(iter(agent.emotional(1, user=user)), None),
+        next(iter(agent.behavioral(1, user=user)), None),
+    )
+    snapshot, bootstrap = agent.working(user).snapshot(), None if user is None else agent.bootstrap(user)
+    counts = {"inbox": len(agent.inbox(user)), "open_turns": len(agent.open_buffers(user))}
+    cli.out.record(
+        {"emotion": emotion, "behavior": behavior, "working": snapshot, "bootstrap": bootstrap, **counts},
+        {
+            "Emotion": emotion and (emotion.r, emotion.g, emotion.b),
+            "Tendency": behavior and behavior.tendency,
+            "Atmosphere": bootstrap and bootstrap.interpersonal_atmosphere,
+            "Intent": bootstrap and bootstrap.previous_intent,
+            "Profile": bootstrap and bootstrap.user_profile,
+            "Working memory": f"{counted(len(snapshot.entries), 'entry', 'entries')} at tick {snapshot.tick}",
+            "Inbox": counted(counts["inbox"], "handoff"),
+            "Open turns": counts["open_turns"],
+        },
+    )
+
+
+def turns(
+    cli: Invocation,
+    name: Name,
+    user: Annotated[str, option("ID", "The user.")],
+    limit: Annotated[int, option("N", "The newest N. Default: 20.")] = 20,
+    thread: Annotated[str | None, option("NAME", "Only this conversation.")] = None,
+) -> None:
+    """Show the turns with a user, oldest first."""
+    cli.out.listing(
+        reversed(_agent(cli, name).get_recent_history(user, limit, thread)),
+        ("Time", "Atmosphere", "Intent", "Turn"),
+        lambda turn: (
+            f"{turn.at:%Y-%m-%d %H:%M}",
+            turn.interpersonal_atmosphere,
+            turn.active_intent,
+            f"> {turn.text}\n{turn.response or '(no reply)'}",
+        ),
+        empty="There are no turns with this user.",
+    )
+
+
+def working(cli: Invocation, name: Name, user: With = None) -> None:
+    """Show a working memory."""
+    cli.out.listing(
+        _agent(cli, name).working(user).snapshot().entries,
+        ("Key", "Version", "Touched", "Pinned", "Value"),
+        lambda entry: (entry.key, entry.version, entry.last_touched_tick, entry.pinned, as_json(entry.value)),
+        empty="This working memory is empty.",
+    )
+
+
+def episodic(cli: Invocation, name: Name, user: SeenBy = None, limit: Limit = None) -> None:
+    """Show episodic events, oldest first."""
+    cli.out.listing(
+        _agent(cli, name).episodic(limit, user=user),
+        ("Time", "User", "Type", "Payload"),
+        lambda event: (_time(event.timestamp), event.user, event.type, event.payload),
+        empty="There are no events.",
+    )
+
+
+def emotional(cli: Invocation, name: Name, user: SeenBy = None, limit: Limit = None) -> None:
+    """Show emotional snapshots, oldest first."""
+    cli.out.listing(
+        _agent(cli, name).emotional(limit, user=user),
+        ("Time", "User", "R", "G", "B", "Intensity"),
+        lambda each: (_time(each.timestamp), each.user, each.r, each.g, each.b, each.intensity),
+        empty="There are no emotional snapshots.",
+    )
+
+
+def behavioral(cli: Invocation, name: Name, user: SeenBy = None, limit: Limit = None) -> None:
+    """Show behaviour snapshots, oldest first."""
+    cli.out.listing(
+        _agent(cli, name).behavioral(limit, user=user),
+        ("Time", "User", "Tendency", "Intensity"),
+        lambda each: (_time(each.timestamp), each.user, each.tendency, each.intensity),
+        empty="There are no behaviour snapshots.",
+    )
+
+
+def handoffs(cli: Invocation, name: Name, user: SeenBy = None, limit: Limit = None) -> None:
+    """Show the handoffs that an agent sent or received."""
+    _show_handoffs(cli, _agent(cli, name).handoffs(limit, user=user), "There are no handoffs.")
+
+
+def inbox(cli: Invocation, name: Name, user: SeenBy = None) -> None:
+    """Show the handoffs that wait for an agent."""
+    _show_handoffs(cli, _agent(cli, name).inbox(user), "The inbox is empty.")
+
+
+def decay(cli: Invocation, name: Name, user: With = None) -> None:
+    """Show memories' retention scores, lowest first. Erases nothing."""
+    cli.out.listing(
+        _agent(cli, name).retention_scores(user),
+        ("Score", "Days", "Relevance", "Recalls", "Intensity", "Memory"),
+        lambda s: (s.score, int(s.age_days), s.relevance, s.recalls, s.emotional_intensity, s.memory_id),
+        empty="There is nothing here that can decay.",
+    )
+
+
+def export(
+    cli: Invocation,
+    name: Name,
+    folder: Folder,
+    user: With = None,
+    lattice: Annotated[bool, flag("--lattice", "Add the lattice.")] = False,
+    mirror: Annotated[bool, flag("--mirror", "Add the mirror.")] = False,
+) -> None:
+    """Write the chain and an agent's records as plain files."""
+    tree = _agent(cli, name).export_tree(folder, user=user, lattice=lattice or None, mirror=mirror or None)
+    cli.out.result(tree, f"Exported {counted(tree.episodes, 'episode')} to {tree.folder}.")
+
+
+def verify(
+    cli: Invocation,
+    folder: Folder,
+    public_key: Annotated[str | None, option("FILE", "Also check that the store with this key signed it.")] = None,
+) -> None:
+    """Check an exported tree. Needs no store."""
+    report = verify_tree(folder, None if public_key is None else read_file(public_key))
+    if not report.ok:
+        show_report(cli.out, report)
+        raise typer.Exit(ExitStatus.INTEGRITY)
+    finding = "is consistent. Pass --public-key to check who made it" if public_key is None else "is intact and signed"
+    cli.out.result(report, styled(f"Verified {counted(report.episodes, 'episode')}: the tree {finding}.", "green"))
+
+
+def _agent(cli: Invocation, name: str) -> Agent:
+    store = cli.store()
+    agent = store.agent(name.removeprefix(AGENT))
+    if agent.id not in store.actors():
+        raise NotFound("agent_not_found", "This store knows no agent of that name. See: memvouch agent list")
+    return agent
+
+
+def _show_handoffs(cli: Invocation, shown: list[Handoff], empty: str) -> None:
+    def row(handoff: Handoff) -> tuple[object, ...]:
+        work = [
+            handoff.reason,
+            *([f"Goal: {handoff.goal}"] if handoff.goal else []),
+            *(f"Open: {item}" for item in handoff.open_items),
+            *(f"Memory: {memory.text}" for memory in handoff.memories),
+        ]
+        parties = (handoff.from_agent, handoff.to_agent, handoff.user)
+        state = "accepted" if handoff.accepted_at else "waiting"
+        return handoff.handoff_id, *parties, handoff.calibration.risk, state, "\n".join(work)
+
+    cli.out.listing(shown, ("Id", "From", "To", "User", "Risk", "State", "Work"), row, empty=empty)
+
+
+def _time(stamp: str) -> str:
+    return f"{stamp[:4]}-{stamp[4:6]}-{stamp[6:8]} {stamp[8:10]}:{stamp[10:12]}Z"

@@ -1,0 +1,77 @@
+"""Erasing what has decayed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from fnmatch import fnmatchcase
+
+from memvouch.ledger.view import SPACE, View, pages
+from memvouch.mind.decay.score import Usage
+from memvouch.mind.decay.survey import Candidate, Survey
+from memvouch.mind.services import Services
+from memvouch.model.agent_state import RetentionScore
+from memvouch.model.bodies import MemoryBody
+from memvouch.steward.eraser import Order
+from memvouch.steward.lineage import Doomed
+
+UsageOf = Callable[[Sequence[str]], Mapping[str, tuple[int, int, int]]]
+"""From memory ids to the recalls, successes and failures of those that have any. Called outside any transaction."""
+
+_SUBJECTS_PER_COMMIT = 500
+
+
+class Decay:
+    def __init__(self, services: Services, usage_of: UsageOf) -> None:
+        self._ledger = services.ledger
+        self._eraser = services.eraser
+        self._settings = services.config.agents.decay
+        self._usage_of = usage_of
+
+    def scores(self, space_name: str) -> list[RetentionScore]:
+        """Of the space's memories, lowest first, whether or not decay is on there."""
+        with self._ledger.view() as view:
+            space = view.id_of(SPACE, space_name)
+            candidates = Survey(view, space).memories() if space else []
+        return sorted(self._score(candidates), key=lambda score: score.score)
+
+    def run(self) -> int:
+        candidates = self._candidates() if self._settings.spaces else []
+        faded = {s.memory_id for s in self._score(candidates) if s.score < self._settings.erase_below}
+        # A snapshot stays while it lends its intensity to something else, or that would drop at the next run.
+        faded -= {c.emotion.header.subject for c in candidates if c.emotion and c.subject not in faded}
+        by_subject = {candidate.subject: candidate for candidate in candidates if candidate.subject in faded}
+        return sum(self._erase(page, by_subject) for page in pages(by_subject.values(), _SUBJECTS_PER_COMMIT))
+
+    def _candidates(self) -> list[Candidate]:
+        found: list[Candidate] = []
+        with self._ledger.view() as view:
+            for space, name in sorted(view.tenant.names.all(view.session, SPACE).items()):
+                if any(fnmatchcase(name, pattern) for pattern in self._settings.spaces):
+                    survey = Survey(view, space)
+                    found += [*survey.memories(), *survey.agent_records()]
+        return found
+
+    def _score(self, candidates: list[Candidate]) -> list[RetentionScore]:
+        memory_ids = [each.subject for each in candidates if each.newest.header.kind == MemoryBody.kind]
+        usage, now = self._usage_of(memory_ids) if memory_ids else {}, self._ledger.clock()
+        return [each.scored(self._settings, Usage(*usage.get(each.subject, ())), now) for each in candidates]
+
+    def _erase(self, page: list[Candidate], faded: Mapping[str, Candidate]) -> int:
+        gone: set[str] = set()
+
+        def select(view: View, doomed: Doomed, now: datetime) -> None:
+            for candidate in page:
+                trial = Doomed(view)
+                trial.add_subjects([candidate.subject])
+                trial.follow_lineage()
+                if _takes_only(trial, faded):
+                    doomed.add(trial.episodes.values())
+                    gone.update(subject for subject in trial.subjects if subject in faded)
+
+        self._eraser.erase(Order(selection=select, reason="decay"))
+        return len(gone)
+
+
+def _takes_only(trial: Doomed, faded: Mapping[str, Candidate]) -> bool:
+    """Erasure follows lineage, so a memory stays while one made from it does, or if it has been written since."""
+    memories = (episode for episode in trial.episodes.values() if episode.header.kind == MemoryBody.kind)
+    return all(e.header.subject in faded and e.seq <= faded[e.header.subject].newest.seq for e in memories)

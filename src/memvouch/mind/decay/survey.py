@@ -1,0 +1,89 @@
+"""Finding what can decay in a space, and the emotion under which each thing was recorded."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from memvouch.ledger.episode import Episode, Record
+from memvouch.ledger.view import View
+from memvouch.mind.decay.score import Usage, relevance, retention
+from memvouch.mind.state.bodies import BehaviorBody, EmotionBody, EventBody
+from memvouch.model.agent_settings import DecaySettings
+from memvouch.model.agent_state import RetentionScore
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.requests import DEFAULT_PRIORITY
+
+Snapshot = Record[EmotionBody]
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    newest: Episode  # Of a memory, or the only one of an event or snapshot.
+    since: datetime
+    priority: float
+    emotion: Snapshot | None  # What its author felt then, by the snapshots in the same space.
+
+    @property
+    def subject(self) -> str:
+        return self.newest.header.subject
+
+    def scored(self, settings: DecaySettings, usage: Usage, now: datetime) -> RetentionScore:
+        age_days = max((now - self.since) / timedelta(days=1), 0.0)
+        relevant, intensity = (
+            relevance(self.priority, usage),
+            self.emotion.body.emotion.intensity if self.emotion else 0,
+        )
+        return RetentionScore(
+            memory_id=self.subject,
+            score=retention(settings, age_days, relevant, usage.recalls, intensity),
+            age_days=age_days,
+            relevance=relevant,
+            recalls=usage.recalls,
+            emotional_intensity=intensity,
+        )
+
+
+class Survey:
+    def __init__(self, view: View, space: str) -> None:
+        self._view = view
+        self._space = space
+        self._emotions: defaultdict[str | None, list[Snapshot]] = defaultdict(list)
+        for snapshot in sorted(view.in_space(EmotionBody, space), key=lambda record: record.header.time):
+            self._emotions[snapshot.header.actor].append(snapshot)
+
+    def memories(self) -> list[Candidate]:
+        """All but the pinned and the keyed. A memory's age counts from its last write, or from a later `at`."""
+        found: dict[str, Candidate] = {}
+        exempt: set[str] = set()
+        for record in self._view.in_space(MemoryBody, self._space):
+            body, subject = record.body, record.header.subject
+            if body.pinned or body.key is not None:
+                exempt.add(subject)
+            earlier = found[subject].priority if subject in found else DEFAULT_PRIORITY
+            found[subject] = self._candidate(
+                record, max(record.header.time, body.at), body.salience.get("priority", earlier)
+            )
+        return [candidate for subject, candidate in found.items() if subject not in exempt]
+
+    def agent_records(self) -> Iterator[Candidate]:
+        """Events and snapshots, but not the newest snapshots, which are an agent's present state."""
+        view, space = self._view, self._space
+        behaviors = list(view.in_space(BehaviorBody, space))
+        present = {record.header.actor: record.seq for record in behaviors}.values()
+        records = [*view.in_space(EventBody, space), *(record for record in behaviors if record.seq not in present)]
+        yield from (self._candidate(record, record.header.time) for record in records)
+        for snapshots in self._emotions.values():
+            past = sorted(snapshots, key=lambda record: record.seq)[:-1]
+            yield from (Candidate(_bare(record), record.header.time, DEFAULT_PRIORITY, record) for record in past)
+
+    def _candidate(self, episode: Episode, since: datetime, priority: float = DEFAULT_PRIORITY) -> Candidate:
+        snapshots = self._emotions.get(episode.header.actor, [])
+        position = bisect_right(snapshots, episode.header.time, key=lambda record: record.header.time)
+        return Candidate(_bare(episode), since, priority, snapshots[position - 1] if position else None)
+
+
+def _bare(episode: Episode) -> Episode:
+    """Without its body, so that a large space's texts are not all held at once."""
+    return Episode(episode.header, episode.hash)
