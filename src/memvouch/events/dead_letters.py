@@ -40,13 +40,16 @@ def read(view: View, sink: str | None = None) -> Iterator[DeadLetter]:
         after = rows[-1][:2]
 
 
-def first_queued(view: View, sink: str, after: int = 0) -> DeadLetter | None:
-    row = view.session.row(
-        f"SELECT {_COLUMNS} FROM mv_dead_letters WHERE tenant = :tenant AND sink = ? AND queued = 1 AND seq > ? "
-        "ORDER BY seq LIMIT 1",
-        *(sink, after),
-    )
-    return None if row is None else _open(view, *row)
+def first_queued(view: View, sink: str) -> int | None:
+    query = "SELECT min(seq) FROM mv_dead_letters WHERE tenant = :tenant AND sink = ? AND queued = 1"
+    seq: int | None = view.session.column(query, sink)[0]
+    return seq
+
+
+def get(view: View, sink: str, seq: int) -> DeadLetter:
+    condition, values = _selecting(sink, seq)
+    [row] = view.session.rows(f"SELECT {_COLUMNS} FROM mv_dead_letters WHERE {condition}", *values)
+    return _open(view, *row)
 
 
 def queue(session: Session, sink: str | None, seq: int | None) -> int:
@@ -54,7 +57,11 @@ def queue(session: Session, sink: str | None, seq: int | None) -> int:
     return len(session.rows(f"UPDATE mv_dead_letters SET queued = 1 WHERE {condition} RETURNING seq", *values))
 
 
-def note_failed_retry(work: UnitOfWork, sink: str, seq: int, reason: str) -> None:
+def record_retry(work: UnitOfWork, sink: str, seq: int, reason: str | None) -> None:
+    """With no `reason` for a failure, the letter has been delivered."""
+    if reason is None:
+        discard(work.session, sink, seq)
+        return
     condition, values = _selecting(sink, seq)
     work.session.run(
         f"UPDATE mv_dead_letters SET queued = 0, attempts = attempts + 1, reason = ?, failed_us = ? WHERE {condition}",

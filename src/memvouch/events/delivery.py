@@ -9,18 +9,18 @@ import random
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from memvouch.events import dead_letters
 from memvouch.events.bookmarks import Bookmark, Place
-from memvouch.events.log import last_pruned, named, scan
+from memvouch.events.log import named, pruned_beyond, scan
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.outbox import StoredEvent
-from memvouch.model.errors import MemvouchError
+from memvouch.model.errors import IntegrityError, MemvouchError
 from memvouch.model.event_settings import EventSettings
-from memvouch.model.events import DeadLetter, Event
+from memvouch.model.events import Event
 from memvouch.model.time import to_micros
 from memvouch.runtime.metrics import metrics
 from memvouch.runtime.tracing import span
@@ -50,19 +50,16 @@ class Delivery:
             through = view.head.event_seq
             if not self.bookmark.look(view):
                 return
-            letter = dead_letters.first_queued(view, self.name)
-        if (letter or self._is_due(through)) and self.bookmark.claim():
+            has_letters = dead_letters.first_queued(view, self.name) is not None
+        if (has_letters or self._is_due(through)) and self.bookmark.claim():
             try:
                 with self.receiver() as send:
-                    self._deliver(send, through, has_letters=letter is not None)
+                    self._deliver(send, through, has_letters=has_letters)
             finally:
                 self.bookmark.save(release=True)
 
     def _deliver(self, send: Handler, through: int, *, has_letters: bool) -> None:
-        retried = 0
-        while has_letters and not self.stopped and (letter := self._next_letter(retried)):
-            self._retry(send, letter)
-            retried = letter.event.seq
+        while has_letters and not self.stopped and self._retry_a_letter(send):
             if not self.bookmark.save(release=False):
                 return
         while self._is_due(through):
@@ -81,8 +78,7 @@ class Delivery:
         with self.ledger.view() as view:
             stored, cursor = scan(view, after, self.topic, _PAGE_EVENTS)
             events, directory = [named(view, event) for event in stored], view.head.directory
-            is_behind = view.head.event_seq - after > 1 and (not stored or stored[0].seq > after + 1)
-            if is_behind and after < (pruned := last_pruned(view)):
+            if pruned := pruned_beyond(view, after):  # Pruning waits for sinks, but not for subscribers elsewhere.
                 logger.warning("Events %d to %d were pruned before %s had them.", after + 1, pruned, self.name)
         deadline = time.monotonic() + _PAGE_SECONDS
         for original, event in zip(stored, events, strict=True):
@@ -94,14 +90,15 @@ class Delivery:
 
     def _settle(self, send: Handler, original: StoredEvent, event: Event) -> bool:
         """Whether the event is now delivered or dead. If not, the bookmark says when to try again."""
-        attempts = self.bookmark.place.attempts
+        place = self.bookmark.place
+        attempts = place.attempts if place.cursor == event.seq - 1 else 0
         while reason := self._attempt(send, event):
             attempts += 1
             if attempts >= self.settings.max_attempts:
                 self._give_up(original, attempts, reason)
                 break
             if attempts > 1 or self.stopped:
-                retry_us = to_micros(self.ledger.clock()) + round(pause_after(attempts, self.settings) * 1e6)
+                retry_us = to_micros(self.ledger.clock()) + round(_pause_after(attempts, self.settings) * 1e6)
                 self.bookmark.place = Place(event.seq - 1, attempts, reason, retry_us)
                 return False
         self.bookmark.place = Place(event.seq)
@@ -112,16 +109,17 @@ class Delivery:
         metrics().deliveries.labels("dead_letter").inc()
         logger.error("Event %d is now a dead letter for %s. See `memvouch events dead list`.", event.seq, self.name)
 
-    def _next_letter(self, after: int) -> DeadLetter | None:
+    def _retry_a_letter(self, send: Handler) -> bool:
+        """False if none is queued."""
         with self.ledger.view() as view:
-            return dead_letters.first_queued(view, self.name, after)
-
-    def _retry(self, send: Handler, letter: DeadLetter) -> None:
-        seq = letter.event.seq
-        if reason := self._attempt(send, letter.event):
-            self.ledger.commit(lambda work: dead_letters.note_failed_retry(work, self.name, seq, reason))
-        else:
-            self.ledger.commit(lambda work: dead_letters.discard(work.session, self.name, seq))
+            if (seq := dead_letters.first_queued(view, self.name)) is None:
+                return False
+            letter = None
+            with suppress(IntegrityError):  # A damaged one must leave the queue too, or it would hold up the rest.
+                letter = dead_letters.get(view, self.name, seq)
+        reason = self._attempt(send, letter.event) if letter else "damaged"
+        self.ledger.commit(lambda work: dead_letters.record_retry(work, self.name, seq, reason))
+        return True
 
     def _attempt(self, send: Handler, event: Event) -> str | None:
         """Why it failed, if it did. An exception's text could hold anything, so it goes nowhere."""
@@ -140,7 +138,7 @@ class Delivery:
         return None
 
 
-def pause_after(attempts: int, settings: EventSettings) -> float:
+def _pause_after(attempts: int, settings: EventSettings) -> float:
     """In seconds. The jitter keeps those that failed together from coming back together."""
     doublings = min(max(attempts - 2, 0), 64)
     return min(settings.backoff_seconds * 2.0**doublings, settings.max_backoff_seconds) * random.uniform(0.5, 1)

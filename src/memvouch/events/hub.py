@@ -168,7 +168,7 @@ class EventHub(Part):
 
 
 def calling(handler: Handler) -> Receiver:
-    if not callable(handler) or inspect.iscoroutinefunction(handler):
+    if not callable(handler) or any(map(inspect.iscoroutinefunction, (handler, type(handler).__call__))):
         raise InvalidInput(
             "invalid_handler",
             "The handler must be a plain function that takes an event. To reach a coroutine, pass a function that "

@@ -17,7 +17,7 @@ _ROWS_PER_PRUNING = 5000  # Writers wait for each.
 
 def read_page(view: View, after: int, topic: str, limit: int | None) -> EventPage:
     """`after=0` starts at the oldest event that is kept."""
-    if 0 < after < (pruned := last_pruned(view)):
+    if after and (pruned := pruned_beyond(view, after)):
         raise InvalidInput(
             "cursor_pruned",
             f"Events {after + 1} to {pruned} have been pruned. Read on from the oldest that is kept with after=0, and "
@@ -44,6 +44,15 @@ def unbroken(view: View, after: int) -> Iterator[StoredEvent]:
         raise _missing(previous + 1)
 
 
+def pruned_beyond(view: View, cursor: int) -> int | None:
+    """The last event that was pruned, if a reader at this cursor has missed it."""
+    [oldest_row] = view.session.column("SELECT min(last_seq) FROM mv_outbox WHERE tenant = :tenant")
+    if oldest_row is not None and oldest_row <= cursor:  # The usual case, in which no row need be opened.
+        return None
+    pruned = last_pruned(view)
+    return pruned if pruned > cursor else None
+
+
 def last_pruned(view: View) -> int:
     oldest = next(read_events(view, 0), None)
     return view.head.event_seq if oldest is None else oldest.seq - 1
@@ -52,7 +61,7 @@ def last_pruned(view: View) -> int:
 def named(view: View, event: StoredEvent) -> Event:
     # The time is part of the id because a restored backup uses some numbers a second time.
     digest = view.tenant.hasher.digest(("event", event.seq, to_micros(event.at)))
-    payload = with_names(event.payload, view.name_of)
+    payload = with_names(event.topic, event.payload, view.name_of)
     return Event(seq=event.seq, id=f"evt_{digest.hex()}", topic=event.topic, at=event.at, payload=payload)
 
 

@@ -1,0 +1,91 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.resilience.observed_run import TRACE_ID
+
+CONTENT = ("pelican", "kim@", "4111 1111", "heron", "egret", "ibis", "stork", "crane", "avocet", "plover")
+NAMES = ("zenobia", "aviary", "intruder")
+STAGES = [
+    "memory_steward.space_resolver.resolve",
+    "memory_steward.redaction_coordinator.apply",
+    "memory_steward.encoder.embed",
+    "memory_steward.deduplication_engine.search",
+    "memory_steward.commit_manager.commit",
+]
+
+
+@pytest.fixture(scope="module")
+def observed(tmp_path_factory, pytestconfig):
+    command = [sys.executable, "-m", "tests.resilience.observed_run", tmp_path_factory.mktemp("observed") / "store"]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MEMVOUCH_", "OTEL_"))}
+    finished = subprocess.run(command, stdout=subprocess.PIPE, check=True, cwd=pytestconfig.rootpath, env=environment)
+    return json.loads(finished.stdout)
+
+
+def span_of(observed, trace_id, name="memory_steward.orchestrator.write"):
+    spans = (span for span in observed["spans"] if span["name"] == name)
+    return next(span for span in spans if span["attributes"].get("cognitive_trace_id") == trace_id)
+
+
+def test_a_write_is_one_span_with_a_child_for_each_stage_in_the_callers_trace(observed):
+    write = span_of(observed, TRACE_ID)
+
+    stages = [span for span in observed["spans"] if span["parent_id"] == write["context"]["span_id"]]
+
+    assert [span["name"] for span in stages] == STAGES
+    assert {span["context"]["trace_id"] for span in [write, *stages]} == {f"0x{TRACE_ID}"}
+    assert {"space_id", "actor_id", "content_hash"} <= write["attributes"].keys()
+
+
+def test_the_trace_goes_on_through_events_and_their_delivery(observed):
+    traced = [
+        event["topic"].rpartition(".")[2] for event in observed["events"] if TRACE_ID in event["payload"].values()
+    ]
+    delivery = span_of(observed, TRACE_ID, "memory_steward.event_publisher.deliver")
+
+    assert traced == ["initiated", "space_resolved", "redacted", "committed"]
+    assert delivery["context"]["trace_id"] == f"0x{TRACE_ID}"
+
+
+def test_a_write_inside_a_span_is_its_child_and_a_merge_has_its_score(observed):
+    [request] = [span for span in observed["spans"] if span["name"] == "request"]
+
+    write = span_of(observed, "inside")
+
+    assert write["parent_id"] == request["context"]["span_id"]
+    assert write["attributes"]["similarity_score"] == 1
+
+
+def test_a_failure_shows_as_its_code(observed):
+    assert span_of(observed, "denied")["status"] == {"status_code": "ERROR", "description": "access_denied"}
+
+
+@pytest.mark.parametrize(
+    ("signal", "proof"), [("spans", "ValueError"), ("metrics", 'status="denied"'), ("log", "detector for custom")]
+)
+def test_no_content_and_no_name_can_be_observed(observed, signal, proof):
+    text = str(observed[signal])
+
+    assert proof in text
+    assert [word for word in CONTENT + NAMES if word in text] == []
+
+
+@pytest.mark.parametrize("signal", ["events", "dead_letters"])
+def test_events_name_the_actor_and_the_space_and_nothing_else(observed, signal):
+    events = [each.get("event", each) for each in observed[signal]]
+    assert "zenobia" in [event["payload"].get("actor_id") for event in events]
+
+    rest = str([{**event["payload"], "actor_id": None, "space_id": None} for event in events])
+
+    assert [word for word in CONTENT if word in str(observed[signal])] == []
+    assert [word for word in NAMES if word in rest] == []
+
+
+def test_a_program_that_asks_for_nothing_imports_no_client():
+    script = "import memvouch, sys; print(*{'opentelemetry', 'prometheus_client', 'redis'} & sys.modules.keys())"
+
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split() == []
