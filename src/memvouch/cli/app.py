@@ -27,14 +27,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     words = [_redecoded(word) for word in (sys.argv[1:] if arguments is None else arguments)]
     try:
-        status = build_app()(words or ["--help"], prog_name="memvouch", standalone_mode=False)
+        return run(build_app(), words or ["--help"])
     except KeyboardInterrupt:
         return ExitStatus.INTERRUPTED
     except Exception as error:
         if os.environ.get("MEMVOUCH_DEBUG"):
             raise
         return report(error, Output())
-    return int(status or ExitStatus.DONE)
+
+
+def run(app: typer.Typer, words: Sequence[str]) -> int:
+    return int(app(words, prog_name="memvouch", standalone_mode=False) or ExitStatus.DONE)
 
 
 def build_app() -> typer.Typer:

@@ -1,9 +1,11 @@
 """What every command is given: the shared options, the store that they name, and somewhere to print."""
 
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from functools import cached_property
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -18,6 +20,8 @@ from memvouch.model.ids import AGENT, check_actor_id
 # What to do where there is no store. "empty" stands an empty one in, but only for the default location, because one
 # that was typed may have been mistyped. "pretend" always does.
 IfMissing = Literal["fail", "create", "empty", "pretend"]
+
+T = TypeVar("T")
 
 _PANEL = "Shared options"
 
@@ -64,14 +68,18 @@ class Invocation:
             self._store = self._store or self._open(self.options.store, create=if_missing == "create")
         except NotFound:
             if if_missing == "pretend" or (if_missing == "empty" and self.options.store is None):
-                return self._closing.enter_context(memvouch.open(":memory:", embedder="none"))
+                return self._stand_in
             raise
         return self._store
 
+    def write(self, change: Callable[[Store], T]) -> T:
+        """Where there is no store yet, the change is rehearsed first, so that bad input leaves none behind."""
+        result = change(self.store("pretend"))
+        return result if self._store is not None else change(self.store("create"))
+
     def actor(self, if_missing: IfMissing = "fail") -> Actor:
         """The handle that `--actor` names: a person's, or an agent's."""
-        store, name = self.store(if_missing), self.options.actor
-        return store.agent(name.removeprefix(AGENT)) if name.startswith(AGENT) else store.actor(name)
+        return self.store(if_missing).handle(self.options.actor)
 
     def agent(self, if_missing: IfMissing = "fail") -> Agent:
         if not self.options.actor.startswith(AGENT):
@@ -90,6 +98,10 @@ class Invocation:
 
     def close(self) -> None:
         self._closing.close()
+
+    @cached_property
+    def _stand_in(self) -> Store:
+        return self._closing.enter_context(memvouch.open(":memory:", embedder="none", config=self.options.config))
 
     def _open(self, location: str | None, *, create: bool) -> Store:
         options = self.options

@@ -6,7 +6,7 @@ Every value passes through `styled` or `as_json`, so stored text is never taken 
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from typing import TypeVar
 
@@ -101,6 +101,10 @@ class Output:
 
     def error(self, heading: str, message: str) -> None:
         self._notices.print(Text.assemble(styled(heading, "bold red"), ": ", styled(message)))
+
+    def working(self, activity: str) -> AbstractContextManager[object]:
+        """A spinner on a terminal, for work that cannot say how far it has come."""
+        return self._notices.status(activity, spinner="line") if self._notices.is_terminal else nullcontext()
 
     @contextmanager
     def progress(self, activity: str) -> Iterator[Callable[[int, int], None]]:

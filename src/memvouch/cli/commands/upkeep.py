@@ -13,7 +13,7 @@ def register(app: Commands) -> None:
 
 def maintain(cli: Invocation) -> None:
     """Erase what has expired, fill in vectors and finish purges."""
-    with cli.out.progress("Maintaining"):
+    with cli.out.working("Maintaining"):
         maintenance = cli.store().maintain()
     jobs = {job.replace("_", " ").capitalize(): f"{count:,}" for job, count in maintenance.done.items()}
     purged = "yes" if maintenance.purged else "not yet: erased bytes may still be in the database's files"
@@ -23,7 +23,7 @@ def maintain(cli: Invocation) -> None:
 def rebuild(cli: Invocation) -> None:
     """Derive the indexes from the ledger again."""
     store = cli.store()
-    with cli.out.progress("Rebuilding"):
+    with cli.out.working("Rebuilding"):
         store.rebuild()
     episodes = store.status().episodes
     cli.out.result({"episodes": episodes}, f"Rebuilt the indexes from {counted(episodes, 'episode')}.")

@@ -1,0 +1,113 @@
+"""Checking a store, and the statements and keys that prove what it held."""
+
+from typing import Annotated
+
+import typer
+
+from memvouch import verify_receipt
+from memvouch.cli.arguments import MemoryId, argument, option, read_file, read_statements
+from memvouch.cli.errors import ExitStatus
+from memvouch.cli.invocation import Invocation
+from memvouch.cli.registry import Commands
+from memvouch.cli.text import styled
+from memvouch.cli.views import receipt_fields, show_report
+from memvouch.model.errors import IntegrityError, InvalidInput
+from memvouch.model.proofs import Problem, Report
+
+
+def register(app: Commands) -> None:
+    app.add(verify)
+    app.add(checkpoint)
+    receipt = app.group("receipt", "Show a memory's receipts, or check one offline.")
+    receipt.add(show_receipts, "show")
+    receipt.add(verify_offline, "verify")
+    key = app.group("key", "Print the public key, or rotate a key.")
+    key.add(public)
+    rotate = key.group("rotate", "Start using a new key.")
+    rotate.add(signing)
+    rotate.add(master)
+
+
+def verify(
+    cli: Invocation,
+    checkpoint: Annotated[str | None, option("FILE", "Also check that nothing this vouches for is gone.")] = None,
+) -> None:
+    """Check that nothing in the store was changed, forged or dropped."""
+    statements = [] if checkpoint is None else read_statements(checkpoint)
+    if len(statements) > 1:
+        raise InvalidInput("invalid_statement", f"{checkpoint} holds several statements. Pass a file with one.")
+    try:
+        store = cli.store()
+    except IntegrityError as refusal:
+        report = Report(ok=False, episodes=0, problems=(Problem(code=refusal.code, message=refusal.message),))
+    else:
+        with cli.out.working("Verifying"):
+            report = store.verify(*statements)
+    show_report(cli.out, report)
+    if not report.ok:
+        raise typer.Exit(ExitStatus.INTEGRITY)
+
+
+def checkpoint(cli: Invocation) -> None:
+    """Print a signed statement of where the ledger ends.
+
+    Keep it away from the store. Later, verify --checkpoint FILE shows whether the store was rolled back.
+    """
+    cli.out.json(cli.store().checkpoint())
+
+
+def show_receipts(cli: Invocation, memory_id: MemoryId) -> None:
+    """Show the receipt of each of a memory's versions.
+
+    Save them with --json to check them later.
+    """
+    receipts = cli.actor().receipts(memory_id)
+    if cli.out.as_json:
+        cli.out.json(receipts)
+        return
+    for position, receipt in enumerate(receipts):
+        if position:
+            cli.out.lines("")
+        cli.out.fields(receipt_fields(receipt))
+
+
+def verify_offline(
+    cli: Invocation,
+    file: Annotated[str, argument("FILE", "Receipts or a checkpoint, as JSON; - reads standard input.")],
+    public_key: Annotated[str, option("FILE", "What `memvouch key public` printed.")],
+) -> None:
+    """Check the signature on a receipt or checkpoint. Needs no store."""
+    key = read_file(public_key)
+    if b"BEGIN PUBLIC KEY" not in key:
+        raise InvalidInput("invalid_public_key", f"{public_key} is no PEM public key. Save `memvouch key public`.")
+    statements = read_statements(file)
+    invalid = [position for position, each in enumerate(statements, 1) if not verify_receipt(each, key)]
+    which = f" (number {', '.join(map(str, invalid))} of {len(statements)})" if len(statements) > 1 else ""
+    cli.out.result(
+        {"ok": not invalid, "checked": len(statements), "invalid": invalid},
+        styled(f"Not valid{which}: it was changed, or another store signed it.", "bold red")
+        if invalid
+        else styled("Valid: signed under this key, and unchanged.", "green"),
+    )
+    if invalid:
+        raise typer.Exit(ExitStatus.INTEGRITY)
+
+
+def public(cli: Invocation) -> None:
+    """Print the key that checks all receipts and checkpoints."""
+    pem = cli.store().public_key
+    cli.out.result({"public_key": pem}, pem.strip())
+
+
+def signing(cli: Invocation) -> None:
+    """Sign with a new key. Earlier receipts stay valid."""
+    key_id = cli.store().rotate_signing_key()
+    cli.out.result({"key_id": key_id}, f"Signing with key {key_id} from now on. The public key is unchanged.")
+
+
+def master(cli: Invocation) -> None:
+    """Add a master key, and wrap this tenant's keys with it."""
+    store = cli.store()
+    key_id = store.rotate_master_key()
+    cli.out.result({"key_id": key_id}, f"The master key is now {key_id}.")
+    cli.out.notice(f"Back up {store.status().key_file} again: older copies of it no longer open this store.")

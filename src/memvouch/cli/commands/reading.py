@@ -1,0 +1,97 @@
+"""Finding and showing memories."""
+
+from typing import Annotated
+
+from memvouch.cli import views
+from memvouch.cli.arguments import (
+    AsOf,
+    Key,
+    KeySpace,
+    KindOf,
+    OptionalId,
+    Since,
+    Spaces,
+    Thread,
+    Until,
+    Where,
+    argument,
+    filters,
+    flag,
+    option,
+    text_or_input,
+)
+from memvouch.cli.invocation import Invocation
+from memvouch.cli.registry import Commands
+from memvouch.model.errors import InvalidInput
+
+
+def register(app: Commands) -> None:
+    app.add(recall)
+    app.add(list_memories, "list")
+    app.add(get)
+    app.add(history)
+
+
+def recall(
+    cli: Invocation,
+    query: Annotated[str, argument("QUERY", "A question, or some words; - reads standard input.")],
+    limit: Annotated[int, option("N", "At most this many. Default: 10.", "--limit", "-n")] = 10,
+    min_score: Annotated[float | None, option("0..1", "Leave out whatever scores less.")] = None,
+    explain: Annotated[bool, flag("--explain", "Show each signal's share of the score.")] = False,
+    spaces: Spaces = None,
+    where: Where = None,
+    thread: Thread = None,
+    kind: KindOf = None,
+    since: Since = None,
+    until: Until = None,
+    as_of: AsOf = None,
+) -> None:
+    """Find the memories that best answer a question."""
+    actor, narrowed = cli.actor("empty"), filters(spaces, where, thread, kind, since, until)
+    hits = actor.recall(text_or_input(query), limit=limit, as_of=as_of, min_score=min_score, **narrowed)
+    views.show_hits(cli.out, hits, actor.id, explain=explain)
+
+
+def list_memories(
+    cli: Invocation,
+    limit: Annotated[int | None, option("N", "At most this many.", "--limit", "-n")] = None,
+    after: Annotated[str | None, option("ID", "Start after this memory, for paging.")] = None,
+    newest_first: Annotated[bool, flag("--newest-first", "Start with the last one written.")] = False,
+    spaces: Spaces = None,
+    where: Where = None,
+    thread: Thread = None,
+    kind: KindOf = None,
+    since: Since = None,
+    until: Until = None,
+    as_of: AsOf = None,
+) -> None:
+    """List memories, in the order they were written."""
+    actor, narrowed = cli.actor("empty"), filters(spaces, where, thread, kind, since, until)
+    is_narrowed = any(narrowed.values()) or after or as_of or limit == 0
+    views.show_memories(
+        cli.out,
+        actor.memories(limit=limit, after=after, newest_first=newest_first, as_of=as_of, **narrowed),
+        actor.id,
+        empty="Nothing matches." if is_narrowed else f"{actor.id!r} has no memories yet. Try: memvouch remember TEXT",
+    )
+
+
+def get(cli: Invocation, memory_id: OptionalId = None, key: Key = None, space: KeySpace = None) -> None:
+    """Show one memory in full."""
+    _require_one(memory_id, key)
+    memory = cli.actor().get(memory_id, key=key, space=space)
+    cli.out.record(memory, views.memory_fields(memory))
+
+
+def history(cli: Invocation, memory_id: OptionalId = None, key: Key = None, space: KeySpace = None) -> None:
+    """Show every version of a memory, oldest first."""
+    _require_one(memory_id, key)
+    actor = cli.actor()
+    if memory_id is None or space is not None:
+        memory_id = actor.get(memory_id, key=key, space=space).memory_id
+    views.show_history(cli.out, actor.history(memory_id))
+
+
+def _require_one(memory_id: str | None, key: str | None) -> None:
+    if (memory_id is None) == (key is None):
+        raise InvalidInput("invalid_selector", "Say which memory is meant: give either its id or --key.")
