@@ -100,8 +100,9 @@ class Store:
     def export_actor(self, id: str) -> ActorExport:
         """All that the store holds of the actor, with receipts."""
         actor = check_actor_id(id)
+        self._engine.frames.settle()
         with self._engine.ledger.view() as view:
-            return export_actor(view, actor, self._engine.ledger.clock())
+            return export_actor(view, self._engine.frames, actor, self._engine.ledger.clock())
 
     # Writing
 

@@ -24,7 +24,6 @@ from memvouch.model.errors import MemvouchError
 logger = logging.getLogger("memvouch")
 
 _SLOT_BYTES = 1024
-_CHEAPER_TO_RELOAD = 2048  # With this many new memories, reading their segments beats reading their rows.
 
 
 @dataclass(slots=True)
@@ -101,35 +100,32 @@ class IndexCache:
 
     def _catch_up(self, view: View, slot: _Slot) -> None:
         known, slot.head = slot.head, None  # If this fails halfway, the next use starts afresh.
-        if known is None or known.index_revision != view.head.index_revision or self._is_far_behind(view, slot, known):
+        if known is None or known.index_revision != view.head.index_revision:
             slot.index = SpaceIndex()  # Lets go of the old one first.
-            slot.index.extend(list(self._load(view, slot)))
+            slot.index.extend(list(self._from_shelf(view, slot, after=0)))
         elif known.seq < view.head.seq:
             self._remove_erased(view, slot, known)
-            slot.index.extend(list(self._from_rows(view, slot, known.seq, view.head.seq)))
+            # Opening a segment for the sake of a few of its entries costs more than reading their rows.
+            read = self._from_shelf if _has_many_after(view, slot.space, known.seq) else self._from_rows
+            slot.index.extend(list(read(view, slot, known.seq)))
         slot.head = view.head
-
-    def _is_far_behind(self, view: View, slot: _Slot, known: Head) -> bool:
-        many = _CHEAPER_TO_RELOAD
-        return view.head.seq - known.seq >= many and (
-            len(view.seqs_in(slot.space, MemoryBody.kind, known.seq, view.head.seq, many)) == many
-        )
 
     def _remove_erased(self, view: View, slot: _Slot, known: Head) -> None:
         erasures = view.episodes_in(slot.space, ERASURE, after=known.seq)
         if erased := [seq for erasure in erasures for seq in erasure.erased_seqs()]:
             slot.index.remove(erased)
 
-    def _load(self, view: View, slot: _Slot) -> Iterator[Segment]:
-        reached = 0
+    def _from_shelf(self, view: View, slot: _Slot, after: int) -> Iterator[Segment]:
+        """Stored segments, and rows where there is none."""
         for span in self._shelf.spans(view, slot.space):
-            if span.after >= reached and (segment := self._shelf.read(view, span)) is not None:
-                yield from self._from_rows(view, slot, reached, span.after)
-                yield segment
-                reached = span.last
-        yield from self._from_rows(view, slot, reached, view.head.seq)
+            if span.last > after and (segment := self._shelf.read(view, span)) is not None:
+                yield from self._from_rows(view, slot, after, span.after)
+                yield segment if span.after >= after else segment.without(segment.seqs[segment.seqs <= after].tolist())
+                after = span.last
+        yield from self._from_rows(view, slot, after)
 
-    def _from_rows(self, view: View, slot: _Slot, after: int, through: int) -> Iterator[Segment]:
+    def _from_rows(self, view: View, slot: _Slot, after: int, through: int | None = None) -> Iterator[Segment]:
+        through = view.head.seq if through is None else through
         if after < through:
             for records in pages(view.in_space(MemoryBody, slot.space, after, through), LARGEST_SEGMENT):
                 slot.loose += len(records)
@@ -142,3 +138,9 @@ class IndexCache:
                 self._packer.pack(slot.space)
             except MemvouchError as error:  # The call that got us here has done its own work, and must not fail.
                 logger.warning("An index could not be packed, so it will load more slowly. %s", error)
+
+
+def _has_many_after(view: View, space: str, seq: int) -> bool:
+    if view.head.seq - seq < LONGEST_TAIL:
+        return False
+    return len(view.seqs_in(space, MemoryBody.kind, seq, view.head.seq, LONGEST_TAIL)) == LONGEST_TAIL

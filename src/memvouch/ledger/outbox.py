@@ -12,6 +12,7 @@ import msgspec
 
 from memvouch.ledger.view import ACTOR, SPACE, View, pages
 from memvouch.model.errors import IntegrityError
+from memvouch.model.frame_ids import name_frame_event
 from memvouch.model.time import from_micros, to_micros
 
 Announcement = tuple[str, dict[str, Any]]  # A topic and a payload.
@@ -53,11 +54,11 @@ def read_events(view: View, after: int) -> Iterator[StoredEvent]:
             after = last_seq
 
 
-def with_names(payload: dict[str, Any], name_of: Callable[[str, str], str | None]) -> dict[str, Any]:
+def with_names(topic: str, payload: dict[str, Any], name_of: Callable[[str, str], str | None]) -> dict[str, Any]:
     """The payload with `actor_id` and `space_id` in place of opaque ids. An erased name reads as None."""
     named = dict(payload)
     for kind in (ACTOR, SPACE):
         if kind in named:
             opaque_id = named.pop(kind)
             named[f"{kind}_id"] = opaque_id and name_of(kind, opaque_id)
-    return named
+    return name_frame_event(named) if topic.startswith("frame.") else named

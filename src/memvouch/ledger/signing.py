@@ -9,6 +9,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 import rfc8785
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
@@ -82,7 +83,8 @@ def verify_receipt(receipt: Statement | Mapping[str, Any], public_key: str | byt
 
 
 def _signed_bytes(statement: Statement) -> bytes:
-    fields = statement.to_dict()
+    fields = msgspec.structs.asdict(statement)  # Much quicker than `to_dict`, and encoded to the same bytes.
+    fields["timestamp"] = statement.timestamp.isoformat()
     del fields["signature"]
     return canonical(fields)
 

@@ -119,6 +119,11 @@ class View:
             *(space, kind, after, through, limit),
         )
 
+    def tags_in_use(self, tags: Iterable[Tag]) -> set[Tag]:
+        by_hash = {self.tenant.hash_tag(tag): tag for tag in tags}
+        query = "SELECT DISTINCT tag FROM mv_tags WHERE tenant = :tenant AND tag IN (?*)"
+        return {by_hash[found] for page in pages(by_hash) for found in self.session.column(query, page)}
+
     def erased_among(self, seqs: Iterable[int]) -> set[int]:
         query = "SELECT seq FROM mv_tombstones WHERE tenant = :tenant AND seq IN (?*)"
         return {seq for page in pages(seqs) for seq in self.session.column(query, page)}

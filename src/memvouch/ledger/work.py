@@ -12,7 +12,7 @@ from memvouch.ledger.head import Head
 from memvouch.ledger.outbox import Announcement
 from memvouch.ledger.receipts import Claims, issue
 from memvouch.ledger.tenant import Tenant
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import SPACE, View, pages
 from memvouch.model.bodies import Body
 from memvouch.model.ids import Entropy
 from memvouch.model.proofs import Receipt
@@ -70,6 +70,13 @@ class UnitOfWork(View):
             self.tenant.names.add(self.session, kind, name, opaque_id)
             self.touch_directory()
         return opaque_id
+
+    def open_space(self, name: str) -> str:
+        """The space's opaque id. A space that is new gets its first key."""
+        space = self.intern(SPACE, name)
+        if not self.key_epoch(space):
+            self.start_key_epoch(space)
+        return space
 
     def erase_name(self, opaque_id: str) -> None:
         """Destroys a name, and the keys that it owns."""

@@ -13,7 +13,7 @@ from memvouch.mind.services import Services
 from memvouch.model.errors import Conflict
 from memvouch.model.requests import UpdateRequest, WriteRequest
 from memvouch.redaction import DEFAULT_OBLIGATIONS
-from memvouch.steward.access import open_space, policy_of
+from memvouch.steward.access import policy_of
 from memvouch.steward.commit import Formation
 
 logger = logging.getLogger("memvouch")
@@ -56,7 +56,7 @@ class Pen:
             source="agent",
             pipeline=("redaction",),
         )
-        space, actor = open_space(work, self.space_name), work.intern(ACTOR, self.author)
+        space, actor = work.open_space(self.space_name), work.intern(ACTOR, self.author)
         record, _ = work.append(
             body, claims, op=op, space=space, subject=subject or work.new_id(), actor=actor, decision=decision
         )

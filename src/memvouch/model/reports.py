@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from memvouch.model.frames import Frame, Outcome
 from memvouch.model.memories import Memory
 from memvouch.model.proofs import Receipt
 from memvouch.model.spaces import Role
@@ -49,3 +50,5 @@ class ActorExport(Value, frozen=True, kw_only=True):
     memberships: Mapping[str, Role]
     memories: tuple[Memory, ...]  # Every version and merged wording.
     records: tuple[ExportedRecord, ...]  # Those again, in full, and episodes of every other kind.
+    frames: tuple[Frame, ...]
+    outcomes: tuple[Outcome, ...]

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from memvouch.frames.frame_store import FrameStore
 from memvouch.ledger.episode import Record
 from memvouch.ledger.receipts import stored_receipt
 from memvouch.ledger.view import SPACE, View
@@ -15,17 +16,20 @@ from memvouch.steward.lineage import Doomed
 from memvouch.steward.selection import everything_of
 
 
-def export_actor(view: View, actor: str, now: datetime) -> ActorExport:
+def export_actor(view: View, frame_store: FrameStore, actor: str, now: datetime) -> ActorExport:
     """It does not follow `derived_from`, which can lead to what others wrote in spaces of their own."""
     theirs = Doomed(view)
     everything_of(actor)(view, theirs, now)
     seqs = sorted(theirs.episodes)
+    frames, outcomes = frame_store.export(view, actor)
     return ActorExport(
         actor_id=actor,
         exported_at=now,
         memberships={view.name_of(SPACE, space) or space: role for space, role in roles_of(view, actor).items()},
         memories=tuple(as_memory(view, record, None) for record in view.records(MemoryBody, seqs)),
         records=tuple(_exported(view, record) for record in view.records(Body, seqs)),
+        frames=frames,
+        outcomes=outcomes,
     )
 
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from memvouch.ledger.episode import Record
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import ACTOR, SPACE, View
-from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import GrantBody, PolicyBody, Tag
 from memvouch.model.errors import Denied
 from memvouch.model.ids import PERSONAL, own_space
@@ -73,15 +72,6 @@ def readable(view: View, actor: str, space_names: Iterable[str] | None, agent: s
     else:
         found = [brought[name] if name in brought else require(view, actor, name, "read") for name in space_names]
     return [space for space in dict.fromkeys(found) if space is not None]
-
-
-def open_space(work: UnitOfWork, space_name: str) -> str:
-    """The space's opaque id. A space that is new gets its first key."""
-    space = work.id_of(SPACE, space_name)
-    if space is None:
-        space = work.intern(SPACE, space_name)
-        work.start_key_epoch(space)
-    return space
 
 
 def grant_subject(space: str, member: str) -> str:

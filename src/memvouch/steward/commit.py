@@ -1,6 +1,6 @@
 """What happens to a batch of drafts under the lock: the last checks, the decision, and the episode."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any, cast
@@ -15,11 +15,11 @@ from memvouch.ledger.view import ACTOR
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.config import DedupeSettings
-from memvouch.model.errors import Conflict
+from memvouch.model.errors import Conflict, for_each
 from memvouch.model.memories import Operation, Saved
 from memvouch.model.proofs import Receipt
 from memvouch.steward import idempotency
-from memvouch.steward.access import open_space, policy_of, require
+from memvouch.steward.access import policy_of, require
 from memvouch.steward.deduplication import Judge, identity
 from memvouch.steward.draft import Draft
 from memvouch.steward.timeline import FIRST_VERSION, Timeline, Version, version_number
@@ -56,18 +56,21 @@ class Commit:
         self._judge = Judge(work, settings, searched)
         self._now = work.now.astimezone(zone)
 
-    def add(self, draft: Draft) -> Formation:
+    def store(self, drafts: Sequence[Draft]) -> list[Formation]:
+        bodies = [(draft, self._body(draft)) for draft in drafts]
+        self._judge.expect(bodies)
+        return for_each(bodies, lambda pair: self._add(*pair))
+
+    def _add(self, draft: Draft, body: MemoryBody) -> Formation:
         work, request = self._work, draft.request
         self._check_again(draft)
-        fingerprint = idempotency.fingerprint(request)
         if request.request_id is not None:
-            first = idempotency.first_result(work, MemoryBody, request.actor, request.request_id, fingerprint)
+            first = idempotency.first_result(work, MemoryBody, request.actor, request.request_id, body.fingerprint)
             if first is not None:
                 return self._replay(draft, first)
 
-        space = open_space(work, draft.space_name)
+        space = work.open_space(draft.space_name)
         earlier = self._earlier_versions(draft, space)
-        body = self._body(draft, fingerprint)
         verdict = self._judge.verdict(draft, body, space, earlier)
         timeline = earlier or verdict.same_as
         body = replace(
@@ -90,7 +93,7 @@ class Commit:
             store_vectors(work, self._vectorizer.model.name, space, record.seq, draft.vectors)
         if request.request_id is not None:
             idempotency.mark_used(work, request.actor, request.request_id, record.seq)
-        self._judge.note(record, draft.vectors)
+        self._judge.note(record, draft)
         formation = _formation(draft, record, receipt, is_new=True)
         work.events += formation.events
         return formation
@@ -116,7 +119,7 @@ class Commit:
         key = draft.request.key
         return None if key is None else Timeline.of_key(self._work, space, key, self._work.now)
 
-    def _body(self, draft: Draft, fingerprint: str | None) -> MemoryBody:
+    def _body(self, draft: Draft) -> MemoryBody:
         request = draft.request
         body = MemoryBody(
             text=request.text,
@@ -138,7 +141,7 @@ class Commit:
             obligations=request.obligations,
             redacted=draft.redacted,
             flags=draft.flags,
-            fingerprint=fingerprint,
+            fingerprint=idempotency.fingerprint(request),
         )
         if draft.revision is not None:
             body = draft.revision.carry_over(body)

@@ -22,9 +22,9 @@ from memvouch.catalog.vector_rows import fetch_vectors
 from memvouch.index.vectors import whole
 from memvouch.ledger.episode import canonical
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import View
+from memvouch.ledger.view import SPACE, View
 from memvouch.ledger.work import UnitOfWork
-from memvouch.model.bodies import MemoryBody
+from memvouch.model.bodies import MemoryBody, Tag
 from memvouch.model.config import DedupeSettings
 from memvouch.model.errors import IntegrityError, MemvouchError
 from memvouch.runtime.breaker import Breaker
@@ -75,6 +75,7 @@ class Deduplicator:
         facts: defaultdict[str, list[Draft]] = defaultdict(list)
         for draft in drafts:
             if draft.request.dedupe and draft.request.thread is None and draft.vectors is not None:
+                draft.direction = whole(draft.vectors)
                 facts[draft.space_name].append(draft)
         searched = {}
         for space_name, group in facts.items():
@@ -94,7 +95,7 @@ class Deduplicator:
         try:
             with self._indexes.open([space]) as (view, indexes):
                 found = indexes[space].similar_facts(
-                    np.stack([whole(draft.vectors) for draft in drafts if draft.vectors]),
+                    np.array([draft.direction for draft in drafts]),
                     now=now,
                     recorded_since=now - timedelta(hours=self.settings.window_hours),
                     newest=self.settings.max_candidates,
@@ -119,6 +120,16 @@ class Judge:
         self._settings = settings
         self._searched = searched
         self._newcomers: dict[str, _Newcomers] = {}
+        self._identities_in_use: set[Tag] = set()
+
+    def expect(self, writes: Sequence[tuple[Draft, MemoryBody]]) -> None:
+        """Learns in one query which of the batch's facts may have an identical one."""
+        tags = (
+            MemoryBody.identical(space, body.identity)
+            for draft, body in writes
+            if body.identity is not None and (space := self._work.id_of(SPACE, draft.space_name))
+        )
+        self._identities_in_use = self._work.tags_in_use(tags)
 
     def verdict(self, draft: Draft, body: MemoryBody, space: str, replaces: Timeline | None) -> Verdict:
         """`replaces` is the memory that this write is known to be a new version of."""
@@ -131,17 +142,18 @@ class Judge:
             draft.degraded = tuple(dict.fromkeys((*draft.degraded, "deduplication")))
             return Verdict()
 
-    def note(self, record: Version, vectors: bytes | None) -> None:
+    def note(self, record: Version, draft: Draft) -> None:
         """Lets later writes of the batch find this one."""
-        newcomers = self._newcomers.get(record.header.space)
-        if newcomers is not None and vectors is not None and record.body.thread is None:
-            newcomers.add(record.seq, whole(vectors))
+        space, body = record.header.space, record.body
+        if body.identity is not None:
+            self._identities_in_use.add(MemoryBody.identical(space, body.identity))
+        if space in self._newcomers and draft.vectors is not None and body.thread is None:
+            self._newcomers[space].add(record.seq, whole(draft.vectors) if draft.direction is None else draft.direction)
 
     def _verdict(self, draft: Draft, body: MemoryBody, space: str, replaces: Timeline | None) -> Verdict:
         may_merge = replaces is None and self._settings.strategy != "link_only"
-        if may_merge and body.identity is not None:
-            twins = self._work.tagged(MemoryBody, MemoryBody.identical(space, body.identity), newest_first=True)
-            for twin in islice(twins, MOST_RELATED):
+        if may_merge and (tag := MemoryBody.identical(space, body.identity or "")) in self._identities_in_use:
+            for twin in islice(self._work.tagged(MemoryBody, tag, newest_first=True), MOST_RELATED):
                 if timeline := self._still_says(twin, body):
                     return Verdict(timeline, similarity=1.0)
         similar = self._similar(draft, space, replaces)
@@ -152,12 +164,12 @@ class Judge:
 
     def _similar(self, draft: Draft, space: str, replaces: Timeline | None) -> dict[str, tuple[Version, float]]:
         """By memory id, closest first."""
-        if draft.vectors is None or draft.space_name not in self._searched:
+        if draft.direction is None or draft.space_name not in self._searched:
             return {}
         if space not in self._newcomers:
             through = self._searched[draft.space_name]
             self._newcomers[space] = _Newcomers(self._work, space, through, self._settings.max_candidates)
-        cosines = dict(draft.nearby + self._newcomers[space].close_to(whole(draft.vectors), self._settings.link_from))
+        cosines = dict(draft.nearby + self._newcomers[space].close_to(draft.direction, self._settings.link_from))
         similar: dict[str, tuple[Version, float]] = {}
         for record in self._work.records(MemoryBody, sorted(cosines, key=cosines.__getitem__, reverse=True)):
             if replaces is None or record.header.subject != replaces.memory_id:
@@ -206,6 +218,8 @@ class _Newcomers:
         if not self._seqs:
             return []
         cosines = self._vectors[: len(self._seqs)] @ vector
+        if cosines.max() < at_least:
+            return []
         close = np.flatnonzero(cosines >= at_least)
         best = close[np.argsort(-cosines[close], kind="stable")[: MOST_RELATED + 1]]
         return [(self._seqs[row], min(1.0, float(cosines[row]))) for row in best]

@@ -4,7 +4,9 @@ import dataclasses
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from memvouch.ledger.view import SPACE, View
 from memvouch.model.bodies import MemoryBody
@@ -50,6 +52,7 @@ class Draft:
     flags: tuple[str, ...] = ()
     degraded: tuple[str, ...] = ()
     vectors: bytes | None = None
+    direction: NDArray[np.float32] | None = None  # One vector for the whole text, if similar facts were looked for.
     nearby: list[tuple[int, float]] = field(default_factory=list)  # Similar facts: their seqs and cosines.
 
     def redact(self, redactor: Redactor) -> None:

@@ -126,7 +126,7 @@ def response_envelope(request: WriteRequest, formation: Formation, strategy: str
             "ts": receipt.timestamp.isoformat(),
         },
         "cognitive_events": [
-            {"topic": topic, "payload": with_names(payload, lambda kind, _: names[kind])}
+            {"topic": topic, "payload": with_names(topic, payload, lambda kind, _: names[kind])}
             for topic, payload in formation.events
         ],
         "memory_receipt": receipt.to_dict(),

@@ -11,7 +11,7 @@ from memvouch.model.bodies import GrantBody, PolicyBody
 from memvouch.model.errors import Conflict, InvalidInput, NotFound
 from memvouch.model.ids import owner_of
 from memvouch.model.spaces import Policy, Role, SpaceInfo
-from memvouch.steward.access import grant_subject, members_of, open_space, policy_of
+from memvouch.steward.access import grant_subject, members_of, policy_of
 
 _ADMINISTRATOR = Claims(source="administration")
 
@@ -25,7 +25,7 @@ def create_space(work: UnitOfWork, name: str, members: Mapping[str, Role], polic
         if exist_ok:
             return
         raise Conflict("space_exists", f"{name!r} exists already. Pass exist_ok=True, or choose another name.")
-    space = open_space(work, name)
+    space = work.open_space(name)
     _append_policy(work, space, policy, "create")
     for actor, role in members.items():
         _append_grant(work, space, work.intern(ACTOR, actor), role)
@@ -72,7 +72,7 @@ def space_not_found(name: str) -> NotFound:
 def _existing(work: UnitOfWork, name: str) -> str:
     if work.id_of(SPACE, name) is None and owner_of(name) is None:
         raise space_not_found(name)
-    return open_space(work, name)
+    return work.open_space(name)
 
 
 def _append_policy(work: UnitOfWork, space: str, policy: Policy, op: str) -> None:

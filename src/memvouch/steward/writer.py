@@ -123,7 +123,7 @@ class Writer:
     def _commit(self, drafts: list[Draft], searched: dict[str, int], along: Along | None) -> list[Formation]:
         def job(work: UnitOfWork) -> list[Formation]:
             commit = Commit(work, self._catalog.vectorizer, self._deduplicator.settings, searched, self._zone)
-            formations = for_each(drafts, commit.add)
+            formations = commit.store(drafts)
             if along is not None:
                 along(work, formations)
             return formations

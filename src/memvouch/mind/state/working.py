@@ -11,7 +11,6 @@ from memvouch.mind.state.desk import Desk
 from memvouch.mind.state.scope import Scope, user_of
 from memvouch.model.agent_settings import WorkingSettings
 from memvouch.model.agent_state import WorkingEntry, WorkingSnapshot
-from memvouch.steward.access import open_space
 
 Change = Record[WorkingBody]
 
@@ -102,7 +101,7 @@ class WorkingEditor:
         change = self._pen.append(
             WorkingBody(agent=scope.agent, slots=self._desk.in_order(), key=key, value=value),
             op=op,
-            subject=_subject(open_space(work, scope.space_name), work.intern(ACTOR, scope.agent)),
+            subject=_subject(work.open_space(scope.space_name), work.intern(ACTOR, scope.agent)),
             decision={"tick": self._desk.tick, "evicted": [slot.seq for slot in evicted]},
         )
         work.announce("working_memory_updated", {"keys_added": added, "keys_evicted": len(evicted)})
