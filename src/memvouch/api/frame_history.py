@@ -1,21 +1,29 @@
 """`actor.frames`: making frames, and reading them back."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
+from os import PathLike, fspath
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from memvouch.api.handle import Handle
+from memvouch.api.frame_queries import FrameQueries
+from memvouch.frames.backfill import backfill, parse_events
 from memvouch.frames.history import Window, present_picks
 from memvouch.frames.intake import parse_frame, strongest
+from memvouch.frames.json_lines import read_json_lines
 from memvouch.frames.numbering import frame_not_found
 from memvouch.frames.times import to_millis
 from memvouch.model.checks import check_count, check_flag, check_string
+from memvouch.model.errors import InvalidInput
 from memvouch.model.frame_ids import LAST_MS, FrameKey, citizen_of
-from memvouch.model.frames import Frame, Outcome, Selection
-from memvouch.model.time import TimeLike, parse_optional_time
+from memvouch.model.frame_settings import is_cold_location
+from memvouch.model.frames import Frame, Loaded, Outcome, Selection
+from memvouch.model.time import TimeLike, check_ttl, parse_optional_time
 
 
-class Frames(Handle):
+class Frames(FrameQueries):
     """One actor's frames and outcomes. Every read includes what this process has queued."""
 
     def select(
@@ -53,6 +61,41 @@ class Frames(Handle):
         payload = {"citizen_id": citizen_of(self.id), "timestamp_ms": at_ms, "stimulus_id": stimulus_id}
         _, draft = parse_frame({**payload, "selected_entities": chosen, "metadata": metadata})
         return Selection(present_picks(draft.picks), self._engine.frames.record(self.id, draft))
+
+    def backfill(self, events: Iterable[Mapping[str, Any]] | str | PathLike[str]) -> Loaded:
+        """Loads past `wm.emit` and `outcome.occurred` events, each for the agent that its `citizen_id` names.
+
+        `events` are dicts, or a file of JSON Lines, which is checked whole before anything is stored. Events that the
+        store holds already are passed over, so a backfill can be run again. An agent can load only its own.
+        """
+        store = self._engine.frames
+        if isinstance(events, str | PathLike):
+            path = Path(events).expanduser()
+            place = f"{path}, line "
+            if path.is_file():  # A pipe cannot be read twice.
+                deque(parse_events(store, read_json_lines(path), place, self.id), maxlen=0)
+            return backfill(store, parse_events(store, read_json_lines(path), place, self.id))
+        if not isinstance(events, Iterable) or isinstance(events, bytes | Mapping):
+            raise InvalidInput("not_a_list", f"events is a {type(events).__name__}. Pass a list of dicts, or a path.")
+        return backfill(store, parse_events(store, enumerate(events, start=1), "Event ", self.id))
+
+    def load_cold(
+        self,
+        location: str | PathLike[str] | None = None,
+        *,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        keep: timedelta = timedelta(days=7),
+    ) -> Loaded:
+        """Brings this actor's frames and outcomes back from cold storage. `maintain` drops them again after `keep`."""
+        store = self._engine.frames
+        place = fspath(location) if isinstance(location, PathLike) else location or store.settings.cold_location
+        if not isinstance(place, str) or not is_cold_location(place):
+            raise InvalidInput(
+                "invalid_location", "Cold files lie in a folder or at an s3:// URL. Pass one, or set cold_location."
+            )
+        kept_until = self._engine.ledger.clock() + (check_ttl(keep) or timedelta())
+        return store.load_cold(self.id, place, self._between(since, until), to_millis(kept_until))
 
     def get(self, frame_id: str) -> Frame:
         """The frame, with its links to outcomes. Raises `NotFound` if this actor has none with that id."""

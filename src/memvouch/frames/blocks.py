@@ -69,12 +69,30 @@ _decode_part = msgspec.msgpack.Decoder(dict[str, Packed]).decode
 
 def encode_frames(table: Table) -> dict[str, bytes]:
     """The parts of a block that holds this table."""
-    packed = {name: (pack_raw if name == "rho" else pack)(column) for name, column in table.columns.items()}
-    packed |= {f"{name} words": pack_words(words) for name, words in table.words.items()}
     if len(table) < _LARGE:
-        return {WHOLE: msgspec.msgpack.encode(packed)}
+        return {WHOLE: encode_table(table)}
+    packed = _packed(table)
     packed["common"], packed["bitsets"] = map(pack_raw, _bitsets(table))
     return {part: msgspec.msgpack.encode({name: packed[name] for name in names}) for part, names in _PARTS.items()}
+
+
+def encode_table(table: Table) -> bytes:
+    return msgspec.msgpack.encode(_packed(table))
+
+
+def decode_table(encoded: bytes) -> Table:
+    columns = _unpacked(encoded)
+    words = {name: columns.pop(f"{name} words").tolist() for name in CODED}
+    return Table(columns, words)
+
+
+def _packed(table: Table) -> dict[str, Packed]:
+    columns = {name: (pack_raw if name == "rho" else pack)(column) for name, column in table.columns.items()}
+    return columns | {f"{name} words": pack_words(words) for name, words in table.words.items()}
+
+
+def _unpacked(encoded: bytes) -> dict[str, Any]:
+    return {name: unpack(packed) for name, packed in _decode_part(encoded).items()}
 
 
 def _bitsets(table: Table) -> tuple[Array, Array]:
@@ -126,6 +144,10 @@ class FrameBlock(Block):
         columns = {name: self[name] for name in (*PER_FRAME, *PER_SLOT)}
         return Table(columns, {name: self.words(name) for name in CODED})
 
+    def read_every_part(self) -> None:
+        for part in _PARTS if self.entry.count >= _LARGE else [WHOLE]:
+            self._read_part(self.entry, part)
+
     def positions(self) -> Array:
         return np.arange(self.entry.count)
 
@@ -166,7 +188,7 @@ class FrameBlock(Block):
         part = _PART_OF[name] if self.entry.count >= _LARGE else WHOLE
 
         def load() -> tuple[dict[str, Array | Words], int]:
-            columns = {name: unpack(packed) for name, packed in _decode_part(self._read_part(self.entry, part)).items()}
+            columns = _unpacked(self._read_part(self.entry, part))
             texts = self.entry.count * _TEXT_BYTES if "stimulus" in columns else 0
             return columns, texts + sum(column.nbytes for column in columns.values())
 

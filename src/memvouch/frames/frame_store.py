@@ -10,27 +10,29 @@ from operator import attrgetter
 
 import msgspec
 
-from memvouch.frames.blocks import StoredOutcome
 from memvouch.frames.cache import BlockCache
+from memvouch.frames.checking import check_frames
 from memvouch.frames.erasure import erase_frames
 from memvouch.frames.history import History, Window, present_outcome
 from memvouch.frames.intake import FRAME_TOPIC, OUTCOME_TOPIC, Context, Draft, Pick, Report, parse_frame, parse_outcome
-from memvouch.frames.linking import Claim, announce_links, store_outcomes
+from memvouch.frames.linking import Claim
 from memvouch.frames.numbering import Issuer
-from memvouch.frames.owners import KnownIds, enrol, owner_by_space
+from memvouch.frames.owners import KnownIds, owner_by_space
 from memvouch.frames.queue import BatchQueue
 from memvouch.frames.recording import Queued, Recorder
+from memvouch.frames.retention import Retention
 from memvouch.frames.shelf import Shelf, shelves_drawing_on
+from memvouch.frames.thawing import Thaw
 from memvouch.frames.times import to_millis
 from memvouch.frames.trials import TrialLog
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.part import Erased, Part
+from memvouch.ledger.part import Erased, Jobs, Part
 from memvouch.ledger.view import SPACE, View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.config import Config
-from memvouch.model.errors import InvalidInput, Unavailable
+from memvouch.model.errors import IntegrityError, InvalidInput, Unavailable
 from memvouch.model.frame_ids import FrameKey, format_frame_id
-from memvouch.model.frames import Frame, Outcome
+from memvouch.model.frames import Frame, Loaded, Outcome
 from memvouch.model.ids import AGENT, own_space
 
 logger = logging.getLogger("memvouch")
@@ -47,10 +49,11 @@ class FrameStore(Part):
         self.settings = config.frames
         self.issuer = Issuer(ledger.tenant.hasher)
         self._ledger = ledger
+        self._zone = config.zone
         self._cache = BlockCache(self.settings.cache_megabytes * 2**20)
         self._known = KnownIds(ledger)
-        self._recorder = Recorder(ledger, self._cache)
-        self._queue = BatchQueue(self._recorder.store_queued, self.settings)
+        self.recorder = Recorder(ledger, self._cache, self.settings)
+        self._queue = BatchQueue(self.recorder.store_queued, self.settings)
         self._trial_log = lru_cache(_OWNERS_FOLLOWED)(lambda space, generation: TrialLog())
         self._dropping = False
 
@@ -104,22 +107,14 @@ class FrameStore(Part):
 
     def record_outcome(self, owner: str, report: Report, *, just_now: bool = False) -> Outcome:
         """One that happens `just_now` is no redelivery unless its id says so, and follows this millisecond's frames."""
-        claim = self._claim(owner, report, just_now=just_now)
+        claim = self.claim(owner, report, just_now=just_now)
         self._queue.flush()
+        return present_outcome(owner, self.recorder.store_outcome(owner, claim))
 
-        def job(work: UnitOfWork) -> StoredOutcome:
-            new, repeated = store_outcomes(Shelf(work, enrol(work, owner), self._cache), [claim], self.settings)
-            for outcome in new:
-                announce_links(work, owner, outcome)
-            return (new or repeated)[0]
+    def load_cold(self, owner: str, location: str, window: Window, kept_until_ms: int) -> Loaded:
+        return Thaw(self._ledger, self._cache, owner, window, kept_until_ms).run(location)
 
-        return present_outcome(owner, self._ledger.commit(job))
-
-    def _enqueue(self, owner: str, draft: Draft) -> None:
-        ids = self._known.enrolled(owner) + (self._known.enrolled(draft.user) if draft.user else ())
-        self._queue.put(Queued(owner, draft, ids, time.time_ns()), wait=True)
-
-    def _claim(self, owner: str, report: Report, *, just_now: bool = False) -> Claim:
+    def claim(self, owner: str, report: Report, *, just_now: bool = False) -> Claim:
         frame = None if report.frame_id is None else self.issuer.key_of(owner, report.frame_id)
         outcome_id = report.outcome_id
         if outcome_id is None:
@@ -127,6 +122,10 @@ class FrameStore(Part):
             token = secrets.token_bytes(16) if just_now else self._ledger.tenant.hasher.digest(content)
             outcome_id = f"outcome_{token.hex()}"
         return Claim(report, outcome_id, frame, int(report.timestamp_ms) - (not just_now))
+
+    def _enqueue(self, owner: str, draft: Draft) -> None:
+        ids = self._known.enrolled(owner) + (self._known.enrolled(draft.user) if draft.user else ())
+        self._queue.put(Queued(owner, draft, ids, time.time_ns()), wait=True)
 
     # Reading
 
@@ -175,6 +174,16 @@ class FrameStore(Part):
     def follow_erasure(self, work: UnitOfWork, erased: Erased) -> None:
         erase_frames(work, erased, self._cache)
         self._trial_log.cache_clear()
+
+    def check(self, view: View) -> Iterator[IntegrityError]:
+        return check_frames(view)
+
+    def jobs(self) -> Jobs:
+        def age_frames() -> int:
+            self.settle()
+            return Retention(self._ledger, self._cache, self.settings, self._zone).run()
+
+        return {"frames_aged": age_frames}
 
     def flush(self) -> None:
         self._queue.flush()

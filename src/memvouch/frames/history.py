@@ -115,9 +115,8 @@ class History:
             for draft, linked, (created, archived) in zip(drafts, links, stamps, strict=True)
         ]
 
-    def outcome(self, outcome_id: str) -> Outcome | None:
-        stored = earlier_deliveries(self.shelf, [outcome_id]).get(outcome_id)
-        return None if stored is None else present_outcome(self.owner, stored)
+    def outcome(self, outcome_id: str) -> StoredOutcome | None:
+        return earlier_deliveries(self.shelf, [outcome_id]).get(outcome_id)
 
     def outcomes(self, window: Window = ALWAYS) -> list[Outcome]:
         """Oldest first."""

@@ -10,11 +10,9 @@ from memvouch.frames.blocks import Link, StoredOutcome
 from memvouch.frames.erased import memories_among
 from memvouch.frames.intake import Report
 from memvouch.frames.merging import merge_small_blocks
-from memvouch.frames.recording import announce
 from memvouch.frames.shelf import Shelf
 from memvouch.frames.times import MINUTE_MS
 from memvouch.ledger.view import pages
-from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import Conflict
 from memvouch.model.frame_ids import FrameKey
 from memvouch.model.frame_settings import FrameSettings
@@ -85,13 +83,6 @@ def forget_outcome_ids(shelf: Shelf, outcomes: Iterable[StoredOutcome]) -> None:
         shelf.view.session.run(
             "DELETE FROM mv_outcome_ids WHERE tenant = :tenant AND space = ? AND lookup IN (?*)", shelf.space, page
         )
-
-
-def announce_links(work: UnitOfWork, owner: str, outcome: StoredOutcome) -> None:
-    about = {"outcome_id": outcome.id, "outcome_type": outcome.type, "timestamp_ms": outcome.at_ms}
-    for link in outcome.links:
-        strength = {"latency_ms": outcome.at_ms - link.at_ms, "confidence": link.confidence}
-        announce(work, "frame.outcome.linked", owner, frame=(link.at_ms, link.number), **about, **strength)
 
 
 def _lookup(shelf: Shelf, outcome_id: str) -> str:

@@ -1,26 +1,27 @@
-"""Storing frames."""
+"""The transactions that store frames and outcomes."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-import numpy as np
 from msgspec import Struct
 
+from memvouch.frames.blocks import StoredOutcome
 from memvouch.frames.cache import BlockCache
 from memvouch.frames.erased import last_erasure, memories_among, when_erased
+from memvouch.frames.events import announce, announce_batch, announce_each, announce_links
 from memvouch.frames.intake import Draft
+from memvouch.frames.linking import Claim, store_outcomes
 from memvouch.frames.merging import merge_small_blocks
 from memvouch.frames.numbering import without_replays
 from memvouch.frames.owners import enrol
 from memvouch.frames.shelf import Shelf
-from memvouch.frames.table import Table, frames_of_slots
+from memvouch.frames.table import Table
 from memvouch.frames.times import to_millis
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import ACTOR
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import IntegrityError
+from memvouch.model.frame_settings import FrameSettings
 
 logger = logging.getLogger("memvouch")
 
@@ -36,7 +37,8 @@ class Queued(Struct, gc=False):
 
 
 class Recorder:
-    def __init__(self, ledger: Ledger, cache: BlockCache) -> None:
+    def __init__(self, ledger: Ledger, cache: BlockCache, settings: FrameSettings) -> None:
+        self._settings = settings
         self._ledger = ledger
         self._cache = cache
 
@@ -57,6 +59,28 @@ class Recorder:
             return len(stored)
 
         return self._ledger.commit(job)
+
+    def store_outcome(self, owner: str, claim: Claim) -> StoredOutcome:
+        def job(work: UnitOfWork) -> StoredOutcome:
+            new, repeated = store_outcomes(self._shelf(work, owner), [claim], self._settings)
+            for outcome in new:
+                announce_links(work, owner, outcome)
+            return (new or repeated)[0]
+
+        return self._ledger.commit(job)
+
+    def store_logged_outcomes(self, owner: str, claims: Sequence[Claim]) -> int:
+        def job(work: UnitOfWork) -> int:
+            new, _ = store_outcomes(self._shelf(work, owner), claims, self._settings)
+            if new:
+                links = sum(len(outcome.links) for outcome in new)
+                announce(work, "frame.batch.linked", owner, outcomes=len(new), links=links)
+            return len(new)
+
+        return self._ledger.commit(job)
+
+    def _shelf(self, work: UnitOfWork, owner: str) -> Shelf:
+        return Shelf(work, enrol(work, owner), self._cache)
 
     def _commit(self, groups: list[list[Queued]]) -> None:
         def job(work: UnitOfWork) -> None:
@@ -84,10 +108,10 @@ class Recorder:
             table = Table.of([item.draft for item in recalls], now)
             announce_batch(work, owner, self._store(work, owner, table, sources), "recall")
         if drafts := [item.draft for item in group if item.checked_at is None]:
-            _announce_each(work, owner, self._store(work, owner, Table.of(drafts, now)))
+            announce_each(work, owner, self._store(work, owner, Table.of(drafts, now)))
 
     def _store(self, work: UnitOfWork, owner: str, table: Table, sources: Iterable[str] | None = None) -> Table:
-        shelf = Shelf(work, enrol(work, owner), self._cache)
+        shelf = self._shelf(work, owner)
         users = [user and enrol(work, user) for user in table.words["user"]]
         table = admit(shelf, Table(table.columns, table.words | {"user": users}), sources)
         if len(table):
@@ -107,20 +131,3 @@ def admit(shelf: Shelf, table: Table, sources: Iterable[str] | None = None) -> T
         table = table.without_entities(erased) if erased else table
     shelf.note_sources({*sources, *filter(None, table.words["user"])})
     return without_replays(shelf, table)
-
-
-def announce(work: UnitOfWork, topic: str, owner: str, **details: Any) -> None:
-    """See `name_frame_event` for what readers get in place of `actor` and `frame`."""
-    work.announce(topic, {"actor": work.id_of(ACTOR, owner), **details})
-
-
-def announce_batch(work: UnitOfWork, owner: str, table: Table, source: str) -> None:
-    if len(table):
-        span = {"first_timestamp_ms": int(table["at"].min()), "last_timestamp_ms": int(table["at"].max())}
-        announce(work, "frame.batch.persisted", owner, source=source, count=len(table), **span)
-
-
-def _announce_each(work: UnitOfWork, owner: str, table: Table) -> None:
-    selected = np.bincount(frames_of_slots(table["width"])[~table["withheld"]], minlength=len(table))
-    for at, number, count in zip(table["at"].tolist(), table["number"].tolist(), selected.tolist(), strict=True):
-        announce(work, "frame.persisted", owner, frame=(at, number), entities_selected=count, timestamp_ms=at)

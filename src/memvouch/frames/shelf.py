@@ -1,7 +1,7 @@
 """One owner's blocks, and the authenticated manifest that lists them."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from operator import attrgetter
 
 import msgspec
@@ -55,6 +55,20 @@ class Shelf:
     def outcome_blocks(self, first_ms: int = 0, last_ms: int = LAST_MS) -> list[OutcomeBlock]:
         entries = _overlapping(self.manifest.outcomes, first_ms, last_ms)
         return [OutcomeBlock(entry, self.read_part, self._cache) for entry in entries]
+
+    def block(self, entry: Entry) -> FrameBlock | OutcomeBlock | None:
+        """None if it is no longer on the shelf."""
+        if entry in self.manifest.frames:
+            return FrameBlock(entry, self.read_part, self._cache)
+        return OutcomeBlock(entry, self.read_part, self._cache) if entry in self.manifest.outcomes else None
+
+    def held(self, keys: Set[tuple[int, int]]) -> set[tuple[int, int]]:
+        """Those of these frames, each given by its time and number, that are here."""
+        at, number = np.array(list(keys), np.int64).reshape(-1, 2).T
+        found = np.zeros(len(keys), bool)
+        for block in self.frame_blocks(int(at.min()), int(at.max())) if keys else ():
+            found |= block.find(at, number) >= 0
+        return set(zip(at[found].tolist(), number[found].tolist(), strict=True))
 
     def read_part(self, entry: Entry, part: str) -> bytes:
         row = self.view.session.row(

@@ -23,7 +23,10 @@ class FrameSettings(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.cold_after_days < self.warm_after_days:
             raise ValueError("cold_after_days is less than warm_after_days")
-        if self.cold_location is not None:
-            scheme, is_url, rest = self.cold_location.partition("://")
-            if not scheme or "\0" in self.cold_location or (is_url and (scheme != "s3" or not rest)):
-                raise ValueError("cold_location is neither a folder nor an s3:// URL")
+        if self.cold_location is not None and not is_cold_location(self.cold_location):
+            raise ValueError("cold_location is neither a folder nor an s3:// URL")
+
+
+def is_cold_location(text: str) -> bool:
+    scheme, is_url, rest = text.partition("://")
+    return bool(scheme) and "\0" not in text and (not is_url or (scheme == "s3" and bool(rest.strip("/"))))

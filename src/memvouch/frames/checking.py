@@ -1,0 +1,40 @@
+"""What `verify` checks: that every block opens, that none is missing or stray, and that none holds what was erased."""
+
+from collections.abc import Iterator
+
+from memvouch.frames.cache import BlockCache
+from memvouch.frames.erased import memories_among
+from memvouch.frames.shelf import Shelf, damaged_frames, shelved_spaces
+from memvouch.ledger.view import SPACE, View
+from memvouch.model.errors import IntegrityError
+
+
+def check_frames(view: View) -> Iterator[IntegrityError]:
+    holding = view.session.column("SELECT DISTINCT space FROM mv_frame_blocks WHERE tenant = :tenant")
+    for space in sorted({*shelved_spaces(view), *holding}):
+        try:
+            _check_shelf(Shelf(view, space, BlockCache(0)))  # A cache of its own, so that the rows themselves are read.
+        except IntegrityError as error:
+            yield error
+
+
+def _check_shelf(shelf: Shelf) -> None:
+    view, space = shelf.view, shelf.space
+    stored = view.session.column("SELECT block FROM mv_frame_blocks WHERE tenant = :tenant AND space = ?", space)
+    if set(stored) != {entry.id for entry in (*shelf.manifest.frames, *shelf.manifest.outcomes)}:
+        raise damaged_frames(space, "have lost a block, or have one that is not listed")
+
+    entities, users = set[str](), set[str]()
+    for block in shelf.frame_blocks():
+        block.read_every_part()
+        entities.update(block.words("entity"))
+        users.update(filter(None, block.words("user")))
+    for outcomes in shelf.outcome_blocks():
+        entities.update(entity for outcome in outcomes.outcomes() for entity in outcome.entities)
+
+    memories = memories_among(view, entities)
+    if memories.erased or any(view.name_of(SPACE, user) is None for user in users):
+        raise damaged_frames(space, "name a memory or a user that was erased")
+    sources = view.session.column("SELECT source FROM mv_frame_sources WHERE tenant = :tenant AND space = ?", space)
+    if not (memories.spaces | users) <= set(sources):
+        raise damaged_frames(space, "have lost a row by which erasure would find them")

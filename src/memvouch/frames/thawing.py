@@ -1,0 +1,76 @@
+"""Loading cold files again. What has been erased since they were written stays erased."""
+
+from collections import Counter
+from functools import partial
+
+from msgspec.structs import replace
+
+from memvouch.frames.blocks import StoredOutcome
+from memvouch.frames.cache import BlockCache
+from memvouch.frames.cold import ColdFile, cold_storage, open_cold
+from memvouch.frames.events import announce_batch
+from memvouch.frames.history import Window
+from memvouch.frames.linking import admit_outcomes, earlier_deliveries
+from memvouch.frames.recording import admit
+from memvouch.frames.shelf import Shelf
+from memvouch.frames.table import Table
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.view import SPACE
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.frames import Loaded
+from memvouch.model.ids import own_space
+
+
+class Thaw:
+    """One load, of one owner's files."""
+
+    def __init__(self, ledger: Ledger, cache: BlockCache, owner: str, window: Window, kept_until_ms: int) -> None:
+        self._ledger = ledger
+        self._cache = cache
+        self._owner = owner
+        self._window = window
+        self._kept_until_ms = kept_until_ms
+        self._counts = Counter[str]()
+
+    def run(self, location: str) -> Loaded:
+        storage, (first_ms, last_ms) = cold_storage(location), self._window
+        with self._ledger.view() as view:
+            space = view.id_of(SPACE, own_space(self._owner))
+        if space is None:
+            return Loaded()
+        files = filter(None, map(ColdFile.named, storage.names(space)))
+        for file in sorted(files, key=lambda file: (file.holds != "frames", file)):  # Outcomes look for their frames.
+            if file.first_ms <= last_ms and file.last_ms >= first_ms:
+                self._counts += self._ledger.commit(partial(self._load, space, file, storage.read(space, file.name)))
+        return Loaded(**self._counts)
+
+    def _load(self, space: str, file: ColdFile, sealed: bytes, work: UnitOfWork) -> Counter[str]:
+        if work.name_of(SPACE, space) is None:
+            return Counter()
+        shelf, content = Shelf(work, space, self._cache), open_cold(work, space, file, sealed)
+        counts = self._frames(work, shelf, content) if isinstance(content, Table) else self._outcomes(shelf, content)
+        shelf.save()
+        return counts
+
+    def _frames(self, work: UnitOfWork, shelf: Shelf, table: Table) -> Counter[str]:
+        forgotten = {user for user in table.words["user"] if user and work.name_of(SPACE, user) is None}
+        within = (table["at"] >= self._window.first_ms) & (table["at"] <= self._window.last_ms)
+        table = table.where(within & ~table.among("user", forgotten))
+        new = admit(shelf, table) if len(table) else table
+        shelf.add_frames(new, "cold", self._kept_until_ms)
+        announce_batch(work, self._owner, new, "cold")
+        return Counter(frames=len(new), repeated=len(table) - len(new))
+
+    def _outcomes(self, shelf: Shelf, outcomes: list[StoredOutcome]) -> Counter[str]:
+        """A link whose frame is not here is left out, since that frame may have been erased with its user."""
+        outcomes = [outcome for outcome in outcomes if self._window.first_ms <= outcome.at_ms <= self._window.last_ms]
+        known = earlier_deliveries(shelf, [outcome.id for outcome in outcomes])
+        held = shelf.held({(link.at_ms, link.number) for outcome in outcomes for link in outcome.links})
+        linked = (
+            replace(outcome, links=[link for link in outcome.links if (link.at_ms, link.number) in held])
+            for outcome in outcomes
+            if outcome.id not in known
+        )
+        new = admit_outcomes(shelf, [outcome for outcome in linked if outcome.links or not outcome.named_its_frame])
+        shelf.add_outcomes(new, "cold", self._kept_until_ms)
+        return Counter(outcomes=len(new), repeated=len(known))
