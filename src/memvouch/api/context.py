@@ -1,7 +1,39 @@
 """Memories as text for a prompt."""
 
+from typing import Unpack
+
 from memvouch.api.handle import Handle
+from memvouch.mind.context.builder import Inquiry, build_context
+from memvouch.mind.context.packing import Budget, TokenCounter
+from memvouch.model.checks import check_fraction, check_name, check_text
+from memvouch.model.filters import FilterArguments, parse_filters
+from memvouch.model.turns import Context, PastTurn
 
 
 class ContextCalls(Handle):
-    pass
+    def context(
+        self,
+        query: str,
+        *,
+        max_tokens: int,
+        count_tokens: TokenCounter | None = None,
+        min_score: float | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> Context:
+        """Pinned memories and those that best answer `query`, dated and cited, in at most `max_tokens`.
+
+        A token is taken to be four characters, unless `count_tokens` gives a text's count for your model.
+        """
+        engine = self._engine
+        inquiry = Inquiry(
+            reader=self.id,
+            query=check_text(query, "query"),
+            budget=Budget.parse(max_tokens, count_tokens),
+            filters=parse_filters(filters, engine.zone),
+            min_score=None if min_score is None else check_fraction(min_score, "min_score"),
+        )
+        return build_context(engine.ledger, engine.searcher, inquiry)[0]
+
+    def turns_using(self, memory_id: str) -> list[PastTurn]:
+        """This actor's turns whose reply was written with the memory in view, newest first. It may since be erased."""
+        return self._engine.turns.using(self.id, check_name(memory_id, "memory_id"))

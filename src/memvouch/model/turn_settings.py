@@ -1,7 +1,8 @@
 """The `[turns]` table of the configuration."""
 
-from memvouch.model.settings import Settings
+from memvouch.model.settings import Duration, Positive, Settings
 
 
 class TurnSettings(Settings, frozen=True, kw_only=True):
-    pass
+    recent_turns: Positive = 5
+    stale_after_minutes: Duration = 60

@@ -1,8 +1,149 @@
-from memvouch.ledger.part import Part
+"""The part of the engine that keeps turns and profiles."""
 
-TURN_KINDS = ()
+from datetime import datetime
+from typing import Any
+
+from memvouch.ledger.part import Jobs, Part
+from memvouch.ledger.view import SPACE, View
+from memvouch.mind.context.builder import Inquiry, build_context
+from memvouch.mind.context.items import Reference
+from memvouch.mind.context.packing import Budget
+from memvouch.mind.scribe import Document, Pen
+from memvouch.mind.services import Services
+from memvouch.mind.state.agent_states import AgentStates
+from memvouch.mind.turns.buffers import Buffers
+from memvouch.mind.turns.history import History, past_turns
+from memvouch.mind.turns.presenting import as_buffer
+from memvouch.mind.turns.progress import Key, Progress, turn_not_found, uncommitted
+from memvouch.mind.turns.records import (
+    ATMOSPHERE,
+    INTENT,
+    PHYSIO,
+    AnswerBody,
+    CommittedBody,
+    OpeningBody,
+    ProfileBody,
+    ReasoningBody,
+)
+from memvouch.mind.turns.situation import shown_again, situation_of
+from memvouch.model.bodies import written_seeing
+from memvouch.model.filters import Filters
+from memvouch.model.ids import Entropy, own_space
+from memvouch.model.turns import NEUTRAL, Bootstrap, Buffer, Context, PastTurn
+from memvouch.steward.eraser import Order
+from memvouch.steward.lineage import Doomed
+
+TURN_KINDS = (OpeningBody, ReasoningBody, AnswerBody, CommittedBody, ProfileBody)
 
 
 class Turns(Part):
-    def __init__(self, services, agents):
-        pass
+    def __init__(self, services: Services, agents: AgentStates) -> None:
+        self._services = services
+        self._ledger = services.ledger
+        self._agents = agents
+        self._recent_turns = services.config.turns.recent_turns
+        self.buffers = Buffers(services, agents)
+
+    def jobs(self) -> Jobs:
+        return {"stale_turns": self.buffers.commit_stale}
+
+    def context_id_for(self, user: str, request_id: str | None) -> str:
+        """The same for every retry of a request, and new otherwise."""
+        if request_id is None:
+            return Entropy().new_id(self._ledger.clock())
+        return self._ledger.tenant.hasher.digest(("context", user, request_id)).hex()[:24]
+
+    # Where things stand
+
+    def bootstrap(self, agent: str, user: str, physio_state: dict[str, Any] | None) -> Bootstrap:
+        with self._ledger.view() as view:
+            history = History.of(view, agent, user)
+            recent, profile = history.recent(self._recent_turns), history.profile()
+            state, atmosphere = history.state(recent[0]) if recent else (None, None)
+            return Bootstrap(
+                last_turn_physio_state=state.body.data.get(PHYSIO) if state else None,
+                current_physio_state=physio_state,
+                user_profile=profile.body.profile if profile else {},
+                interpersonal_atmosphere=atmosphere.body.data[ATMOSPHERE] if atmosphere else NEUTRAL,
+                previous_intent=state.body.data.get(INTENT) if state else None,
+                recent_history=tuple(past_turns(view, recent, self._ledger.clock())),
+            )
+
+    def recent(self, agent: str, user: str, count: int | None, thread: str | None) -> list[PastTurn]:
+        with self._ledger.view() as view:
+            return past_turns(view, History.of(view, agent, user).recent(count, thread), self._ledger.clock())
+
+    def context(
+        self, opening: OpeningBody, query: str, budget: Budget, filters: Filters, min_score: float | None
+    ) -> tuple[Context, list[Reference]]:
+        inquiry = Inquiry(
+            reader=opening.user,
+            agent=opening.agent,
+            query=query,
+            budget=budget,
+            filters=filters,
+            min_score=min_score,
+            situation=lambda view, now: situation_of(view, opening, self._agents, self._recent_turns, now),
+        )
+        return build_context(self._ledger, self._services.searcher, inquiry)
+
+    # Single turns
+
+    def past_turn(self, key: Key) -> PastTurn:
+        with self._ledger.view() as view:
+            committed = Progress.get(view, *key).committed
+            found = past_turns(view, [committed] if committed else [], self._ledger.clock())
+        if not found:
+            raise turn_not_found()
+        return found[0]
+
+    def buffer(self, key: Key) -> tuple[Progress, Buffer]:
+        with self._ledger.view() as view:
+            progress = Progress.get(view, *key)
+            return progress, as_buffer(view, progress, self._ledger.clock())
+
+    def open_buffers(self, agent: str, user: str | None) -> list[Buffer]:
+        with self._ledger.view() as view:
+            space = None if user is None else view.id_of(SPACE, own_space(user))
+            found = uncommitted(view, space) if space or user is None else ()
+            return [as_buffer(view, turn, self._ledger.clock()) for turn in found if turn.opening.agent == agent]
+
+    def context_of(self, key: Key) -> Context:
+        with self._ledger.view() as view:
+            return shown_again(view, Progress.get(view, *key), self._ledger.clock())
+
+    def using(self, actor: str, memory_id: str) -> list[PastTurn]:
+        """The actor's own turns, as user or as agent, whose reply was written with the memory in view."""
+        with self._ledger.view() as view:
+            own = view.id_of(SPACE, own_space(actor))
+            answers = view.tagged(AnswerBody, written_seeing(memory_id), newest_first=True)
+            keys = {
+                (a.body.agent, a.body.context_id): a for a in answers if a.body.agent == actor or a.header.space == own
+            }
+            found = ((Progress.find(view, *key), answer) for key, answer in keys.items())
+            # An answer can outlive its turn, whose id may then have been used again.
+            turns = [
+                turn.committed
+                for turn, answer in found
+                if turn and turn.committed and turn.committed.body.reply_id == answer.body.reply_id
+            ]
+            return past_turns(view, turns, self._ledger.clock())
+
+    # Profiles
+
+    def profile(self, agent: str, user: str) -> dict[str, Any]:
+        with self._ledger.view() as view:
+            record = History.of(view, agent, user).profile()
+            return record.body.profile if record else {}
+
+    def set_profile(self, agent: str, user: str, profile: dict[str, Any]) -> dict[str, Any]:
+        def job(pen: Pen, document: Document) -> dict[str, Any]:
+            return pen.append(ProfileBody(agent=agent, profile=document["profile"]), op="update").body.profile
+
+        return self._agents.scribe.write(agent, own_space(user), {"profile": profile}, job)
+
+    def erase_profile(self, agent: str, user: str) -> None:
+        def select(view: View, doomed: Doomed, now: datetime) -> None:
+            doomed.add(doomed.tagged([ProfileBody.held_by(History.of(view, agent, user).space, agent)]))
+
+        self._services.eraser.erase(Order(selection=select, reason="erase", actor=agent, space_name=own_space(user)))

@@ -1,0 +1,149 @@
+"""A turn in progress."""
+
+import logging
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Any, Self, Unpack
+
+from memvouch.engine import Engine
+from memvouch.mind.context.packing import Budget, TokenCounter
+from memvouch.mind.turns.echoes import NOTHING_SAID, without_echoes
+from memvouch.mind.turns.progress import Progress
+from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, Seen
+from memvouch.mind.turns.stages import Reasoning, check_physio_state, parse_answer, parse_reasoning
+from memvouch.model.checks import check_fraction, check_text
+from memvouch.model.emotion import EmotionLike
+from memvouch.model.errors import Denied, InvalidInput, MemvouchError
+from memvouch.model.filters import FilterArguments, parse_filters
+from memvouch.model.ids import own_space
+from memvouch.model.memories import Saved
+from memvouch.model.requests import Origin, parse_remember
+from memvouch.model.turns import Bootstrap, Context
+
+logger = logging.getLogger("memvouch")
+
+
+class Turn:
+    """The user's words are on disk already, and the reply is as soon as it is given. Leaving the block commits."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        progress: Progress,
+        text: str,
+        response: str | None,
+        *,
+        system_prompt: str | None = None,
+        can_be_retried: bool = False,
+    ) -> None:
+        self._engine = engine
+        self._key = progress.key
+        self._opening = progress.opening
+        self._system_prompt = system_prompt
+        self._can_be_retried = can_be_retried
+        self._is_committed = progress.committed is not None
+        self._is_replay = self._is_committed and progress.is_complete
+        self._conclusions = progress.conclusions
+        self._seen = self._stored_seen = progress.seen
+        self.context_id = progress.opening.context_id
+        self.user = progress.opening.user
+        self.message_id = progress.opening.message_id
+        self.text = text  # As stored, like `response`: redacted, and without an echoed prompt.
+        self.response = response  # Set from the start if a retried or resumed turn had got that far.
+
+    def __repr__(self) -> str:
+        return f"<Turn {self.context_id!r}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is None:
+            self.commit()
+        elif not self._can_be_retried:
+            try:
+                self.commit()
+            except MemvouchError as failure:  # It must not hide the caller's own error.
+                logger.warning("A turn that failed could not be committed; maintain will try again. %s", failure)
+
+    @property
+    def frame_id(self) -> str | None:
+        """Of the last context, for `agent.outcome`."""
+        return self._seen.frame_id
+
+    def bootstrap(self, current_physio_state: Mapping[str, Any] | None = None) -> Bootstrap:
+        """Like `agent.bootstrap`, and notes that its history was in view."""
+        physio_state = check_physio_state(current_physio_state)
+        found = self._engine.turns.bootstrap(self._key.agent, self.user, physio_state or self._opening.data.get(PHYSIO))
+        memory_ids = (memory_id for turn in found.recent_history for memory_id in (turn.message_id, turn.reply_id))
+        self._seen = self._seen.adding(filter(None, memory_ids))
+        return found
+
+    def context(
+        self,
+        query: str | None = None,
+        *,
+        max_tokens: int,
+        count_tokens: TokenCounter | None = None,
+        min_score: float | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> Context:
+        """Pinned memories, profile, state, working entries, recalled memories and recent turns, within `max_tokens`.
+
+        The query is the user's message, unless another is given. Filters narrow the pinned and the recalled memories.
+        """
+        if "spaces" in filters:
+            raise InvalidInput("invalid_filter", "A turn's spaces are settled when it starts. Pass spaces= to turn().")
+        context, references = self._engine.turns.context(
+            self._opening,
+            self.text if query is None else check_text(query, "query"),
+            Budget.parse(max_tokens, count_tokens),
+            parse_filters({**filters, "spaces": self._opening.spaces}, self._engine.zone),
+            None if min_score is None else check_fraction(min_score, "min_score"),
+        )
+        in_view = self._seen.adding(context.memory_ids).memory_ids
+        self._seen = Seen(memory_ids=in_view, context=tuple(references), frame_id=context.frame_id)
+        return context
+
+    def remember(self, text: str, **arguments: Any) -> Saved:
+        """`actor.remember`, into the user's personal space."""
+        words = without_echoes(check_text(text), self._system_prompt).words
+        if words == NOTHING_SAID:
+            raise InvalidInput("only_an_echo", "The text only repeats the prompt. Pass what is to be remembered.")
+        request = parse_remember(self._key.agent, {**arguments, "text": words}, self._engine.zone)
+        if request.space not in (None, own_space(self.user)):
+            raise Denied("access_denied", "A turn writes to its user's personal space only. Leave out space=.")
+        request.space, request.acting_for, request.origin = own_space(self.user), self.user, Origin(source="agent")
+        if request.request_id is not None:  # Or one user's request ids would collide with another's.
+            request.request_id = f"{len(self.user)}/{self.user}/{request.request_id}"
+        return self._engine.writer.write([request])[0].saved
+
+    def reply(
+        self,
+        response: str,
+        *,
+        atmosphere: str | None = None,
+        intent: str | None = None,
+        physio_state: Mapping[str, Any] | None = None,
+        emotion: EmotionLike | None = None,
+    ) -> str:
+        """Stores the reply, in place of any earlier one, and returns it as stored.
+
+        A retry of a turn that was finished stores nothing, and returns the first reply.
+        """
+        answer = parse_answer({"response": response, PHYSIO: physio_state, "emotion": emotion}, self._system_prompt)
+        conclusions = self._conclusions | parse_reasoning({ATMOSPHERE: atmosphere, INTENT: intent}).data
+        if not (self._is_replay and self.response):
+            reasoning = Reasoning(data=conclusions, seen=self._seen)
+            self.response = self._engine.turns.buffers.answer(self._key, answer, reasoning)
+            self._conclusions, self._stored_seen = conclusions, reasoning.seen
+        return self.response
+
+    def commit(self) -> None:
+        """Makes the turn history, marked incomplete if there was no reply. Leaving the block calls it."""
+        if not self._is_committed:
+            unstored = self.response is None and self._seen != self._stored_seen
+            self._engine.turns.buffers.commit(self._key, force=True, seen=self._seen if unstored else None)
+            self._is_committed = True

@@ -1,0 +1,51 @@
+"""Keeping a prompt that is echoed into a turn from becoming a memory, which the next prompt would echo in turn."""
+
+import re
+from typing import NamedTuple
+
+from memvouch.mind.context.markup import BLOCK, OPENING
+
+NOTHING_SAID = "[…]"  # Stands for a message that was all echo.
+
+_TAGGED = re.compile(r"\s*(?:<system>.*?</system>|<<SYS>>.*?<</SYS>>|<\|im_start\|>system.*?<\|im_end\|>)", re.DOTALL)
+# "You are a helpful assistant", or "You are Felix, an assistant who"; never "You are wrong" or "You are a great agent!"
+_INSTRUCTION = re.compile(
+    r"\s*(?:(?i:system prompt:|\[system\]|(?:system:\s*)(?=you ))|"
+    r"You are (?:[A-Z][\w-]*(?: [A-Z][\w-]*)?, |an? )[^.!?\n]{0,80}?\b(?:assistant|agent|chatbot|AI|model)\b(?!!))"
+)
+_BREAKS = (OPENING, "\n\n", "\n")
+
+
+class Said(NamedTuple):
+    words: str
+    system_prompt: (
+        str | None
+    )  # If one was recognised by its look. That is a guess, so it is kept, though not as a memory.
+
+
+def without_echoes(text: str, system_prompt: str | None = None) -> Said:
+    """`text` less any recalled block, the known `system_prompt`, and an opening that reads as one."""
+    known = system_prompt.strip() if system_prompt else ""
+    rest = text.replace(known, "") if known else text
+    end = 0 if known else _end_of_system_prompt(rest)
+    words = without_blocks(rest[end:])
+    if words == text:
+        return Said(text, None)
+    return Said(words.strip() or NOTHING_SAID, without_blocks(rest[:end]).strip() or None)
+
+
+def without_blocks(text: str) -> str:
+    return BLOCK.sub("", text) if OPENING in text else text
+
+
+def _end_of_system_prompt(text: str) -> int:
+    """It ends at the widest break that leaves something to have been said."""
+    if tagged := _TAGGED.match(text):
+        return tagged.end()
+    if opening := _INSTRUCTION.match(text):
+        block = text.find(OPENING)
+        for end in (text.find(mark, opening.end()) for mark in _BREAKS):
+            if end > 0 and (block < 0 or end <= block) and without_blocks(text[end:]).strip():
+                return end
+        return max(block, 0)
+    return 0

@@ -1,0 +1,113 @@
+"""Reading committed turns, and the mental state and profile that the next turn starts from."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+from memvouch.ledger.episode import Record
+from memvouch.ledger.view import SPACE, View, pages
+from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, ProfileBody
+from memvouch.model.bodies import MemoryBody, Tag
+from memvouch.model.ids import AGENT, own_space
+from memvouch.model.turns import PastTurn
+from memvouch.steward.timeline import Timeline, Version
+
+Committed = Record[CommittedBody]
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """One agent's turns with one user."""
+
+    view: View
+    agent: str
+    space: str  # The opaque id of the user's; empty if nothing was ever stored there.
+
+    @classmethod
+    def of(cls, view: View, agent: str, user: str) -> "History":
+        return cls(view, agent, view.id_of(SPACE, own_space(user)) or "")
+
+    def recent(self, count: int | None, thread: str | None = None) -> list[Committed]:
+        return list(islice(self._newest_first(CommittedBody.between(self.space, self.agent, thread)), count))
+
+    def last_commit(self) -> Committed | None:
+        tag = CommittedBody.between(self.space, self.agent)
+        return next(self.view.tagged(CommittedBody, tag, newest_first=True), None)
+
+    def state(self, newest: Committed | None = None) -> tuple[Committed | None, Committed | None]:
+        """The turn whose intent and physiology stand, and the one whose atmosphere does. Pass the newest, if known."""
+        state = atmosphere = newest
+        if state is None or not state.body.sets_state:
+            state = atmosphere = next(self._newest_first(CommittedBody.setting_state(self.space, self.agent)), None)
+        if atmosphere is not None and not atmosphere.body.sets_atmosphere:
+            atmosphere = next(self._newest_first(CommittedBody.setting_atmosphere(self.space, self.agent)), None)
+        return state, atmosphere
+
+    def profile(self) -> Record[ProfileBody] | None:
+        return next(self.view.tagged(ProfileBody, ProfileBody.held_by(self.space, self.agent), newest_first=True), None)
+
+    def _newest_first(self, tag: Tag) -> Iterator[Committed]:
+        """By when they took place. A turn waits only until no earlier commit can come after it: mostly not at all."""
+        waiting: list[tuple[int, int, Committed]] = []
+        for record in self.view.tagged(CommittedBody, tag, newest_first=True):
+            at, opened = record.body.place
+            heapq.heappush(waiting, (-at, -opened, record))
+            while waiting and waiting[0][2].body.place >= record.body.furthest:
+                yield heapq.heappop(waiting)[2]
+        yield from (entry[2] for entry in sorted(waiting))
+
+
+def current_versions(view: View, memory_ids: Iterable[str | None], now: datetime) -> dict[str, Version]:
+    """Those of these memories that are still there. It takes two queries, unless some have several versions."""
+    versions: defaultdict[str, list[Version]] = defaultdict(list)
+    query = "SELECT seq FROM mv_episodes WHERE tenant = :tenant AND subject IN (?*)"
+    for page in pages(dict.fromkeys(filter(None, memory_ids))):
+        for record in view.records(MemoryBody, view.session.column(query, page)):
+            versions[record.header.subject].append(record)
+    current = {}
+    for memory_id, (only, *others) in versions.items():
+        if not others and only.body.expires_at is None:
+            current[memory_id] = only
+        elif (timeline := Timeline.load(view, memory_id, now)) and not timeline.is_expired:
+            current[memory_id] = timeline.shown
+    return current
+
+
+def messages_of(view: View, turns: Sequence[Committed], now: datetime) -> list[Version]:
+    """Of turns that are newest first, and in the same order."""
+    memory_ids = [memory_id for turn in turns for memory_id in (turn.body.reply_id, turn.body.message_id)]
+    current = current_versions(view, memory_ids, now)
+    return [current[memory_id] for memory_id in memory_ids if memory_id in current]
+
+
+def past_turns(view: View, turns: Sequence[Committed], now: datetime) -> list[PastTurn]:
+    """A turn whose message has expired is left out, as it will be once `maintain` has erased it."""
+    current = {record.header.subject: record.body for record in messages_of(view, turns, now)}
+    return [
+        _past_turn(turn.body, message, current.get(turn.body.reply_id or ""))
+        for turn in turns
+        if (message := current.get(turn.body.message_id))
+    ]
+
+
+def _past_turn(turn: CommittedBody, message: MemoryBody, reply: MemoryBody | None) -> PastTurn:
+    return PastTurn(
+        context_id=turn.context_id,
+        agent=turn.agent.removeprefix(AGENT),
+        user=turn.user,
+        thread=turn.thread,
+        at=message.at,
+        text=message.text,
+        response=reply.text if reply else None,
+        interpersonal_atmosphere=turn.data.get(ATMOSPHERE),
+        active_intent=turn.data.get(INTENT),
+        physio_state=turn.data.get(PHYSIO),
+        incomplete=turn.incomplete,
+        metadata=message.metadata,
+        message_id=turn.message_id,
+        reply_id=turn.reply_id if reply else None,
+        frame_id=turn.frame_id,
+    )

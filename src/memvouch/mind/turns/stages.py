@@ -1,0 +1,147 @@
+"""The three stages as callers give them, checked once, with echoes and copies of stored text taken out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import Any
+
+from memvouch.mind.turns.echoes import without_blocks, without_echoes
+from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, Seen
+from memvouch.model.checks import MAX_JSON_DEPTH, check_label, check_labels, check_mapping, check_string, check_text
+from memvouch.model.emotion import Emotion, parse_emotion
+from memvouch.model.errors import InvalidInput
+from memvouch.model.ids import check_person_id, check_space_id, is_opaque_id
+from memvouch.model.memories import Hits
+from memvouch.model.time import parse_optional_time
+from memvouch.model.value import Value
+
+SYSTEM_PROMPT = "system_prompt"
+
+_ECHOED = "echoed_system_prompt"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Opening:
+    user: str
+    text: str
+    thread: str | None
+    at: datetime | None
+    metadata: dict[str, Any]
+    spaces: tuple[str, ...] | None
+    data: dict[str, Any]
+    saw: tuple[str, ...]
+    is_once_only: bool = False  # A retry gets the first result, and never brings back what has been erased.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reasoning:
+    data: dict[str, Any] = field(default_factory=dict)
+    seen: Seen = field(default_factory=Seen)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answer:
+    response: str
+    emotion: Emotion | None
+    data: dict[str, Any]
+    saw: tuple[str, ...]
+
+
+def stage_number(stage_data: object) -> int:
+    number = stage_data.get("stage") if isinstance(stage_data, Mapping) else None
+    if type(number) is not int or number not in (1, 2, 3):
+        raise InvalidInput("invalid_stage", 'stage_data has no stage. Pass a dict whose "stage" is 1, 2 or 3.')
+    return number
+
+
+def parse_opening(given: Mapping[str, Any], zone: tzinfo, system_prompt: str | None = None) -> Opening:
+    data, saw = _kept(given, ("user", "text", "thread", "at", "metadata", "spaces"))
+    spaces = given.get("spaces")
+    return Opening(
+        user=check_person_id(_required(given, "user", 1)),
+        text=_words(check_text(_required(given, "text", 1)), system_prompt, data),
+        thread=check_label(given.get("thread"), "thread"),
+        at=parse_optional_time(given.get("at"), "at", zone),
+        metadata=_kept({"metadata": check_mapping(given.get("metadata"), "metadata")}, ())[0]["metadata"],
+        spaces=None if spaces is None else tuple(map(check_space_id, check_labels(spaces, "spaces"))),
+        data=data,
+        saw=saw,
+    )
+
+
+def parse_reasoning(given: Mapping[str, Any]) -> Reasoning:
+    data, saw = _kept(given, ())
+    for name in (ATMOSPHERE, INTENT):
+        if name in data:
+            check_string(data[name], name)
+    return Reasoning(data=data, seen=Seen(memory_ids=saw))
+
+
+def parse_answer(given: Mapping[str, Any], system_prompt: str | None = None) -> Answer:
+    data, saw = _kept(given, ("response", "emotion"))
+    emotion = given.get("emotion")
+    return Answer(
+        response=_words(check_text(_required(given, "response", 3), "response"), system_prompt, data),
+        emotion=None if emotion is None else parse_emotion(emotion),
+        data=data,
+        saw=saw,
+    )
+
+
+def check_physio_state(value: object) -> dict[str, Any] | None:
+    return None if value is None else check_mapping(value, PHYSIO)
+
+
+def _required(given: Mapping[str, Any], name: str, stage: int) -> object:
+    if given.get(name) is None:
+        raise InvalidInput("missing_field", f"Stage {stage} of a turn has no {name}. Pass one.")
+    return given[name]
+
+
+def _words(text: str, system_prompt: str | None, data: dict[str, Any]) -> str:
+    known = system_prompt or data.get(SYSTEM_PROMPT)
+    said = without_echoes(text, known if isinstance(known, str) else None)
+    if said.system_prompt is not None:
+        data[_ECHOED] = said.system_prompt
+    return said.words
+
+
+def _kept(given: Mapping[str, Any], taken: tuple[str, ...]) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The other keys, and the ids of the memories that they refer to."""
+    saw: list[str] = []
+    others = {
+        name: value
+        for name, value in given.items()
+        if name != "stage" and name not in taken and not (value is None and name in (ATMOSPHERE, INTENT, PHYSIO))
+    }
+    data = check_mapping(_by_reference(others, saw), "stage_data")
+    check_physio_state(data.get(PHYSIO))
+    return data, tuple(dict.fromkeys(saw))
+
+
+def _by_reference(value: Any, saw: list[str], depth: int = 0) -> Any:
+    """A copy in which each memory, turn or context is only its ids, since erasure could not reach a copy of one."""
+    if isinstance(value, str):
+        return without_blocks(value)
+    if depth > MAX_JSON_DEPTH:
+        return value  # To be refused as too deep.
+    if isinstance(value, Value):
+        value = value.to_dict()
+    if isinstance(value, list | tuple | Hits):
+        return [_by_reference(item, saw, depth + 1) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    saw += _ids(value)
+    for names in (("memory_id",), ("context_id", "message_id", "reply_id"), ("memory_ids", "frame_id")):
+        if depth and "text" in value and all(name in value for name in names):
+            return {name: value[name] for name in names}
+    return {name: _by_reference(item, saw, depth + 1) for name, item in value.items()}
+
+
+def _ids(fields: Mapping[str, Any]) -> list[str]:
+    listed = fields.get("memory_ids")
+    found = [
+        *map(fields.get, ("memory_id", "message_id", "reply_id")),
+        *(listed if isinstance(listed, list | tuple) else ()),
+    ]
+    return [value for value in found if isinstance(value, str) and is_opaque_id(value)]
