@@ -1,7 +1,7 @@
 """Reads `everyday.toml` as trials of recall."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,6 @@ from benchmarks.locomo import Question, Trial
 
 _CASES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _START = datetime(2025, 1, 1, tzinfo=UTC)
-
-UNRELATED: list[str] = _CASES["unrelated"]
 
 
 def trials() -> list[Trial]:
@@ -25,6 +23,23 @@ def trials() -> list[Trial]:
         for name, threads in _CASES["chats"].items()
     }
     return [_trial(name, rows) for name, rows in (facts | chats).items()]
+
+
+def unrelated(trial: Trial, others: Sequence[Trial]) -> list[Question]:
+    """Questions on other matters: general ones, and for a conversation as many from ones between other people."""
+    texts = list(_CASES["unrelated"])
+    if trial.setting != "everyday":
+        conversations = [other for other in others if other.setting == "messages"]
+        speakers = [{memory["speaker"] for memory in other.memories} for other in conversations]
+        own = next(names for other, names in zip(conversations, speakers, strict=True) if other.source == trial.source)
+        foreign = [
+            question.text
+            for other, names in zip(conversations, speakers, strict=True)
+            for question in other.questions
+            if not names & own
+        ]
+        texts += foreign[:: max(1, len(foreign) // len(texts))]
+    return [Question(text, frozenset()) for text in texts]
 
 
 def _trial(name: str, rows: Iterable[tuple[list[str], dict[str, Any]]]) -> Trial:

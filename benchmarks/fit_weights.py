@@ -6,10 +6,11 @@ python -m benchmarks.fit_weights LOCOMO_FOLDER [--write] [--hold-out]
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
+from itertools import cycle
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 import numpy as np
@@ -31,12 +32,24 @@ from memvouch.ranking.weights import Means, Profile, Weights
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 ANALYZER = Analyzer()
-MEANS = get_args(Means)
+MEANS = ("words", "vectors", "word_vectors")
 
 # How much a question of each setting counts.
-EMPHASIS = {"messages": 1.0, "first person": 0.5, "bursts": 1.0, "facts": 1.0, "mixed": 0.3, "everyday": 2.0}
-# Where a weight stays unless the data says otherwise. The trials have few cases of these, or none.
-STARTS = {"identifier.exact": 4.0, "speaker.own_fact": 1.5, "speaker.other_side": 2.0}
+EMPHASIS = {
+    "messages": 1.0,
+    "first person": 0.5,
+    "bursts": 1.0,
+    "facts": 1.0,
+    "notes": 0.3,
+    "mixed": 0.3,
+    "everyday": 2.0,
+}
+EMPHASIS |= {"everyday among notes": 1.0, "notes among facts": 0.3}
+# Set, not fitted: the trials have no identifiers, and no facts by several authors.
+FIXED = {"identifier.exact": 4.0, "speaker.own_fact": 1.5, "speaker.about_self": 1.0}
+# Where a weight stays unless the trials, which have few cases of these, say otherwise.
+STARTS = FIXED | {"speaker.other_side": 2.0, "priors.brief": 1.0}
+DOUBTFUL = {"meaning.cosine": 4.0}  # Set, not fitted: less than the words of a query are worth together.
 SHRINKAGE = 2e-4
 TOLERATED = 3  # The loss is soft on evidence that this many others outrank: it need only be near the top.
 
@@ -81,12 +94,28 @@ def _entry(seq: int, memory: dict) -> Entry:
     return Entry(seq, seq, text, at, NOW, READER, {}, speaker, memory.get("thread"), vectors=packed)
 
 
+def crowded(conversations: Sequence[Trial]) -> list[Trial]:
+    """Short texts among long ones that answer nothing, and the reverse, so that neither wins by its length."""
+    notes, facts = ([trial for trial in conversations if trial.setting == kind] for kind in ("notes", "facts"))
+
+    def among(trial: Trial, setting: str, others: Sequence[dict]) -> Trial:
+        strangers = [memory | {"metadata": {"refs": []}} for memory in others]
+        return replace(trial, setting=setting, memories=strangers + trial.memories)
+
+    return [
+        *(among(t, "everyday among notes", n.memories[:6]) for t, n in zip(everyday.trials(), cycle(notes))),
+        *(among(t, "notes among facts", facts[i - 1].memories) for i, t in enumerate(notes)),
+    ]
+
+
 def fit(spaces: Sequence[Space]) -> Weights:
     fitted: Weights = {"vectors": Profile({}, {}, {})}
     for means in MEANS:  # In this order: the weights for vectors decide whose word vectors are read.
         ranker = Ranker(ANALYZER, fitted)
         ordering = _fit_order(list(_assessed(spaces, ranker, means)))
         fitted[means] = Profile(ordering.message, ordering.fact, _fit_relatedness(spaces, ranker, ordering, means))
+    words = fitted["words"]
+    fitted["doubtful_vectors"] = Profile(words.message | DOUBTFUL, words.fact | DOUBTFUL, fitted["vectors"].relatedness)
     return fitted
 
 
@@ -128,45 +157,35 @@ def _fit_order(questions: list[tuple]) -> Profile:
             slope.astype(np.float32) @ values + 2 * penalty
         )
 
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start), tol=1e-7).x
+    bounds = [(FIXED.get(name, 0), FIXED.get(name)) for name in names] * 2
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
     return Profile(*(_named(names, half) for half in np.split(best, 2)), {})
-
-
-def unrelated(space: Space, spaces: Sequence[Space]) -> list[Question]:
-    """Questions on other matters: general ones, and for a conversation as many from one between other people."""
-    texts = list(everyday.UNRELATED)
-    if space.trial.setting != "everyday":
-        said = " ".join(memory["text"] for memory in space.trial.memories)
-        others = [s.trial for s in spaces if s.trial.setting == "first person" and s.trial.source != space.trial.source]
-        named = {q.asker for trial in others for q in trial.questions if q.asker not in said}
-        asked = [q.text for s in spaces if s.trial.setting == "messages" for q in s.trial.questions]
-        foreign = [text for text in asked if any(name in text for name in named)]
-        texts += foreign[:: max(1, len(foreign) // len(texts))]
-    return [Question(text, frozenset()) for text in texts]
 
 
 def _fit_relatedness(spaces: Sequence[Space], ranker: Ranker, ordering: Profile, means: Means) -> dict[str, float]:
     """Logistic regression of questions that a space answers against ones that it does not, in equal parts."""
+    trials = [space.trial for space in spaces]
     measures, labels, emphasis = [], [], []
-    for space in spaces:
-        for label, questions in enumerate([unrelated(space, spaces), space.trial.questions[::2]]):
+    for space in [space for space in spaces if "among" not in space.trial.setting]:
+        for label, questions in enumerate([everyday.unrelated(space.trial, trials), space.trial.questions[::2]]):
             for question in questions:
                 found = space.assess(ranker, question, means)
                 if found and found.means == means:
                     pool = found.evidence.pool
                     leading = in_order(pool, ordering.weigh(found.features, pool.is_message).sum(axis=0))
-                    measures.append(scoring.relatedness(found.evidence, found.features, leading))
+                    names = scoring.relatedness(found.evidence, found.features)
+                    measures.append(scoring.witnessed(names, leading))
                     labels.append(label)
                     emphasis.append(1 / len(questions) / len(spaces))
-    values, labels, emphasis = np.array([list(m.values()) for m in measures]), np.array(labels), np.array(emphasis)
+    values, labels, emphasis = np.array(measures), np.array(labels), np.array(emphasis)
 
     def loss(w):
         odds = values @ w
         slope = (emphasis * (expit(odds) - labels)) @ values
         return emphasis @ (np.logaddexp(0, odds) - labels * odds) + SHRINKAGE * w @ w, slope + 2 * SHRINKAGE * w
 
-    bounds = [(None if name in ("constant", "size") else 0, None) for name in measures[0]]
-    return _named(measures[0], minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x)
+    bounds = [(None if name in ("constant", "size") else 0, None) for name in names]
+    return _named(names, minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x)
 
 
 def _named(names, values) -> dict[str, float]:
@@ -174,11 +193,11 @@ def _named(names, values) -> dict[str, float]:
 
 
 def report(title: str, rankers: Sequence[tuple[Ranker, Space]]) -> None:
-    print(f"{title}: R@10, but R@1 for everyday stores")
+    print(f"{title}: R@10, but R@1 for notes and everyday stores, where memories are few")
     for means in MEANS:
         recalls = defaultdict(list)
         for ranker, space in rankers:
-            top = 1 if space.trial.setting == "everyday" else 10
+            top = 1 if space.trial.setting.startswith(("notes", "everyday")) else 10
             for question in space.trial.questions:
                 found = [space.refs[hit.seq] for hit in space.rank(ranker, question, means)[:top]]
                 recalls[space.trial.setting].append(question.recall(found))
@@ -192,7 +211,7 @@ def main() -> None:
     parser.add_argument("--hold-out", action="store_true", help="also fit without each conversation, and score on it")
     arguments = parser.parse_args()
     conversations = locomo.trials(arguments.folder)
-    spaces = [Space(trial) for trial in conversations + everyday.trials()]
+    spaces = [Space(trial) for trial in conversations + everyday.trials() + crowded(conversations)]
 
     fitted = fit(spaces)
     if arguments.write:

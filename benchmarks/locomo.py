@@ -8,10 +8,12 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 READER = "reader"
+SETTINGS = ("messages", "first person", "bursts", "facts", "notes", "mixed")
 
 _REACTION_WORDS = 5
 _AGREEING = {"does": "do", "has": "have", "is": "am"}
@@ -53,17 +55,27 @@ def _conversation(folder: Path, name: str) -> list[Trial]:
     of_facts = [replace(q, evidence=q.evidence & covered) for q in questions if q.evidence & covered]
     speakers = sorted({message["speaker"] for message in messages})
     own = [rewritten for q in questions if (rewritten := _in_first_person(q, speakers))]
-    return [
-        Trial(name, "messages", messages, questions),
-        Trial(name, "first person", messages, own),
-        Trial(name, "bursts", [part for message in messages for part in _in_bursts(message)], questions),
-        Trial(name, "facts", facts, of_facts),
-        Trial(name, "mixed", sorted(messages + facts, key=lambda memory: memory["at"]), questions),
+    views = [
+        (messages, questions),
+        (messages, own),
+        ([part for message in messages for part in _in_bursts(message)], questions),
+        (facts, of_facts),
+        ([_as_note(list(thread)) for _, thread in groupby(messages, lambda message: message["thread"])], questions),
+        (sorted(messages + facts, key=lambda memory: memory["at"]), questions),
     ]
+    return [Trial(name, setting, *view) for setting, view in zip(SETTINGS, views, strict=True)]
 
 
 def _lines(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()] if path.exists() else []
+
+
+def _as_note(thread: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        "text": "\n".join(f"{message['speaker']}: {message['text']}" for message in thread),
+        "at": thread[0]["at"],
+        "metadata": {"refs": [ref for message in thread for ref in message["metadata"]["refs"]]},
+    }
 
 
 def _in_bursts(message: dict[str, Any]) -> list[dict[str, Any]]:

@@ -66,16 +66,16 @@ def word_vectors(text: str, encoding: Encoding) -> tuple[list[str], NDArray[np.f
     firsts: list[int] = []
     reached = -1
     for token, (start, end) in enumerate(encoding.token_spans.tolist()):
-        piece = text[start:end]
+        piece = text[start:end].lstrip()  # Some tokenizers count the space before a word as its own.
         alphabetic = piece.isalnum() and piece < "\u0e00"  # Later scripts may not separate words.
-        if alphabetic and start == reached:
+        if alphabetic and end - len(piece) == reached:
             words[-1] += piece
         else:
             words.append(piece)
             firsts.append(token)
         reached = end if alphabetic else -1
     firsts.append(len(encoding.token_spans))
-    kept = [i for i, word in enumerate(words) if word.strip().isalnum() and word.strip().lower() not in _FILLER]
+    kept = [i for i, word in enumerate(words) if word[:1].isalnum() and word.lower() not in _FILLER]
     tokens = encoding.token_vectors[:, :_WORD_BITS]
     vectors = tokens[[firsts[i] for i in kept]]
     for row, i in enumerate(kept):

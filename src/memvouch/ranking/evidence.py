@@ -55,13 +55,13 @@ class Evidence:
         before, speakers = pool.around[:_TURN], pool.table[columns.SPEAKER]
         theirs = (before != NO_ROW) & (speakers[before] != speakers)
         asks = theirs & pool.has(columns.ASKS)[before]
-        asks[1:] &= np.logical_or.accumulate(theirs[:-1]) <= theirs[:-1]
+        asks[1:] &= np.logical_or.accumulate(theirs[:-1]) <= theirs[:-1]  # Not from an earlier turn of theirs.
         nearest = before[asks.argmax(axis=0), np.arange(len(pool))]
         return np.where(asks.any(axis=0), nearest, NO_ROW)
 
     def in_context(self, values: Array) -> Context:
         padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1), values.dtype)], axis=-1)
-        around = np.moveaxis(padded.take(self.pool.around, axis=-1), -2, 0)
+        around = padded.take(self.pool.around, axis=-1).swapaxes(0, -2)
         return Context(around[:REACH], around[REACH:], padded.take(self._question, axis=-1))
 
 

@@ -37,8 +37,11 @@ def similarities(evidence: Evidence, leading: Ints, fetch: FetchVectors) -> tupl
     if not len(rows):
         return None
     known = np.array([terms[i] for i in kept])
-    best = np.where(pool.counts[known] > 0, np.float32(_SAME_WORD), _UNREAD * matched.mean(axis=1, keepdims=True))
+    best = (_UNREAD * matched.mean(axis=1, keepdims=True)).repeat(len(pool), axis=1)
     best[:, rows] = matched
+    # A row that still waits for its vectors must not lose by it.
+    same_word = np.maximum(best.max(axis=1, keepdims=True) * ~pool.has(columns.EMBEDDED), _SAME_WORD)
+    np.maximum(best, same_word * (pool.counts[known] > 0), out=best)
     importance = evidence.importance[known]
     return importance / importance.sum(), best
 

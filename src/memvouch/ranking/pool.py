@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from memvouch.index import columns
 from memvouch.index.arrays import Array, Floats, Ints, Mask, distinct, greatest
-from memvouch.index.columns import FLAGS, LENGTH, NO_ROW, SEQ
+from memvouch.index.columns import FLAGS, LENGTH, NO_ROW, NO_THREAD, SEQ, THREAD
 from memvouch.index.threads import BEFORE
 from memvouch.index.vector_block import sign_bits
 from memvouch.ranking.scope import Scope
@@ -16,11 +15,11 @@ from memvouch.ranking.survey import SPEAKER_FIRST, SUBJECT_FIRST, Survey
 
 # `Pool.around` has the messages before each, nearest first, and then those after it.
 REACH = 8
-PREVIOUS, NEXT = 0, REACH
+PREVIOUS = 0
 _JOINING = 2  # So many messages on each side of a good match are candidates too.
 
 # Roughly what the full ranking makes of each, where the best match of words is worth 1.
-_PERSON, _DATE, _IDENTIFIER, _MEANING = 0.3, 0.3, 3, 1.5
+_PERSON, _DATE, _IDENTIFIER, _MEANING = 0.3, 0.3, 5, 1.5
 _BY_WORDS = 3  # Times the depth.
 _COMPONENTS = 64_000  # Scored exactly. Fewer signs tell less, so small vectors get a longer shortlist.
 
@@ -31,13 +30,14 @@ class Pool:
 
     table: Ints
     current: Ints  # The seq that stands for the row's memory.
+    is_message: Mask
     candidate: Mask
     around: Ints  # Positions in the pool, or `NO_ROW`: a message that is not in it matches little.
     opens: Mask  # Whether it starts a thread.
     counts: Floats  # Of each of the query's words and identifiers.
-    people: Array
-    dated: Floats
-    passage: Ints
+    people: Array  # See `Survey.people`.
+    dated: Floats  # See `Scope.dated`.
+    passage: Ints  # Which of its vectors is closest to the query: the one in `vectors`.
     vectors: Floats
 
     @classmethod
@@ -80,6 +80,7 @@ class Pool:
         return cls(
             scope.table[:, rows],
             scope.table[SEQ][scope.heads[rows]],
+            scope.table[THREAD][rows] != NO_THREAD,
             candidate,
             linked,
             scope.index.links()[BEFORE][rows] == NO_ROW,
@@ -97,21 +98,16 @@ class Pool:
         flagged: Mask = self.table[FLAGS] & flag != 0
         return flagged
 
-    @property
-    def is_message(self) -> Mask:
-        threaded: Mask = self.table[columns.THREAD] != columns.NO_THREAD
-        return threaded
-
 
 def _rough_scores(scope: Scope, survey: Survey, people: Array, dated: Floats | None) -> Floats:
     """Everything but meaning and neighbours, for every row. Zero where there is no evidence."""
     terms, rows, counts = scope.matches
-    worth = survey.rarity.copy()
-    worth[survey.words :] *= _IDENTIFIER
-    weights = worth[terms] * survey.saturated(counts.astype(np.float32), scope.table[LENGTH][rows])
+    weights = survey.rarity[terms] * survey.saturated(counts.astype(np.float32), scope.table[LENGTH][rows])
     scores = np.zeros(len(scope.index), np.float32)
     np.add.at(scores, rows, weights)
     scores *= 1 / (scores.max() or 1)
+    if survey.reading.identifiers:
+        scores[rows[terms >= survey.words]] += _IDENTIFIER
     if dated is not None:
         scores += _DATE * (dated[1] + dated[2])
     if survey.people:

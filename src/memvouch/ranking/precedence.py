@@ -7,7 +7,7 @@ from memvouch.index.arrays import Array, Floats, Ints, Mask
 from memvouch.ranking.evidence import Evidence
 
 _MARGIN = 0.05
-_RIVALS = 8
+_BEST, _NEWEST = 8, 4  # The rivals: the leading rows, and the newest of those not far behind.
 # Two facts on one matter, such as two employers, differ in a few words. The shorter they are, the more of the cosine
 # that costs.
 _CHANGED_WORDS, _LEAST_ALIKE = 2.5, 0.25
@@ -28,11 +28,17 @@ def identifier(evidence: Evidence, relevance: Floats) -> Floats:
 
 
 def newer(evidence: Evidence, relevance: Floats, leading: Ints) -> Floats:
-    """Of two similar facts that answer about equally well, the newer comes first: the older may be out of date."""
+    """Of two similar facts that answer about equally well, the newer comes first: the older may be out of date.
+
+    Each lift builds on those of older rows, so a whole series ends up in order.
+    """
     pool = evidence.pool
     lift = np.zeros_like(relevance)
-    rows = leading[:_RIVALS]
-    rows = rows[np.lexsort((pool.table[columns.SEQ][rows], pool.table[columns.AT][rows]))]
+    by_age = np.lexsort((pool.table[columns.SEQ][leading], pool.table[columns.AT][leading]))
+    close = relevance[leading[by_age]] > relevance[leading[0]] - _LEAD_OVER_SAME_WORDS
+    rival = by_age < _BEST
+    rival[close.nonzero()[0][-_NEWEST:]] = True
+    rows = leading[by_age[rival]]
     if evidence.reading.wants_past or not (pool.has(columns.CHANGE) | ~pool.is_message)[rows].any():
         return lift
     for later, earlier in np.argwhere(_replaces(evidence, relevance[rows], rows)).tolist():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from memvouch.ranking.weights import Means, Weights, fitted
 __all__ = ["Query", "Ranked", "Ranker"]
 
 _DEPTH = 40  # Candidates from each space, before their neighbours join them.
+_DECIMALS = 4  # The last bits of a sum depend on how the index happens to be divided, and must not show.
 _FEWEST_READ, _MOST_READ = 32, 96  # Rows whose word vectors are fetched.
 
 
@@ -59,19 +61,15 @@ class Ranker:
         pool = evidence.pool
         parts = profile.weigh(found.features, pool.is_message)
         relevance = parts.sum(axis=0)
-        leading = in_order(pool, relevance)
-        measures = scoring.relatedness(evidence, found.features, leading)
-
-        newer = precedence.newer(evidence, relevance, leading)
+        newer = precedence.newer(evidence, relevance, in_order(pool, relevance))
         exact = precedence.identifier(evidence, relevance + newer)
-        relevance = relevance + newer + exact
-        rows = _one_for_each_memory(pool, in_order(pool, relevance))[:limit]
+        relevance = (relevance + newer + exact).round(_DECIMALS)
+        rows = _one_for_each_memory(pool, in_order(pool, relevance))
 
-        best = scoring.best_score(
-            measures, profile.relatedness, exact=bool(found.features["identifier.exact"][rows[0]])
-        )
-        scores = scoring.scores(best, relevance[rows].round(4))
-        names = [*found.features, "newer", "identifier"]
+        measures = scoring.relatedness(evidence, found.features)
+        scores = scoring.scores(measures, profile.relatedness, relevance, rows, found.features["identifier.exact"] > 0)
+        rows, scores = rows[:limit], scores[:limit].round(_DECIMALS)
+        names = (*found.features, "newer", "identifier")
         whys = _shares(names, np.concatenate([parts[:, rows], [newer[rows], exact[rows]]]), scores)
         return list(map(Ranked, pool.current[rows].tolist(), scores.tolist(), whys))
 
@@ -91,6 +89,8 @@ class Ranker:
         features = signals.features(evidence)
         if survey.target is None:
             return Assessment(evidence, features, "words")
+        if reading.other_script:
+            return Assessment(evidence, features, "doubtful_vectors")
         leading = in_order(pool, self._weights["vectors"].weigh(features, pool.is_message).sum(axis=0))
         read = leading[: min(max(limit, _FEWEST_READ), _MOST_READ)]
         if matches := late_interaction.similarities(evidence, read, fetch_vectors):
@@ -99,8 +99,8 @@ class Ranker:
 
 
 def in_order(pool: Pool, relevance: Floats) -> Ints:
-    """The candidates, best first. Of equals the newer leads; rounding keeps the last bits of a sum out of it."""
-    order = np.lexsort((pool.table[columns.SEQ], pool.table[columns.AT], relevance.round(4)))[::-1]
+    """The candidates, best first. Of equals, the newer leads."""
+    order = np.lexsort((pool.table[columns.SEQ], pool.table[columns.AT], relevance.round(_DECIMALS)))[::-1]
     return order[pool.candidate[order]]
 
 
@@ -110,15 +110,19 @@ def _one_for_each_memory(pool: Pool, rows: Ints) -> Ints:
     return rows[np.sort(np.unique(pool.current[rows], return_index=True)[1])]
 
 
-def _shares(features: Sequence[str], parts: Floats, scores: Floats) -> list[dict[str, float]]:
+def _shares(features: tuple[str, ...], parts: Floats, scores: Floats) -> list[dict[str, float]]:
     """Divides each score among the signals, by what their features added to the relevance."""
-    signal_of = [feature.partition(".")[0] for feature in features]
-    numbers = {signal: number for number, signal in enumerate(dict.fromkeys(signal_of))}
-    totals = np.zeros((len(numbers), len(scores)))
-    np.add.at(totals, [numbers[signal] for signal in signal_of], parts.astype(np.float64))
-    totals[numbers["kind"]] = 0  # The same for every fact, so it explains none.
+    names, membership = _signals_of(features)
+    totals = membership @ parts
     shares = totals * (scores / np.maximum(totals.sum(axis=0), 1e-9))
     return [
-        {signal: share for share, signal in sorted(zip(column, numbers, strict=True), reverse=True) if share > 0}
+        {name: share for share, name in sorted(zip(column, names, strict=True), reverse=True) if share > 0}
         for column in shares.T.tolist()
     ]
+
+
+@cache
+def _signals_of(features: tuple[str, ...]) -> tuple[list[str], Floats]:
+    owners = [feature.partition(".")[0] for feature in features]
+    names = sorted(set(owners) - {"kind"})  # That is the same for every fact, so it explains none.
+    return names, np.array([[owner == name for owner in owners] for name in names], np.float64)

@@ -1,6 +1,7 @@
 """Turns relevance, which only orders the rows of one query, into scores that compare across queries and spaces.
 
-The best row scores the chance that the query has to do with anything that was found. The others fall off from there.
+The best row scores the chance that the query has to do with what was found. The others fall off from there, by how
+far behind they are and by how little they themselves have to do with the query.
 """
 
 import math
@@ -9,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from memvouch.index import columns
-from memvouch.index.arrays import Floats, Ints
+from memvouch.index.arrays import Floats, Ints, Mask
 from memvouch.ranking.evidence import Evidence, Features
 
 _WITNESSES = 3
@@ -18,36 +19,45 @@ _FALL = 8.0
 _CERTAIN = 0.9  # The least that an exact identifier scores.
 
 
-def relatedness(evidence: Evidence, features: Features, leading: Ints) -> dict[str, float]:
-    """Measures of the leading rows that do not depend on how the other rows did."""
+def relatedness(evidence: Evidence, features: Features) -> Features:
+    """Measures of each row that do not depend on how the other rows did."""
     pool, survey, reading = evidence.pool, evidence.survey, evidence.reading
-    rows = leading[:_WITNESSES]
+    # Chance alone gives better matches in a larger space.
     size = math.log(min(max(survey.memories, _SMALL), _LARGE), _LARGE)
-    held = pool.counts[: survey.words, rows] > 0
+    held = (pool.counts[: survey.words] > 0) | (survey.speaks > 0)[:, None]
     if reading.periods:
-        held |= np.array(reading.framing)[:, None] & pool.dated[1:, rows].any(axis=0)
-    held |= (survey.speaks > 0)[:, None]
-    known = float(evidence.importance @ (held.any(axis=1) | (survey.holders[: survey.words] > 0)))
-    measures = {
-        "constant": 1.0,
-        "size": size,
-        "words": float((evidence.importance @ held).max()),
-        "known_words": known * size,
-    }
+        held |= np.array(reading.framing, np.bool_)[:, None] & (pool.dated[1] > 0)
+    known = evidence.importance @ (held.any(axis=1) | (survey.holders[: survey.words] > 0))
+    each = np.ones(len(pool), np.float32)
+    measures = {"constant": each, "size": each * size, "known_words": each * known * size}
+    measures["words"] = evidence.importance @ held
     if survey.target is not None and reading.query.encoding is not None:
-        cosines = pool.vectors[rows] @ reading.query.encoding.vector
-        measures["cosine"] = float(np.where(pool.has(columns.EMBEDDED)[rows], cosines, evidence.meaning[rows]).max())
+        cosines = pool.vectors @ reading.query.encoding.vector
+        measures["cosine"] = np.where(pool.has(columns.EMBEDDED), cosines, evidence.meaning)
     if "late_interaction.absolute" in features:
-        measures["late_interaction"] = float(features["late_interaction.absolute"][rows].max())
+        measures["late_interaction"] = features["late_interaction.absolute"]
     return measures
 
 
-def best_score(measures: Mapping[str, float], weights: Mapping[str, float], *, exact: bool) -> float:
-    odds = sum(weight * measures[name] for name, weight in weights.items())
-    return max(1 / (1 + math.exp(-odds)), _CERTAIN * exact)
+def witnessed(measures: Features, rows: Ints) -> Floats:
+    """The best of each measure among the first rows: what the weights are fitted on."""
+    best: Floats = np.array(list(measures.values()))[:, rows[:_WITNESSES]].max(axis=1)
+    return best
 
 
-def scores(best: float, relevance: Floats) -> Floats:
-    """For relevance in descending order."""
-    fallen: Floats = best * np.exp((relevance.astype(np.float64) - relevance[0]) / _FALL)
-    return fallen
+def scores(measures: Features, weights: Mapping[str, float], relevance: Floats, rows: Ints, exact: Mask) -> Floats:
+    """The scores of rows in descending order of relevance. They never rise."""
+    weighting = np.array([weights.get(name, 0) for name in measures])
+    best = _chance(weighting @ witnessed(measures, rows))
+    own = np.maximum(_chance(weighting @ np.array(list(measures.values()))[:, rows]), _CERTAIN * exact[rows])
+    own[0] = best = max(best, own[0])
+    # A row is worth at least as much as any that it outranks.
+    own = np.minimum(np.maximum.accumulate(own[::-1])[::-1], best)
+    fall = np.exp((relevance[rows].astype(np.float64) - relevance[rows[0]]) / _FALL)
+    result: Floats = np.sqrt(own * best) * fall
+    return result
+
+
+def _chance(odds: Floats) -> Floats:
+    chance: Floats = 1 / (1 + np.exp(-odds))
+    return chance

@@ -9,7 +9,7 @@ from memvouch.ranking.evidence import Evidence, Features, relative
 from memvouch.ranking.pool import PREVIOUS, REACH
 from memvouch.ranking.survey import OWN, SPEAKER_FIRST, SPEAKER_LATER, SUBJECT_FIRST, SUBJECT_LATER
 
-_FULL_LENGTH = 30
+_FULL_LENGTH, _LONG, _LONGEST = 30, 60, 600  # In terms.
 
 
 def words(evidence: Evidence) -> Features:
@@ -53,7 +53,7 @@ def speaker(evidence: Evidence) -> Features:
     pool = evidence.pool
     own = pool.people & OWN != 0
     own_fact = own & ~pool.is_message & (not evidence.reading.wants_reply)
-    about_self = own_fact & pool.has(columns.FIRST_PERSON)
+    about_self = own_fact & pool.has(columns.FIRST_PERSON) & (pool.table[columns.LENGTH] <= _LONG)
     named = pool.people * ~about_self
     return {
         "named_first": named & (SPEAKER_FIRST | SUBJECT_FIRST) != 0,
@@ -94,7 +94,9 @@ def priors(evidence: Evidence) -> Features:
         "new_topic": 1
         - np.vecdot(pool.vectors, pool.vectors[pool.around[PREVIOUS]]) * (pool.around[PREVIOUS] != NO_ROW),
     }
-    return {name: values * message for name, values in telling.items()}
+    # Among the many passages of a long text, one is likely to match by chance.
+    excess = np.log(np.clip(pool.table[columns.LENGTH], _LONG, _LONGEST) / _LONG) / np.log(_LONGEST / _LONG)
+    return {name: values * message for name, values in telling.items()} | {"brief": 1 - excess}
 
 
 def kind(evidence: Evidence) -> Features:

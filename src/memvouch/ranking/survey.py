@@ -1,5 +1,6 @@
 """Statistics of the spaces that a query reads, and of no others."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +15,10 @@ SPEAKER_FIRST, SPEAKER_LATER, SUBJECT_FIRST, SUBJECT_LATER, OWN = 1, 2, 4, 8, 16
 
 _SATURATION, _LENGTH_EFFECT = 0.9, 0.4  # BM25's k1 and b.
 _LONGEST = 6  # Times the mean length. Beyond it a long note would no longer be found by its words.
-_FRAMING = 0.2
+_MOST_REPEATS = 3  # Or a long note would win on any word that it happens to be full of.
+_FRAMING = 0.2  # What is left of the rarity of a word that only frames the question.
+_TRUSTED_DIM = 128  # Smaller vectors come close by chance, and are discounted by as much.
+_AT_CENTRE = 0.01  # A squared distance within which a direction is noise.
 _UNSEEN = 16  # Entries assumed beside the real ones, so that a tiny space's statistics stay mild.
 
 
@@ -59,6 +63,7 @@ class Survey:
 
     def saturated(self, counts: Array, lengths: Array) -> Floats:
         """BM25's worth of holding a word so often in a text so long: 1 for once in a text of the mean length."""
+        counts = np.minimum(counts, _MOST_REPEATS)
         relative = np.minimum(lengths.astype(np.float32) / self._mean_length, _LONGEST)
         worth: Floats = counts * (_SATURATION + 1) / (counts + _SATURATION * (1 + _LENGTH_EFFECT * (relative - 1)))
         return worth
@@ -66,7 +71,8 @@ class Survey:
     def centred_cosines(self, vectors: Floats) -> Floats:
         """Of unit vectors with the query, seen from the centre."""
         assert self.target is not None
-        lengths = np.sqrt(np.maximum(1 - 2 * (vectors @ self.centre) + self.centre @ self.centre, 0.05))
+        lengths = np.sqrt(np.maximum(1 - 2 * (vectors @ self.centre) + self.centre @ self.centre, _AT_CENTRE))
         along = vectors @ self.target - self.centre @ self.target
-        cosines: Floats = along / (lengths * max(float(np.sqrt(self.target @ self.target)), 0.05))
+        trust = math.sqrt(min(1, len(self.target) / _TRUSTED_DIM))
+        cosines: Floats = trust * along / (lengths * math.sqrt(max(float(self.target @ self.target), _AT_CENTRE)))
         return cosines

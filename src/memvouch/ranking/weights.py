@@ -10,8 +10,9 @@ import numpy as np
 from memvouch.index.arrays import Floats, Mask
 from memvouch.ranking.evidence import Features
 
-# What there is to go by: no model, a vector for each text, or one for each word too.
-Means = Literal["words", "vectors", "word_vectors"]
+# What there is to go by: no model, a vector for each text, or one for each word too. Vectors are doubtful for a query
+# in another script than Latin: to an English model, the texts that it cannot read all mean the same.
+Means = Literal["words", "vectors", "word_vectors", "doubtful_vectors"]
 
 
 class Profile(msgspec.Struct, frozen=True):

@@ -1,0 +1,61 @@
+"""Indexes to rank, and a way to ask them."""
+
+from functools import cache
+
+from memvouch.embedding import load_model
+from memvouch.index.vectors import pack, passages
+from memvouch.model.filters import Filters
+from memvouch.ranking.ranker import Query, Ranker
+from tests.index.entries import ANALYZER, day, entry, index_of
+
+NOW = day(400)
+
+
+@cache
+def default_model():
+    return load_model("default")
+
+
+@cache
+def real(text):
+    return default_model().encode([text])[0]
+
+
+def said(speaker, text, thread="chat", **fields):
+    return {"text": text, "speaker": speaker, "thread": thread, **fields}
+
+
+class Space:
+    """Memories are texts or mappings of an entry's fields. They are written a day apart."""
+
+    def __init__(self, memories, encode=None, first_seq=1, per_segment=8192):
+        self.encode, self.entries = encode, {}
+        for seq, memory in enumerate(memories, first_seq):
+            fields = {"at": day(seq - first_seq)} | ({"text": memory} if isinstance(memory, str) else memory)
+            if encode and "vectors" not in fields:
+                parts = passages(fields["text"], fields.get("speaker"))
+                fields["vectors"] = pack(parts, [encode(part) for part in parts])
+            self.entries[seq] = entry(seq, **fields)
+        self.index = index_of(list(self.entries.values()), per_segment)
+
+    def rank(self, text, *others, limit=10, **options):
+        return Ranker(ANALYZER).rank(*self._arguments(text, others, **options), limit=limit, fetch_vectors=self.fetch)
+
+    def texts(self, text, **options):
+        return [self.entries[hit.seq].text for hit in self.rank(text, **options)]
+
+    def first(self, text, **options):
+        return self.texts(text, **options)[0]
+
+    def feature(self, name, text, **options):
+        """A feature's value for each memory in order; zero for one that is no candidate."""
+        found = Ranker(ANALYZER).assess(*self._arguments(text, (), **options), limit=10, fetch_vectors=self.fetch)
+        values = dict(zip(found.evidence.pool.current.tolist(), found.features[name].tolist(), strict=True))
+        return [values.get(seq, 0) for seq in self.entries]
+
+    def fetch(self, seqs):
+        return {seq: self.entries[seq].vectors for seq in seqs if seq in self.entries and self.entries[seq].vectors}
+
+    def _arguments(self, text, others, asker="ana", now=NOW, **filters):
+        query = Query(text, asker, now, self.encode(text) if self.encode else None)
+        return query, [space.index for space in (self, *others)], Filters(**filters)
