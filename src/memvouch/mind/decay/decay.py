@@ -1,30 +1,27 @@
 """Erasing what has decayed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
 from fnmatch import fnmatchcase
 
 from memvouch.ledger.view import SPACE, View, pages
-from memvouch.mind.decay.score import Usage
 from memvouch.mind.decay.survey import Candidate, Survey
+from memvouch.mind.decay.usage import UNUSED, UsageIn
 from memvouch.mind.services import Services
 from memvouch.model.agent_state import RetentionScore
 from memvouch.model.bodies import MemoryBody
 from memvouch.steward.eraser import Order
 from memvouch.steward.lineage import Doomed
 
-UsageOf = Callable[[Sequence[str]], Mapping[str, tuple[int, int, int]]]
-"""From memory ids to the recalls, successes and failures of those that have any. Called outside any transaction."""
-
 _SUBJECTS_PER_COMMIT = 500
 
 
 class Decay:
-    def __init__(self, services: Services, usage_of: UsageOf) -> None:
+    def __init__(self, services: Services, usage_in: UsageIn) -> None:
         self._ledger = services.ledger
         self._eraser = services.eraser
         self._settings = services.config.agents.decay
-        self._usage_of = usage_of
+        self._usage_in = usage_in
 
     def scores(self, space_name: str) -> list[RetentionScore]:
         """Of the space's memories, lowest first, whether or not decay is on there."""
@@ -51,9 +48,9 @@ class Decay:
         return found
 
     def _score(self, candidates: list[Candidate]) -> list[RetentionScore]:
-        memory_ids = [each.subject for each in candidates if each.newest.header.kind == MemoryBody.kind]
-        usage, now = self._usage_of(memory_ids) if memory_ids else {}, self._ledger.clock()
-        return [each.scored(self._settings, Usage(*usage.get(each.subject, ())), now) for each in candidates]
+        usage = self._usage_in({each.newest.header.space for each in candidates}) if candidates else {}
+        now = self._ledger.clock()
+        return [each.scored(self._settings, usage.get(each.subject, UNUSED), now) for each in candidates]
 
     def _erase(self, page: list[Candidate], faded: Mapping[str, Candidate]) -> int:
         gone: set[str] = set()

@@ -1,17 +1,9 @@
 """The retention score. It halves with each half-life, and three things stretch or shorten that half-life."""
 
 import math
-from typing import NamedTuple
 
+from memvouch.frames.history import Usage
 from memvouch.model.agent_settings import DecaySettings
-
-
-class Usage(NamedTuple):
-    """How often a memory was recalled, and the outcomes that followed."""
-
-    recalls: int = 0
-    successes: int = 0
-    failures: int = 0
 
 
 def relevance(priority: float, usage: Usage) -> float:

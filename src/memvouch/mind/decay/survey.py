@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from memvouch.frames.history import Usage
 from memvouch.ledger.episode import Episode, Record
 from memvouch.ledger.view import View
-from memvouch.mind.decay.score import Usage, relevance, retention
+from memvouch.mind.decay.score import relevance, retention
 from memvouch.mind.state.bodies import BehaviorBody, EmotionBody, EventBody
 from memvouch.model.agent_settings import DecaySettings
 from memvouch.model.agent_state import RetentionScore
@@ -37,10 +38,10 @@ class Candidate:
         )
         return RetentionScore(
             memory_id=self.subject,
-            score=retention(settings, age_days, relevant, usage.recalls, intensity),
+            score=retention(settings, age_days, relevant, usage.selected, intensity),
             age_days=age_days,
             relevance=relevant,
-            recalls=usage.recalls,
+            recalls=usage.selected,
             emotional_intensity=intensity,
         )
 

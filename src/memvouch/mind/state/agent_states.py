@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from memvouch.ledger.part import Jobs, Part
 from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
-from memvouch.mind.decay.decay import Decay, UsageOf
+from memvouch.mind.decay.decay import Decay
+from memvouch.mind.decay.usage import UsageIn
 from memvouch.mind.projections.mirror import Mirror
 from memvouch.mind.scribe import Document, Pen, Scribe
 from memvouch.mind.services import Services
@@ -27,12 +28,12 @@ T = TypeVar("T")
 
 
 class AgentStates(Part):
-    def __init__(self, services: Services, usage_of: UsageOf = lambda memory_ids: {}) -> None:
+    def __init__(self, services: Services, usage_in: UsageIn = lambda spaces: {}) -> None:
         self._services = services
         self._settings = services.config.agents
         self.scribe = Scribe(services)
         self.handoffs = Handoffs(services, self.scribe)
-        self.decay = Decay(services, usage_of)
+        self.decay = Decay(services, usage_in)
         self._mirror = Mirror(services.ledger, self._settings.mirror_file) if self._settings.mirror_file else None
 
     # For turns
