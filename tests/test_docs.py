@@ -1,0 +1,48 @@
+import re
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from memvouch.model.config import Config
+from tests.support.checks import run_python
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNNABLE = ["README.md", *(f"docs/{name}.md" for name in ("memories", "spaces", "writing", "erasure", "guarantees"))]
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", RUNNABLE)
+def test_the_examples_run(page, tmp_path):
+    examples = re.findall(r"```python\n(.*?)```", read(ROOT / page), re.DOTALL)
+    assert any("assert" in example for example in examples)
+    run_python("".join(examples), cwd=tmp_path)
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"#+ (.*)", read(page))}
+
+    for page in PAGES:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", read(page), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in read(PAGES[0])] == []
+
+
+def test_every_setting_is_documented():
+    def names(settings):
+        for name, value in msgspec.structs.asdict(settings).items():
+            yield from names(value) if isinstance(value, msgspec.Struct) else [name]
+
+    documented = set(re.findall(r"\w+", read(ROOT / "docs" / "configuration.md")))
+    assert set(names(Config())) - documented == set()
