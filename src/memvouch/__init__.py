@@ -3,12 +3,21 @@
 from memvouch.api.actor import Actor
 from memvouch.api.agent import Agent
 from memvouch.api.store import Store, open
+from memvouch.api.turn import Turn
+from memvouch.api.working import WorkingMemory
+from memvouch.events.hub import Subscription
+from memvouch.events.signatures import verify_webhook
 from memvouch.ledger.signing import verify_receipt
+from memvouch.mind.projections.tree_check import verify_tree
+from memvouch.model.agent_state import BehaviorSnapshot, EmotionalSnapshot, EpisodicEvent, Handoff, WorkingEntry
 from memvouch.model.errors import Conflict, Denied, IntegrityError, InvalidInput, MemvouchError, NotFound, Unavailable
+from memvouch.model.events import DeadLetter, Event, EventPage, SinkInfo
+from memvouch.model.frames import Frame, Outcome
 from memvouch.model.memories import Erasure, Hit, Hits, Memory, Saved
 from memvouch.model.proofs import Checkpoint, Problem, Receipt, Report
 from memvouch.model.reports import ActorExport, Maintenance, Status
 from memvouch.model.spaces import Policy, SpaceInfo
+from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn
 
 __version__ = "0.1.0"
 
@@ -16,10 +25,21 @@ __all__ = [
     "Actor",
     "ActorExport",
     "Agent",
+    "BehaviorSnapshot",
+    "Bootstrap",
+    "Buffer",
     "Checkpoint",
     "Conflict",
+    "Context",
+    "DeadLetter",
     "Denied",
+    "EmotionalSnapshot",
+    "EpisodicEvent",
     "Erasure",
+    "Event",
+    "EventPage",
+    "Frame",
+    "Handoff",
     "Hit",
     "Hits",
     "IntegrityError",
@@ -28,15 +48,24 @@ __all__ = [
     "Memory",
     "MemvouchError",
     "NotFound",
+    "Outcome",
+    "PastTurn",
     "Policy",
     "Problem",
     "Receipt",
     "Report",
     "Saved",
+    "SinkInfo",
     "SpaceInfo",
     "Status",
     "Store",
+    "Subscription",
+    "Turn",
     "Unavailable",
+    "WorkingEntry",
+    "WorkingMemory",
     "open",
     "verify_receipt",
+    "verify_tree",
+    "verify_webhook",
 ]
