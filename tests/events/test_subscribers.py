@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +6,7 @@ import pytest
 import memvouch
 from memvouch import InvalidInput, Unavailable
 from tests.events.receivers import COMMITTED, Inbox, Stall, courier_threads, write
+from tests.support.checks import run_python
 from tests.support.servers import wait_until
 
 
@@ -28,9 +27,9 @@ def test_a_subscriber_gets_another_processs_events(store, location):
         "import memvouch, sys; print(memvouch.open(sys.argv[1], embedder='none').actor('b').remember('x').memory_id)"
     )
 
-    written = subprocess.run([sys.executable, "-c", script, location], capture_output=True, text=True, check=True)
+    written = run_python(script, location)
 
-    wait_until(lambda: inbox.taken == written.stdout.split())
+    wait_until(lambda: inbox.taken == written.split())
 
 
 def test_concurrent_writers_events_arrive_once_and_in_order(store):

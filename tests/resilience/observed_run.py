@@ -60,6 +60,11 @@ def main(location):
             "events": [event.to_dict() for event in store.events()],
             "dead_letters": [letter.to_dict() for letter in store.outbox.dead_letters()],
         }
+        for actor in (ACTOR, "intruder"):
+            store.forget_actor(actor)
+        store.spaces.delete(SPACE)
+        store.flush()
+        observed["after_erasure"] = repr([store.events(), store.outbox.dead_letters()])
     print(json.dumps(observed))
 
 

@@ -1,5 +1,3 @@
-import json
-import subprocess
 import sys
 
 import pytest
@@ -7,6 +5,7 @@ import pytest
 import memvouch
 from memvouch import Conflict, Denied, IntegrityError
 from tests.resilience.faults import Detector, damaged_body, envelope
+from tests.support.checks import run_python
 
 FAILED = "cognitive.memory.write.failed"
 TABLES = ("mv_episodes", "mv_bodies", "mv_tags", "mv_vectors", "mv_names", "mv_keys", "mv_requests")
@@ -97,7 +96,7 @@ def test_a_late_retry_does_not_bring_a_forgotten_name_back(store, ana):
 
 
 _RUNS_OUT_OF_ROOM = """
-import json, os, resource, sys
+import resource, sys
 import memvouch
 
 with memvouch.open(sys.argv[1], embedder="none") as store:
@@ -108,7 +107,7 @@ with memvouch.open(sys.argv[1], embedder="none") as store:
     try:
         ana.remember_many({"text": f"Page {n}. " + "word " * 20_000} for n in range(20))
     except memvouch.Unavailable as error:
-        print(json.dumps(error.code))
+        print(error.code)
     resource.setrlimit(resource.RLIMIT_FSIZE, unlimited)
     ana.remember("After")
 """
@@ -116,9 +115,9 @@ with memvouch.open(sys.argv[1], embedder="none") as store:
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It has no limit on the size of files.")
 def test_a_batch_that_does_not_fit_on_disk_is_rolled_back_whole(folder):
-    finished = subprocess.run([sys.executable, "-c", _RUNS_OUT_OF_ROOM, folder], capture_output=True, check=True)
+    code = run_python(_RUNS_OUT_OF_ROOM, folder).strip()
 
     with memvouch.open(folder, embedder="none") as store:
         assert [memory.text for memory in store.actor("ana").memories()] == ["Before", "After"]
-        assert [event.payload["code"] for event in store.events(topic=FAILED)] == [json.loads(finished.stdout)]
+        assert [event.payload["code"] for event in store.events(topic=FAILED)] == [code]
         assert store.verify().ok

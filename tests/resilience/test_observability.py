@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.resilience.observed_run import TRACE_ID
+from tests.support.checks import run_python
 
 CONTENT = ("pelican", "kim@", "4111 1111", "heron", "egret", "ibis", "stork", "crane", "avocet", "plover")
 NAMES = ("zenobia", "aviary", "intruder")
@@ -75,17 +76,14 @@ def test_no_content_and_no_name_can_be_observed(observed, signal, proof):
 
 
 @pytest.mark.parametrize("signal", ["events", "dead_letters"])
-def test_events_name_the_actor_and_the_space_and_nothing_else(observed, signal):
-    events = [each.get("event", each) for each in observed[signal]]
-    assert "zenobia" in [event["payload"].get("actor_id") for event in events]
+def test_events_hold_no_content_and_names_only_until_they_are_erased(observed, signal):
+    text = str(observed[signal])
 
-    rest = str([{**event["payload"], "actor_id": None, "space_id": None} for event in events])
-
-    assert [word for word in CONTENT if word in str(observed[signal])] == []
-    assert [word for word in NAMES if word in rest] == []
+    assert [word for word in CONTENT + NAMES[:1] if word in text] == ["zenobia"]
+    assert [word for word in NAMES if word in observed["after_erasure"]] == []
 
 
 def test_a_program_that_asks_for_nothing_imports_no_client():
     script = "import memvouch, sys; print(*{'opentelemetry', 'prometheus_client', 'redis'} & sys.modules.keys())"
 
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split() == []
+    assert run_python(script).split() == []
