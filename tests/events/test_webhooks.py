@@ -9,8 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from memvouch import InvalidInput
-from memvouch.events.signatures import verify_webhook
+from memvouch import InvalidInput, verify_webhook
 from tests.events.receivers import COMMITTED, courier_threads, write
 from tests.support.database import database_bytes
 from tests.support.servers import free_port
