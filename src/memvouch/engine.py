@@ -15,6 +15,7 @@ from memvouch.ledger.part import Part
 from memvouch.ledger.rebuild import rebuild_derived_rows
 from memvouch.ledger.verify import verify
 from memvouch.ledger.work import UnitOfWork
+from memvouch.mind.decay.usage import usage_from_frames
 from memvouch.mind.services import Services
 from memvouch.mind.state.agent_states import STATE_KINDS, AgentStates
 from memvouch.mind.turns.turns import TURN_KINDS, Turns
@@ -34,6 +35,7 @@ from memvouch.steward.selection import expired
 from memvouch.steward.writer import Writer
 from memvouch.storage.location import Location
 from memvouch.storage.schema import format_version
+from memvouch.tokens.token_store import TokenStore
 
 KINDS: tuple[type[Body], ...] = (MemoryBody, PolicyBody, GrantBody, *STATE_KINDS, *TURN_KINDS)
 
@@ -57,6 +59,7 @@ class Engine:
             self._parts: list[Part] = []
             self._closing = closing
             self.events = self._add(EventHub(ledger, config.events))
+            self.tokens = self._add(TokenStore(ledger))
             self.catalog = self._add(Catalog(ledger, analyzer, model, config.search.cache_megabytes * 2**20))
             self.frames = self._add(FrameStore(ledger, config))
             self.redactor = Redactor(ledger.tenant.hasher.digest(("redaction",)))
@@ -66,7 +69,7 @@ class Engine:
             self.reader = Reader(ledger, self.catalog.indexes, config.dedupe.link_from)
             self.searcher = Searcher(ledger, self.catalog, Ranker(analyzer), self.frames, self.zone)
             services = Services(config, ledger, self.gate, self.redactor, self.writer, self.eraser, self.searcher)
-            self.agents = self._add(AgentStates(services))
+            self.agents = self._add(AgentStates(services, usage_from_frames(ledger, self.frames)))
             self.turns = self._add(Turns(services, self.agents))
             self._closing = closing.pop_all()
 

@@ -9,6 +9,7 @@ from memvouch.api.actor import Actor
 from memvouch.api.agent import Agent
 from memvouch.api.outbox import Outbox
 from memvouch.api.spaces import Spaces
+from memvouch.api.tokens import Tokens
 from memvouch.catalog.backfill import Progress
 from memvouch.embedding import Embedder
 from memvouch.engine import Engine
@@ -60,6 +61,8 @@ class Store:
         self._engine = engine
         self.spaces = Spaces(engine)
         self.outbox = Outbox(engine)
+        self.tokens = Tokens(engine)
+        self.config = engine.config
 
     def __enter__(self) -> Self:
         return self

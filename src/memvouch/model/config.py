@@ -16,6 +16,7 @@ from memvouch.model.embedder_settings import EmbedderSettings
 from memvouch.model.errors import InvalidInput
 from memvouch.model.event_settings import EventSettings
 from memvouch.model.frame_settings import FrameSettings
+from memvouch.model.server_settings import ServerSettings
 from memvouch.model.settings import Duration, Fraction, Positive, Settings
 from memvouch.model.turn_settings import TurnSettings
 
@@ -50,6 +51,7 @@ class Config(Settings, frozen=True, kw_only=True):
     turns: TurnSettings = field(default_factory=TurnSettings)
     agents: AgentSettings = field(default_factory=AgentSettings)
     frames: FrameSettings = field(default_factory=FrameSettings)
+    server: ServerSettings = field(default_factory=ServerSettings)
 
     def __post_init__(self) -> None:
         try:
