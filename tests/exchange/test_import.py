@@ -1,0 +1,152 @@
+import io
+import json
+from datetime import timedelta
+
+import pytest
+
+import memvouch
+from memvouch.exchange import ImportReport, import_files
+from memvouch.exchange.destination import BATCH_ROWS
+
+CLEAN = '{"text": "Zoë paid 12 €"}\n{"text": "second\u2028line"}\n'
+
+
+def lines(*rows):
+    return io.BytesIO("".join(json.dumps(row) + "\n" for row in rows).encode())
+
+
+def messages(*said):
+    return lines(*({"text": text, "thread": "t"} for text in said))
+
+
+def texts(actor):
+    return [memory.text for memory in actor.memories()]
+
+
+@pytest.fixture
+def scratch(clock):
+    """For what does not depend on the database."""
+    with memvouch.open(":memory:", embedder="none", clock=clock) as store:
+        yield store
+
+
+def test_a_line_is_remembers_arguments(store, ana):
+    row = {"text": "Tea", "key": "drink", "at": "2020-03-03T14:30+01:00", "metadata": {"n": 2**70}, "thread": None}
+    assert import_files(store, lines(row), actor="ana") == ImportReport(stored=1)
+    memory = ana.get(key="drink")
+    assert (memory.text, memory.at.isoformat(), memory.metadata) == ("Tea", "2020-03-03T14:30:00+01:00", {"n": 2**70})
+
+
+@pytest.mark.parametrize("ttl", [129_600, 129_600.0, "129600", "36h", "1.5d", "P1DT12H"])
+def test_a_ttl_may_be_spelled_in_several_ways(scratch, clock, ttl):
+    import_files(scratch, lines({"text": "Tea", "ttl": ttl}), actor="ana")
+    assert next(scratch.actor("ana").memories()).expires_at == clock() + timedelta(hours=36)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        *(CLEAN.replace("\n", ending).encode() for ending in ("\r\n", "\r", " \n\n\t\n", "\n\ufeff")),
+        CLEAN.strip().encode(),
+        CLEAN.encode() + b"\x1a",
+    ],
+)
+def test_a_file_saved_another_way_is_the_same_file(scratch, tmp_path, saved):
+    (tmp_path / "notes.jsonl").write_bytes(saved)
+    import_files(scratch, tmp_path / "notes.jsonl", actor="ana")
+    assert texts(scratch.actor("ana")) == ["Zoë paid 12 €", "second\u2028line"]
+    assert import_files(scratch, io.BytesIO(CLEAN.encode()), actor="ana") == ImportReport(repeated=2)
+
+
+def test_a_windows_encoding_is_asked_for_and_never_guessed(scratch):
+    saved = '{"text": "plain"}\n{"text": "Zoë paid 12 €"}\n'.encode("cp1252")
+    with pytest.raises(memvouch.InvalidInput, match=r"line 2: .*--encoding"):
+        import_files(scratch, io.BytesIO(saved), actor="ana")
+    import_files(scratch, io.BytesIO(saved), actor="ana", encoding="cp1252")
+    assert texts(scratch.actor("ana")) == ["plain", "Zoë paid 12 €"]
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ('{"text": "cut', "invalid_json"),
+        ('["text"]', "invalid_json"),
+        ("[" * 5000, "invalid_json"),
+        ('{"text": "a", "metadata": {"n": NaN}}', "invalid_json"),
+        ('{"text": "a", "text": "b"}', "repeated_field"),
+        ('{"content": "a"}', "missing_text"),
+        ('{"text": 7}', "not_text"),
+        ('{"text": "\\ud83d"}', "invalid_unicode"),
+        ('{"text": "a", "user_id": "ben"}', "unknown_field"),
+        ('{"text": "a", "at": "03/04/2025"}', "invalid_time"),
+        ('{"text": "a", "ttl": 0}', "invalid_ttl"),
+        ('{"text": "a", "ttl": true}', "invalid_ttl"),
+        ('{"text": "a", "space": "personal:ben"}', "access_denied"),
+        ('{"text": "a", "derived_from": ["nothing"]}', "memory_not_found"),
+        ('{"text": "a", "request_id": "r1"}', "request_mismatch"),
+        ('{"text": "a", "memory_id": 7}', "invalid_export"),
+    ],
+    ids=lambda value: value[:45],
+)
+def test_a_bad_line_stops_everything_unless_it_is_skipped(scratch, line, code):
+    content = f'{{"text": "first", "request_id": "r1"}}\n\n{line}\n{{"text": "last"}}'.encode()
+    with pytest.raises(memvouch.MemvouchError, match="<stream>, line 3: ") as raised:
+        import_files(scratch, [messages("from a sound file"), io.BytesIO(content)], actor="ana")
+    assert (raised.value.code, scratch.status().episodes) == (code, 0)
+
+    report = import_files(scratch, io.BytesIO(content), actor="ana", skip_bad=True)
+    assert [(row.place, row.code) for row in report.bad] == [("<stream>, line 3", code)]
+    assert texts(scratch.actor("ana")) == ["first", "last"]
+
+
+def test_identical_messages_are_each_kept_once(store, ana):
+    assert import_files(store, messages("ok", "ok"), actor="ana") == ImportReport(stored=2)
+    assert import_files(store, messages("ok", "so", "ok", "ok"), actor="ana") == ImportReport(stored=2, repeated=2)
+    assert texts(ana) == ["ok", "ok", "so", "ok"]
+
+
+def test_identical_facts_merge(scratch):
+    assert import_files(scratch, lines(*[{"text": "Tea at five"}] * 2), actor="ana") == ImportReport(stored=1, merged=1)
+
+
+def test_what_was_erased_never_comes_back(store, ana):
+    import_files(store, messages("keep", "erase"), actor="ana")
+    ana.forget(list(ana.memories())[1].memory_id)
+    assert import_files(store, messages("keep", "erase"), actor="ana") == ImportReport(repeated=1, erased=1)
+    store.forget_actor("ana")
+    assert import_files(store, messages("keep", "erase"), actor="ana") == ImportReport(erased=2)
+    assert texts(ana) == []
+
+
+def test_an_import_that_was_stopped_resumes_in_order(store, ana):
+    said = [f"message {number}" for number in range(2 * BATCH_ROWS + 10)]
+
+    def stop_after_a_commit(done, total):
+        assert total == len(said)
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        import_files(store, messages(*said), actor="ana", progress=stop_after_a_commit)
+    assert 0 < len(texts(ana)) < len(said)
+    import_files(store, messages(*said), actor="ana")
+    assert texts(ana) == said
+
+
+def test_a_dry_run_counts_and_stores_nothing(scratch):
+    import_files(scratch, messages("old"), actor="ana")
+    report = import_files(scratch, messages("old", "new"), actor="ana", dry_run=True)
+    assert (report, texts(scratch.actor("ana"))) == (ImportReport(stored=1, repeated=1, dry_run=True), ["old"])
+
+
+def test_space_sends_every_line_there(scratch):
+    scratch.spaces.create("shared:home", ["ana", "ben"])
+    import_files(scratch, lines({"text": "Tea", "space": "shared:gone"}), actor="ana", space="shared:home")
+    assert texts(scratch.actor("ben")) == ["Tea"]
+
+
+def test_request_ids_never_change(scratch):
+    import_files(scratch, messages("ok"), actor="ana")
+    # printf '[{"text": "ok", "thread": "t"}, null]' | sha256sum | head -c 32
+    assert scratch.actor("ana").used_request_ids(["import:5e8a8685e84dead00206d7c3dea7054b:1"])
