@@ -1,6 +1,7 @@
 """The lattice: a bounded summary of an agent's newest episodes and its working memory, named by its own hash."""
 
 from collections.abc import Iterator
+from heapq import merge
 from itertools import islice
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 
 from memvouch.ledger.episode import Record, canonical, sha256
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import ACTOR, View
+from memvouch.ledger.view import ACTOR, PAGE, View
 from memvouch.mind.projections.layout import LATTICES, hashed_path
 from memvouch.mind.state.scope import Scope
 from memvouch.mind.state.working import snapshot
@@ -20,13 +21,22 @@ from memvouch.model.errors import IntegrityError, InvalidInput, NotFound
 
 def records_of(view: View, scope: Scope) -> Iterator[Record[Body]]:
     """What the agent has written in the scope's space and is not erased, newest first."""
-    query = (
-        "SELECT seq FROM mv_episodes e WHERE tenant = :tenant AND space = ? AND NOT EXISTS "
-        "(SELECT 1 FROM mv_tombstones t WHERE t.tenant = e.tenant AND t.seq = e.seq) ORDER BY seq DESC"
-    )
     space, agent = scope.space(view), view.id_of(ACTOR, scope.agent)
-    records = view.records(Body, view.session.column(query, space) if space and agent else ())
-    return (record for record in records if (record.header.space, record.header.actor) == (space, agent))
+    if space is not None and agent is not None:
+        seqs = merge(*(_newest_first(view, space, kind) for kind in view.tenant.decoders), reverse=True)
+        yield from (r for r in view.records(Body, seqs) if (r.header.space, r.header.actor) == (space, agent))
+
+
+def _newest_first(view: View, space: str, kind: str) -> Iterator[int]:
+    """One kind at a time, because that is the order of the index."""
+    query = (
+        "SELECT seq FROM mv_episodes e WHERE tenant = :tenant AND space = ? AND kind = ? AND seq < ? AND NOT EXISTS "
+        "(SELECT 1 FROM mv_tombstones t WHERE t.tenant = e.tenant AND t.seq = e.seq) ORDER BY seq DESC LIMIT ?"
+    )
+    before = view.head.seq + 1
+    while page := view.session.column(query, space, kind, before, PAGE):
+        yield from page
+        before = page[-1]
 
 
 def build_lattice(view: View, scope: Scope, settings: LatticeSettings) -> Lattice:

@@ -1,5 +1,6 @@
 """The files of an exported tree."""
 
+import os
 import re
 from os import PathLike
 from pathlib import Path
@@ -38,4 +39,8 @@ def hashed_path(folder: str, hashed: str) -> str:
 def check_folder(folder: object) -> Path:
     if not isinstance(folder, str | PathLike) or not str(folder) or "\0" in str(folder):
         raise InvalidInput("invalid_folder", "folder is not a path. Pass the name of a folder, as text or a Path.")
-    return Path(folder).expanduser()
+    return expanded(folder)
+
+
+def expanded(path: str | PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for a name like "~draft".

@@ -8,7 +8,6 @@ import logging
 import os
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
@@ -17,6 +16,7 @@ from memvouch.ledger.episode import sha256
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import PAGE, View
 from memvouch.ledger.work import UnitOfWork
+from memvouch.mind.projections.layout import expanded
 from memvouch.model.errors import MemvouchError, Unavailable
 
 logger = logging.getLogger("memvouch")
@@ -45,7 +45,7 @@ def mirror_lines(view: View, after: int = 0) -> Iterator[bytes]:
 class Mirror:
     def __init__(self, ledger: Ledger, path: str) -> None:
         self._ledger = ledger
-        self._path = Path(path).expanduser().absolute()
+        self._path = expanded(path).absolute()
         self._lock = threading.Lock()
         self._unannounced = 0
         self._has_failed = False

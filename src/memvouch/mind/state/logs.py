@@ -27,20 +27,20 @@ class LogQuery:
     def run(self, view: View, kind: type[L]) -> list[Record[L]]:
         """The newest `limit` records, oldest first."""
         if self.user is None:
-            records = view.tagged(kind, kind.kept_by(self.agent), newest_first=True)
+            logs = [view.tagged(kind, kind.kept_by(self.agent), newest_first=True)]
         else:
-            records = visible_in(view, kind, Scope(self.agent, self.user))
+            logs = visible_logs(view, kind, Scope(self.agent, self.user))
+        records = heapq.merge(*logs, key=lambda record: -record.seq)
         return list(islice((record for record in records if self._covers(record.header.time)), self.limit))[::-1]
 
     def _covers(self, moment: datetime) -> bool:
         return (self.since is None or self.since <= moment) and (self.until is None or moment < self.until)
 
 
-def visible_in(view: View, kind: type[L], scope: Scope) -> Iterator[Record[L]]:
-    """The scope's records and the agent's own, newest first."""
+def visible_logs(view: View, kind: type[L], scope: Scope) -> list[Iterator[Record[L]]]:
+    """The scope's records and the agent's own, each newest first."""
     spaces = filter(None, (each.space(view) for each in scope.visible))
-    logs = [view.tagged(kind, kind.kept_in(space, scope.agent), newest_first=True) for space in spaces]
-    return iter(heapq.merge(*logs, key=lambda record: -record.seq))
+    return [view.tagged(kind, kind.kept_in(space, scope.agent), newest_first=True) for space in spaces]
 
 
 def as_event(view: View, record: Record[EventBody]) -> EpisodicEvent:

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from memvouch.ledger.episode import Record
+from memvouch.ledger.episode import Episode, Record
+from memvouch.ledger.view import View
 from memvouch.mind.scribe import Pen
 from memvouch.mind.state.bodies import BehaviorBody, EmotionBody, EventBody
-from memvouch.mind.state.logs import visible_in
+from memvouch.mind.state.logs import L, visible_logs
 from memvouch.mind.state.scope import Scope
 from memvouch.model.emotion import NEUTRAL, Emotion
 
@@ -19,8 +20,8 @@ class Mood:
     def __init__(self, pen: Pen, scope: Scope) -> None:
         self._pen = pen
         self._agent = scope.agent
-        self._emotion = next(visible_in(pen.work, EmotionBody, scope), None)
-        self._behavior = next(visible_in(pen.work, BehaviorBody, scope), None)
+        self._emotion = _present(pen.work, EmotionBody, scope)
+        self._behavior = _present(pen.work, BehaviorBody, scope)
 
     @property
     def emotion(self) -> Emotion:
@@ -54,8 +55,9 @@ class Mood:
     def take_snapshots(self, trigger: str) -> None:
         """Records both as they stand."""
         profile = self._behavior.body if self._behavior else self._profile(self.tendency, self.emotion.intensity)
-        self._emotion = self._pen.append(EmotionBody(agent=self._agent, emotion=self.emotion), op=trigger)
-        self._behavior = self._pen.append(profile, op=trigger)
+        emotion = EmotionBody(agent=self._agent, emotion=self.emotion)
+        self._emotion = self._pen.append(emotion, op=trigger, decision={"repeats": _origin(self._emotion)})
+        self._behavior = self._pen.append(profile, op=trigger, decision={"repeats": _origin(self._behavior)})
 
     def seconds_since_snapshots(self) -> float | None:
         """Since the older of the two. None if the agent has recorded neither."""
@@ -71,3 +73,13 @@ class Mood:
     def _note(self, event_type: str, before: Any, after: Any) -> None:
         event = EventBody(agent=self._agent, type=event_type, payload={"from": before, "to": after})
         self._pen.append(event, op="change")
+
+
+def _present(view: View, kind: type[L], scope: Scope) -> Record[L] | None:
+    """The user's or the agent's own, whichever was set last. A snapshot that only repeats one sets nothing."""
+    newest = (record for log in visible_logs(view, kind, scope) if (record := next(log, None)))
+    return max(newest, key=_origin, default=None)
+
+
+def _origin(snapshot: Episode | None) -> int:
+    return int(snapshot.header.decision.get("repeats", snapshot.seq)) if snapshot else 0
