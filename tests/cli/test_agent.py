@@ -1,0 +1,65 @@
+import pytest
+
+
+@pytest.fixture
+def store(open_store):
+    return open_store(embedder="none")
+
+
+@pytest.fixture
+def felix(store):
+    felix = store.agent("felix")
+    felix.write_episode("ana", "Where is my parcel?", "On its way", active_intent="track it", emotion=(8000, 0, 0))
+    felix.working("ana").put("parcel", {"id": 7})
+    felix.record("error", {"tool": "tracker"}, user="ben")
+    felix.remember("Parcels take two days")
+    felix.handoff("greta", reason="Needs a refund", user="ana", open_items=["Call the depot"])
+    return felix
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        (["list"], "felix\ngreta"),
+        (["show", "felix", "--user", "ana"], "track it"),
+        (["show", "agent:greta"], "1 handoff"),
+        (["turns", "felix", "--user", "ana"], "On its way"),
+        (["working", "felix", "--user", "ana"], '{"id": 7}'),
+        (["episodic", "felix"], "2025-06-01 12:00Z"),
+        (["emotional", "felix"], "8000"),
+        (["behavioral", "felix"], "supportive"),
+        (["handoffs", "felix"], "Needs a refund"),
+        (["inbox", "greta"], "Open: Call the depot"),
+        (["decay", "felix"], "0.50"),
+    ],
+)
+def test_each_view_is_shown_to_people_and_as_json(felix, run, arguments, shown):
+    assert shown in run("agent", *arguments).out
+    assert run("agent", *arguments, "--json").json
+
+
+def test_user_and_limit_narrow_a_view(felix, run):
+    assert [event["type"] for event in run("agent", "episodic", "felix", "--user", "ben", "--json").json] == ["error"]
+    assert run("agent", "episodic", "felix", "--limit", 1, "--json").json == [felix.episodic()[-1].to_dict()]
+    assert "invalid_number" in run("agent", "episodic", "felix", "--limit", -1, status=2).err
+
+
+def test_mistyped_agent_is_an_error_and_not_an_empty_list(felix, run):
+    assert "agent_not_found" in run("agent", "inbox", "gerta", status=1).err
+
+
+def test_stored_text_cannot_command_the_terminal(felix, run):
+    felix.working().put("\x1b[2J", "[bold]\x1b]0;title\x07")
+    shown = run("agent", "working", "felix").out
+    assert "\x1b" not in shown
+    assert "[bold]" in shown
+
+
+def test_exported_tree_verifies_with_no_store_until_it_is_changed(store, felix, run, tmp_path):
+    tree, key, nowhere = tmp_path / "tree", tmp_path / "key.pem", tmp_path / "nowhere"
+    key.write_text(store.public_key)
+    assert run("agent", "export", "felix", tree, "--user", "ana", "--lattice", "--json").json["lattice_hash"]
+    assert "intact and signed" in run("agent", "verify", tree, "--public-key", key, "--store", nowhere).out
+    (tree / "memory" / "working.json").write_text("{}")
+    assert "working_snapshot_invalid" in run("agent", "verify", tree, status=3).out
+    assert not nowhere.exists()
