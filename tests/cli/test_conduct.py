@@ -32,7 +32,8 @@ COMMANDS = dict(leaves(typer.main.get_command(build_app())))
 def test_every_command_has_help_and_docs(path):
     manual = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
     assert COMMANDS[path].help
-    assert re.search(rf"{path}(?![\w-])", manual), f"No page in docs/ mentions `{path}`."
+    is_documented = re.search(rf"{path}(?![\w-])", manual) is not None
+    assert is_documented, f"No page in docs/ mentions `{path}`."
 
 
 def test_help_loads_no_model_runtime():

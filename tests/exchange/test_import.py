@@ -59,6 +59,24 @@ def test_a_file_saved_another_way_is_the_same_file(scratch, tmp_path, saved):
     assert import_files(scratch, io.BytesIO(CLEAN.encode()), actor="ana") == ImportReport(repeated=2)
 
 
+@pytest.mark.parametrize(
+    ("spelled", "order", "meant"),
+    [
+        ("2025/3/4", None, "2025-03-04T00:00:00+00:00"),
+        ("2025-03-04 09:05:06.5 -0330", None, "2025-03-04T09:05:06.500000-03:30"),
+        ("03/04/2025", "dmy", "2025-04-03T00:00:00+00:00"),
+        ("03/04/2025 12:05 AM", "mdy", "2025-03-04T00:05:00+00:00"),
+        ("13.04.2025 9:05", None, "2025-04-13T09:05:00+00:00"),
+        ("4/13/2025 12:05pm UTC", None, "2025-04-13T12:05:00+00:00"),
+        ("Sept. 4th, 2025 at 1:05 PM", None, "2025-09-04T13:05:00+00:00"),
+        ("4-Mar-2025", "mdy", "2025-03-04T00:00:00+00:00"),
+    ],
+)
+def test_dates_are_read_as_they_were_meant(scratch, spelled, order, meant):
+    import_files(scratch, lines({"text": "Tea", "at": spelled}), actor="ana", date_order=order)
+    assert next(scratch.actor("ana").memories()).at.isoformat() == meant
+
+
 def test_a_windows_encoding_is_asked_for_and_never_guessed(scratch):
     saved = '{"text": "plain"}\n{"text": "Zoë paid 12 €"}\n'.encode("cp1252")
     with pytest.raises(memvouch.InvalidInput, match=r"line 2: .*--encoding"):
@@ -72,14 +90,16 @@ def test_a_windows_encoding_is_asked_for_and_never_guessed(scratch):
     [
         ('{"text": "cut', "invalid_json"),
         ('["text"]', "invalid_json"),
-        ("[" * 5000, "invalid_json"),
+        ('{"a":' * 5000, "invalid_json"),
         ('{"text": "a", "metadata": {"n": NaN}}', "invalid_json"),
         ('{"text": "a", "text": "b"}', "repeated_field"),
         ('{"content": "a"}', "missing_text"),
         ('{"text": 7}', "not_text"),
         ('{"text": "\\ud83d"}', "invalid_unicode"),
         ('{"text": "a", "user_id": "ben"}', "unknown_field"),
-        ('{"text": "a", "at": "03/04/2025"}', "invalid_time"),
+        ('{"text": "a", "at": "03/04/2025"}', "ambiguous_date"),
+        ('{"text": "a", "at": "31/02/2025"}', "invalid_time"),
+        ('{"text": "a", "at": "3 Marsh 2025"}', "invalid_time"),
         ('{"text": "a", "ttl": 0}', "invalid_ttl"),
         ('{"text": "a", "ttl": true}', "invalid_ttl"),
         ('{"text": "a", "space": "personal:ben"}', "access_denied"),

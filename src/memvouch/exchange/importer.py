@@ -4,9 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import UTC
-from typing import Any, Self
+from typing import Self, cast, get_args
 
 from memvouch.api.actor import Actor
 from memvouch.api.store import Store
@@ -16,6 +16,7 @@ from memvouch.exchange.readers import reader_for
 from memvouch.exchange.report import BadRow, ImportReport
 from memvouch.exchange.request_ids import RequestIds
 from memvouch.exchange.source import Input, Source
+from memvouch.exchange.times import DateOrder, as_iso
 from memvouch.model.errors import Denied, InvalidInput, NotFound
 from memvouch.model.requests import parse_remember
 
@@ -25,6 +26,18 @@ _ASKS_THE_STORE = ("space", "obligations", "derived_from")
 _REMARKS = ("moved", "unlinked")  # Counted beside a row's outcome.
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ImportOptions:
+    space: str | None
+    encoding: str | None
+    date_order: DateOrder | None
+    skip_bad: bool
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, *get_args(DateOrder)):
+            raise InvalidInput("invalid_date_order", "There is no such order of day and month. Pass dmy or mdy.")
+
+
 def import_files(
     store: Store,
     files: Input | Iterable[Input],
@@ -32,6 +45,7 @@ def import_files(
     actor: str,
     space: str | None = None,
     encoding: str | None = None,
+    date_order: DateOrder | None = None,
     skip_bad: bool = False,
     dry_run: bool = False,
     progress: Progress | None = None,
@@ -41,7 +55,9 @@ def import_files(
     A bad row stops it before anything is stored, unless `skip_bad`. Running it again adds only what is new, and never
     what has been erased since.
     """
-    with Importer(files, actor=actor, space=space, encoding=encoding, skip_bad=skip_bad) as importer:
+    options = ImportOptions(space=space, encoding=encoding, date_order=date_order, skip_bad=skip_bad)
+    is_one = isinstance(files, str | os.PathLike) or hasattr(files, "read")
+    with Importer(cast("Iterable[Input]", [files] if is_one else files), actor, options) as importer:
         importer.check(store)
         return importer.run(store, dry_run=dry_run, progress=progress)
 
@@ -49,18 +65,14 @@ def import_files(
 class Importer:
     """The two steps of `import_files`, for a caller that creates its store only once the input has passed."""
 
-    def __init__(
-        self, files: Input | Iterable[Input], *, actor: str, space: str | None, encoding: str | None, skip_bad: bool
-    ) -> None:
+    def __init__(self, files: Iterable[Input], actor: str, options: ImportOptions) -> None:
         self._actor = actor
-        self._space = space
-        self._skip_bad = skip_bad
+        self._options = options
+        self._space = options.space
         self._bad: dict[tuple[Source, str], BadRow] = {}
         self._rows_in_all = 0
-        is_one = isinstance(files, str | os.PathLike) or hasattr(files, "read")
-        given: Iterable[Any] = [files] if is_one else files  # type: ignore[assignment]
         with ExitStack() as stack:
-            self._sources = [stack.enter_context(closing(Source(file, encoding))) for file in given]
+            self._sources = [stack.enter_context(closing(Source(file, options.encoding))) for file in files]
             self._closing = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -97,9 +109,16 @@ class Importer:
 
     def _rows(self, source: Source) -> Iterator[Row]:
         for place, content in reader_for(source)(source):
-            if self._space is not None and isinstance(content, Entry):
-                content = replace(content, item=content.item | {"space": self._space})
-            yield Row(place, content)
+            yield Row(place, self._with_options(content) if isinstance(content, Entry) else content)
+
+    def _with_options(self, entry: Entry) -> Entry | InvalidInput:
+        item = entry.item if self._space is None else entry.item | {"space": self._space}
+        try:
+            if isinstance(at := item.get("at"), str):
+                item = item | {"at": as_iso(at, self._options.date_order)}
+        except InvalidInput as error:
+            return error
+        return Entry(item, entry.updates, entry.original)
 
     def _identified(self, source: Source, count: Callable[[str, int], None]) -> Iterator[Identified]:
         with closing(RequestIds(self._space)) as ids:
@@ -117,7 +136,7 @@ class Importer:
 
     def _refuse(self, source: Source, place: str, error: InvalidInput | Denied | NotFound) -> None:
         where = f"{source.name}, {place}"
-        if not self._skip_bad:
+        if not self._options.skip_bad:
             next_step = "Nothing was imported. To import the other rows, pass --skip-bad."
             raise type(error)(error.code, f"{where}: {error.message}\n{next_step}") from None
         self._bad[source, place] = BadRow(place=where, code=error.code, message=error.message)

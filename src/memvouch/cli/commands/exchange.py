@@ -10,7 +10,8 @@ from memvouch.cli.arguments import STANDARD_INPUT, DryRun, argument, flag, optio
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
 from memvouch.cli.text import as_json, counted
-from memvouch.exchange import Importer, ImportReport, export_lines
+from memvouch.exchange import Importer, ImportOptions, ImportReport, export_lines
+from memvouch.exchange.times import DateOrder
 from memvouch.model.errors import InvalidInput
 
 _REMARKS = {
@@ -34,6 +35,7 @@ def import_files(
     files: Annotated[list[str], argument("FILE...", "JSON Lines; - reads standard input.")],
     space: Annotated[str | None, option("SPACE", "Put everything in this space.", "--space")] = None,
     encoding: Annotated[str | None, option("NAME", "For files that are not Unicode, such as cp1252.")] = None,
+    date_order: Annotated[DateOrder | None, option("dmy|mdy", "How to read a date like 03/04/2025.")] = None,
     skip_bad: Annotated[bool, flag("--skip-bad", "List the bad lines, and import the others.")] = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -42,7 +44,8 @@ def import_files(
     Every line is checked first. Running it again adds only what is new, and never what has been erased.
     """
     inputs = [standard_input() if name == STANDARD_INPUT else name for name in files]
-    with Importer(inputs, actor=cli.options.actor, space=space, encoding=encoding, skip_bad=skip_bad) as importer:
+    options = ImportOptions(space=space, encoding=encoding, date_order=date_order, skip_bad=skip_bad)
+    with Importer(inputs, cli.options.actor, options) as importer:
         with cli.out.working("Checking"):
             importer.check(cli.store("pretend"))
         store = cli.store("pretend" if dry_run else "create")

@@ -35,6 +35,8 @@ def _contents(fields: dict[str, Any]) -> list[Entry | LeftOut]:
 
 
 def _parse(line: str) -> dict[str, Any]:
+    if line.startswith("["):
+        raise _not_an_object("This is a JSON array, which jq -c '.[]' turns into JSON Lines")
     try:
         fields = _DECODER.decode(line)
     except json.JSONDecodeError as error:
