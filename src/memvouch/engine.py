@@ -8,6 +8,7 @@ from memvouch.catalog.catalog import Catalog
 from memvouch.catalog.vector_rows import count_unembedded
 from memvouch.embedding import load_model
 from memvouch.events.hub import EventHub
+from memvouch.extraction.extraction import Extraction, Extractor
 from memvouch.frames.frame_store import FrameStore
 from memvouch.language.analyzer import Analyzer
 from memvouch.ledger.opening import open_ledger
@@ -44,7 +45,14 @@ P = TypeVar("P", bound=Part)
 
 class Engine:
     def __init__(
-        self, location: Location, tenant: str, embedder: object, config: Config, clock: Clock, entropy: Entropy
+        self,
+        location: Location,
+        tenant: str,
+        embedder: object,
+        config: Config,
+        clock: Clock,
+        entropy: Entropy,
+        extractor: Extractor | None = None,
     ) -> None:
         self.location = location
         self.config = config
@@ -67,10 +75,11 @@ class Engine:
             self.writer = Writer(ledger, self.gate, self.catalog, self.redactor, config)
             self.eraser = Eraser(ledger, self.catalog, self._parts)
             self.reader = Reader(ledger, self.catalog.indexes, config.dedupe.link_from)
-            self.searcher = Searcher(ledger, self.catalog, Ranker(analyzer), self.frames, self.zone)
+            self.searcher = Searcher(ledger, self.catalog, Ranker(analyzer), self.frames, config)
             services = Services(config, ledger, self.gate, self.redactor, self.writer, self.eraser, self.searcher)
             self.agents = self._add(AgentStates(services, usage_from_frames(ledger, self.frames)))
             self.turns = self._add(Turns(services, self.agents))
+            self.extraction = self._add(Extraction(services, extractor))
             self._closing = closing.pop_all()
 
     def verify(self, checkpoint: Statement | Mapping[str, Any] | None) -> Report:

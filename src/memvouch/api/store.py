@@ -14,6 +14,7 @@ from memvouch.catalog.backfill import Progress
 from memvouch.embedding import Embedder
 from memvouch.engine import Engine
 from memvouch.events.hub import Subscription
+from memvouch.extraction.extraction import Extractor
 from memvouch.ledger import receipts, rotation
 from memvouch.ledger.head import holds
 from memvouch.ledger.view import ACTOR
@@ -38,6 +39,7 @@ def open(
     *,
     tenant: str = "default",
     embedder: str | PathLike[str] | Embedder = "default",
+    extractor: Extractor | None = None,
     clock: Clock | None = None,
     config: ConfigSource = None,
     create: bool = True,
@@ -46,12 +48,13 @@ def open(
 
     `location` is a folder, `":memory:"` or a `postgresql://` URL; by default `MEMVOUCH_STORE`, or else the user's data
     folder. `embedder` is `"default"`, `"none"`, a model's name or folder, or an object with `name`, `dim` and `embed`.
+    `extractor` turns new messages, and the memories related to them, into dicts of `remember`'s arguments.
     `config` is a mapping or a TOML file; by default `memvouch.toml` in the store's folder, if it is there.
     """
     place = Location.parse(location, config, may_create=check_flag(create, "create"))
     settings = load_config(place.config_file or config)
     now = system_clock if clock is None else checked_clock(clock)
-    return Store(Engine(place, check_tenant(tenant), embedder, settings, now, Entropy()))
+    return Store(Engine(place, check_tenant(tenant), embedder, settings, now, Entropy(), extractor))
 
 
 class Store:

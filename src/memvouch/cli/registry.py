@@ -19,8 +19,9 @@ _SECTIONS = {
     "Memories": ("remember", "recall", "list", "get", "update", "history", "forget", "import", "export"),
     "Sharing": ("space", "review"),
     "Agents": ("agent", "frames", "events"),
+    "Serving": ("serve", "mcp", "token"),
     "Proof": ("verify", "checkpoint", "receipt", "key"),
-    "Upkeep": ("doctor", "maintain", "rebuild", "reembed"),
+    "Upkeep": ("doctor", "maintain", "backup", "restore", "move", "rebuild", "reembed"),
 }
 _SECTION_OF = {name: section for section, names in _SECTIONS.items() for name in names}
 

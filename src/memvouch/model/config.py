@@ -15,7 +15,9 @@ from memvouch.model.agent_settings import AgentSettings
 from memvouch.model.embedder_settings import EmbedderSettings
 from memvouch.model.errors import InvalidInput
 from memvouch.model.event_settings import EventSettings
+from memvouch.model.extraction_settings import ExtractionSettings
 from memvouch.model.frame_settings import FrameSettings
+from memvouch.model.lift_settings import LiftSettings
 from memvouch.model.server_settings import ServerSettings
 from memvouch.model.settings import Duration, Fraction, Positive, Settings
 from memvouch.model.turn_settings import TurnSettings
@@ -51,6 +53,8 @@ class Config(Settings, frozen=True, kw_only=True):
     turns: TurnSettings = field(default_factory=TurnSettings)
     agents: AgentSettings = field(default_factory=AgentSettings)
     frames: FrameSettings = field(default_factory=FrameSettings)
+    lift: LiftSettings = field(default_factory=LiftSettings)
+    extraction: ExtractionSettings = field(default_factory=ExtractionSettings)
     server: ServerSettings = field(default_factory=ServerSettings)
 
     def __post_init__(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from memvouch.ledger.episode import damaged
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
 from memvouch.model.bodies import MemoryBody
+from memvouch.model.config import Config
 from memvouch.model.errors import Unavailable
 from memvouch.model.filters import Filters
 from memvouch.model.memories import Hit, Hits, Memory
@@ -39,12 +40,12 @@ class Search:
 
 
 class Searcher:
-    def __init__(self, ledger: Ledger, catalog: Catalog, ranker: Ranker, frames: FrameStore, zone: tzinfo) -> None:
+    def __init__(self, ledger: Ledger, catalog: Catalog, ranker: Ranker, frames: FrameStore, config: Config) -> None:
         self._ledger = ledger
         self._catalog = catalog
         self._ranker = ranker
         self._frames = frames
-        self._zone = zone
+        self._zone = config.zone
 
     def recall(self, actor: str, text: str, filters: Filters, limit: int, min_score: float | None) -> Hits:
         with recording_denials(self._ledger, actor), self.prepared(actor, text, filters) as search:

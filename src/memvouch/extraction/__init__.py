@@ -1,0 +1,1 @@
+"""Turning messages into facts, with a function that the user supplies."""
