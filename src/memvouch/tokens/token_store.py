@@ -1,6 +1,115 @@
-from memvouch.ledger.part import Part
+"""A tenant's bearer tokens. Nothing is cached, so a revocation holds at once in every process."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec.structs import asdict
+
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.part import Erased, Jobs, Part
+from memvouch.ledger.view import ACTOR, View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.errors import IntegrityError, NotFound
+from memvouch.model.tokens import InvalidToken, NewToken, Right, Token, new_secret, tenant_named_by
+from memvouch.storage.database import Row, is_shredded
+
+_SELECT = "SELECT id, actor, sealed FROM mv_tokens WHERE tenant = :tenant"
+
+
+class _Grant(msgspec.Struct, frozen=True):
+    rights: tuple[Right, ...]
+    label: str | None
+    created_at: datetime
+    expires_at: datetime | None
 
 
 class TokenStore(Part):
-    def __init__(self, ledger):
-        pass
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def create(self, actor: str, rights: tuple[Right, ...], label: str | None, ttl: timedelta | None) -> NewToken:
+        tenant = self._ledger.tenant
+        secret = new_secret(tenant.name)
+        token_id = self._id_of(secret)
+
+        def add(work: UnitOfWork) -> _Grant:
+            grant = _Grant(rights, label, work.now, work.now + ttl if ttl else None)
+            bearer = work.intern(ACTOR, actor)
+            sealed = tenant.cipher.seal(("token", token_id, bearer), msgspec.json.encode(grant))
+            work.session.insert("INSERT INTO mv_tokens VALUES (:tenant, ?, ?, ?)", token_id, bearer, sealed)
+            work.announce("token.created", {"actor": bearer, "token_id": token_id, "rights": list(rights)})
+            return grant
+
+        grant = self._ledger.commit(add)
+        return NewToken(token_id=token_id, tenant=tenant.name, actor=actor, secret=secret, **asdict(grant))
+
+    def authenticate(self, secret: str) -> Token:
+        if tenant_named_by(secret) == self._ledger.tenant.name:
+            with self._ledger.view() as view:
+                row = view.session.row(f"{_SELECT} AND id = ?", self._id_of(secret))
+                if row and (token := _open(view, row)) and self._is_live(token):
+                    return token
+        raise InvalidToken.refusal()
+
+    def live(self) -> list[Token]:
+        with self._ledger.view() as view:
+            tokens = [token for row in _rows(view) if (token := _open(view, row)) and self._is_live(token)]
+        return sorted(tokens, key=lambda token: (token.created_at, token.token_id))
+
+    def revoke(self, token_id: str) -> None:
+        """A row that was tampered with can be revoked too, which is how it is cleared away."""
+
+        def remove(work: UnitOfWork) -> None:
+            row = work.session.row(f"{_SELECT} AND id = ?", token_id) if token_id.isalnum() else None
+            if row is None or is_shredded(row[2]):
+                raise NotFound("token_not_found", "There is no token with that id. List the tokens to see their ids.")
+            _shred(work, "id", [token_id])
+            work.announce("token.revoked", {"actor": row[1], "token_id": token_id})
+
+        self._ledger.commit(remove)
+
+    # As a part of the engine
+
+    def follow_erasure(self, work: UnitOfWork, erased: Erased) -> None:
+        _shred(work, "actor", sorted(erased.names))
+
+    def check(self, view: View) -> Iterator[IntegrityError]:
+        for row in _rows(view):
+            if _open(view, row) is None:
+                yield IntegrityError(
+                    "token_changed", f"The token {row[0]!r} was changed or forged, and grants nothing. Revoke it."
+                )
+
+    def jobs(self) -> Jobs:
+        return {"tokens_expired": lambda: self._ledger.commit(self._drop_expired)}
+
+    def _drop_expired(self, work: UnitOfWork) -> int:
+        expired = [row[0] for row in _rows(work) if (token := _open(work, row)) and not self._is_live(token)]
+        _shred(work, "id", expired)
+        return len(expired)
+
+    def _id_of(self, secret: str) -> str:
+        return self._ledger.tenant.hasher.digest(("token", secret)).hex()
+
+    def _is_live(self, token: Token) -> bool:
+        return token.expires_at is None or self._ledger.clock() < token.expires_at
+
+
+def _rows(view: View) -> list[Row]:
+    return [row for row in view.session.rows(_SELECT) if not is_shredded(row[2])]
+
+
+def _open(view: View, row: Row) -> Token | None:
+    """None unless this store sealed the row as it stands, for someone whom it still knows."""
+    token_id, bearer, sealed = row
+    opened = view.tenant.cipher.open(("token", token_id, bearer), sealed)
+    if opened is None or (actor := view.name_of(ACTOR, bearer)) is None:
+        return None
+    grant = msgspec.json.decode(opened, type=_Grant)
+    return Token(token_id=token_id, tenant=view.tenant.name, actor=actor, **asdict(grant))
+
+
+def _shred(work: UnitOfWork, column: str, values: list[str]) -> None:
+    if values:
+        work.session.shred("mv_tokens", ["sealed"], f"tenant = :tenant AND {column} IN (?*)", values)
