@@ -5,7 +5,7 @@ from typing import Annotated
 from memvouch.cli.arguments import Ttl, argument, flag, option
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.exchange.durations import parse_duration
+from memvouch.exchange.durations import parse_ttl
 from memvouch.model.tokens import Right
 
 
@@ -28,7 +28,7 @@ def create(
     """Print a new token for --actor in --tenant. It cannot be shown again."""
     wanted: dict[Right, bool] = {"act_for_users": act_for_users, "admin": admin}
     rights = [right for right, is_wanted in wanted.items() if is_wanted]
-    life = None if ttl is None else parse_duration(ttl)
+    life = parse_ttl(ttl)
     token = cli.write(lambda store: store.tokens.create(cli.options.actor, rights=rights, label=label, ttl=life))
     if cli.out.as_json:
         cli.out.json(token)
