@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from memvouch.api.frame_queries import FrameQueries
+from memvouch.api.lift import LiftCalls
 from memvouch.frames.backfill import backfill, parse_events
 from memvouch.frames.history import Window, present_picks
 from memvouch.frames.intake import parse_frame, strongest
@@ -23,7 +23,7 @@ from memvouch.model.frames import Frame, Loaded, Outcome, Selection
 from memvouch.model.time import TimeLike, check_ttl, parse_optional_time
 
 
-class Frames(FrameQueries):
+class Frames(LiftCalls):
     """One actor's frames and outcomes. Every read includes what this process has queued."""
 
     def select(

@@ -1,6 +1,5 @@
 """Which entities were selected when things went well or badly. These are associations: they do not show cause."""
 
-import math
 from collections import Counter
 from itertools import combinations, groupby
 from operator import itemgetter
@@ -10,6 +9,7 @@ import numpy as np
 
 from memvouch.frames.activation import co_selection, context_divergence, coverage, rate
 from memvouch.frames.history import History, Window, in_window, once_per_frame
+from memvouch.frames.proportions import wilson_interval
 from memvouch.frames.table import Array
 from memvouch.frames.trials import Trials
 from memvouch.model.errors import NotFound
@@ -18,7 +18,6 @@ from memvouch.model.frames import OUTCOME_TYPES, OutcomeType
 
 _TOP = 3
 _LOW_BELOW, _HIGH_ABOVE = 0.3, 0.7
-_Z_95 = 1.959964
 
 
 def outcome_correlation(history: History, entity: str, outcome_type: OutcomeType, window: Window) -> OutcomeCorrelation:
@@ -73,7 +72,7 @@ def coalitions(
             frames_with_outcome=count,
             matching_frames=matched[group],
             rate=matched[group] / count,
-            rate_at_least=_wilson_low(matched[group], count),
+            rate_at_least=wilson_interval(matched[group] / count, count)[0],
         )
         for group, count in seen.items()
         if count >= min_frames
@@ -109,8 +108,3 @@ def _outcome_kinds(trials: Trials, entity: str, window: Window) -> set[int]:
 
 def _level(divergence: float) -> Literal["low", "medium", "high"]:
     return "low" if divergence < _LOW_BELOW else "high" if divergence > _HIGH_ABOVE else "medium"
-
-
-def _wilson_low(hits: int, count: int) -> float:
-    spread = _Z_95 * math.sqrt(hits * (count - hits) / count + _Z_95**2 / 4)
-    return max(0.0, (hits + _Z_95**2 / 2 - spread) / (count + _Z_95**2)) if hits else 0.0

@@ -26,8 +26,8 @@ _PARTS = {
     "bitsets": ("common", "bitsets"),
     "time": ("at", "number"),
     "context": ("context", "context words", "rho"),
-    "slots": ("width", "entity", "rank", "withheld", "holdout"),
-    "details": ("stimulus", "user", "budget", "nodes", "created", "archived"),
+    "slots": ("width", "entity", "rank", "withheld", "pinned", "holdout", "user"),
+    "details": ("stimulus", "budget", "nodes", "created", "archived"),
     "scores": ("energy", "score"),
 }
 _PART_OF = {column: part for part, columns in _PARTS.items() for column in columns}

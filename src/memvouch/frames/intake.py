@@ -13,6 +13,7 @@ from memvouch.model.errors import InvalidInput
 from memvouch.model.frame_ids import LAST_MS
 from memvouch.model.frames import OutcomeType
 from memvouch.model.ids import AGENT, check_person_id
+from memvouch.model.lift_settings import HoldoutRate
 
 FRAME_TOPIC, OUTCOME_TOPIC = "wm.emit", "outcome.occurred"
 
@@ -34,6 +35,7 @@ class Pick(Struct, gc=False):
     energy: Number | None = None
     selection_score: Number | None = None
     withheld: bool = False
+    pinned: bool = False  # The holdout could not have hidden it.
 
 
 class Context(NamedTuple):
@@ -81,7 +83,7 @@ class _Metadata(Struct, gc=False, frozen=True):
     partner: Label | None = None
     mission_type: Label | None = None
     user: Name | None = None
-    holdout_rate: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    holdout_rate: HoldoutRate = 0.0
 
 
 class _Emission(Struct, gc=False):

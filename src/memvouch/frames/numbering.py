@@ -101,7 +101,7 @@ class _Rivals:
 
 def _outline(draft: Draft) -> Hashable:
     """All that a warm frame keeps."""
-    picks = tuple((pick.entity_id, pick.rank, pick.withheld) for pick in draft.picks)
+    picks = tuple((pick.entity_id, pick.rank, pick.withheld, pick.pinned) for pick in draft.picks)
     amounts = draft.rho, draft.budget, draft.nodes, draft.holdout
     return draft.at_ms, picks, draft.context, draft.stimulus_id, draft.user, amounts
 

@@ -14,7 +14,7 @@ from memvouch.frames.intake import Context, Draft, Pick
 Array = NDArray[Any]
 
 # A frame has `width` slots, one for each of its entities. The slots of all frames lie end to end.
-PER_SLOT = ("entity", "rank", "withheld", "energy", "score")
+PER_SLOT = ("entity", "rank", "withheld", "pinned", "energy", "score")
 PER_FRAME = (
     *("at", "number", "width", "context", "stimulus", "user"),
     *("rho", "budget", "nodes", "holdout", "created", "archived"),
@@ -41,6 +41,7 @@ class Table:
             "entity": entity,
             "rank": np.array([pick.rank for pick in picks], np.int32),
             "withheld": np.array([pick.withheld for pick in picks], bool),
+            "pinned": np.array([pick.pinned for pick in picks], bool),
             "energy": np.array([pick.energy for pick in picks], float),
             "score": np.array([pick.selection_score for pick in picks], float),
             "at": np.array([draft.at_ms for draft in drafts], np.int64),
@@ -111,8 +112,8 @@ class Table:
         entities, users = self.words["entity"], self.words["user"]
         contexts = [decode_context(word) for word in self.words["context"]]
         picks = [
-            Pick(entities[entity], rank, _given(energy), _given(score), withheld)
-            for entity, rank, withheld, energy, score in self._rows(*PER_SLOT)
+            Pick(entities[entity], rank, _given(energy), _given(score), withheld, pinned)
+            for entity, rank, withheld, pinned, energy, score in self._rows(*PER_SLOT)
         ]
         drafts, end = [], 0
         for at, number, width, context, stimulus, user, *amounts in self._rows(*PER_FRAME[:-2]):

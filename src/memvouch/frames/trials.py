@@ -18,11 +18,11 @@ SUCCESS, FAILURE, NEUTRAL = map(OUTCOME_TYPES.index, ("success", "failure", "neu
 Linked = tuple[StoredOutcome, Link]
 
 _COLUMNS = {
-    **dict.fromkeys(("frame", "kind", "trial", "entity", "rank"), np.int32),
+    **dict.fromkeys(("frame", "user", "kind", "trial", "entity", "rank"), np.int32),
     **dict.fromkeys(("at_ms", "serial"), np.int64),
     **dict.fromkeys(("confidence", "holdout"), np.float64),
+    **dict.fromkeys(("named", "withheld", "pinned"), np.bool_),
     "outcome": np.int8,
-    "withheld": np.bool_,
 }
 
 
@@ -36,24 +36,28 @@ class Trials:
     """
 
     lineage: object
-    entities: Sequence[str]  # By code. These three are shared with later `Trials`, so they may grow.
+    entities: Sequence[str]  # By code. These four are shared with later `Trials`, so they may grow.
     entity_codes: Mapping[str, int]
     kind_codes: Mapping[str | None, int]
+    user_codes: Mapping[str, int]  # By the opaque id of the user's space; the empty string stands for no user.
 
     # One row for each trial.
     frame: Array  # Counts frames from 0. A frame with two outcomes has two trials.
     at_ms: Array  # The frame's time.
+    user: Array
     holdout: Array  # The rate at which the frame's would-be hits were withheld.
     serial: Array  # Tells outcomes apart. An outcome that named no frame can have several trials.
     outcome: Array  # SUCCESS, FAILURE or NEUTRAL.
     kind: Array
-    confidence: Array  # 1 where the outcome named the frame.
+    named: Array  # Whether the outcome named the frame. If not, the link was inferred.
+    confidence: Array
 
     # One row for each entity of each trial, in order of trial and then of rank.
     trial: Array
     entity: Array
     rank: Array
     withheld: Array
+    pinned: Array
 
 
 class TrialLog:
@@ -69,6 +73,7 @@ class TrialLog:
         self._entities: list[str] = []
         self._entity_codes: dict[str, int] = {}
         self._kind_codes: dict[str | None, int] = {}
+        self._user_codes: dict[str, int] = {}
         self._columns = {name: _Growing(dtype) for name, dtype in _COLUMNS.items()}
         self._trials = self._snapshot()
 
@@ -121,22 +126,25 @@ class TrialLog:
         rows: dict[str, Array | Sequence[float]] = {
             "frame": recode(((link.at_ms, link.number) for _, link in linked), self._frames),
             "at_ms": block["at"][frames],
+            "user": recode(block.words("user"), self._user_codes)[block["user"][frames]],
             "holdout": block["holdout"][frames],
             "serial": [outcome.serial for outcome, _ in linked],
             "outcome": [OUTCOME_TYPES.index(outcome.type) for outcome, _ in linked],
             "kind": recode((outcome.kind for outcome, _ in linked), self._kind_codes),
+            "named": [outcome.named_its_frame for outcome, _ in linked],
             "confidence": [link.confidence for _, link in linked],
             "trial": np.repeat(np.arange(len(frames)) + self._columns["frame"].length, block["width"][frames]),
             "entity": recode(names, self._entity_codes)[local],
             "rank": block["rank"][slots],
             "withheld": block["withheld"][slots],
+            "pinned": block["pinned"][slots],
         }
         for name, values in rows.items():
             self._columns[name].extend(values)
 
     def _snapshot(self) -> Trials:
         columns = {name: column.filled() for name, column in self._columns.items()}
-        return Trials(self, self._entities, self._entity_codes, self._kind_codes, **columns)
+        return Trials(self, self._entities, self._entity_codes, self._kind_codes, self._user_codes, **columns)
 
 
 class _Growing:

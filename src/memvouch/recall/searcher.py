@@ -10,15 +10,17 @@ from typing import TypeVar
 from memvouch.catalog.catalog import Catalog
 from memvouch.catalog.vector_rows import fetch_vectors
 from memvouch.frames.frame_store import FrameStore
-from memvouch.frames.intake import Pick
 from memvouch.index.space_index import SpaceIndex
 from memvouch.ledger.episode import damaged
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
+from memvouch.lift.holdout import draw_picks
+from memvouch.lift.learning import SPARE_HITS, Learning
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.config import Config
 from memvouch.model.errors import Unavailable
 from memvouch.model.filters import Filters
+from memvouch.model.ids import Entropy
 from memvouch.model.memories import Hit, Hits, Memory
 from memvouch.ranking.ranker import Query, Ranker
 from memvouch.recall.presenting import memory_fields
@@ -46,6 +48,9 @@ class Searcher:
         self._ranker = ranker
         self._frames = frames
         self._zone = config.zone
+        self._entropy = Entropy()
+        self._holdout_rate = config.lift.holdout_rate
+        self._learning = Learning(self._entropy) if config.lift.learning else None
 
     def recall(self, actor: str, text: str, filters: Filters, limit: int, min_score: float | None) -> Hits:
         with recording_denials(self._ledger, actor), self.prepared(actor, text, filters) as search:
@@ -58,12 +63,12 @@ class Searcher:
 
         Call it after the `prepared` block has ended.
         """
-        picks = [
-            Pick(memory.memory_id, rank, memory.score if isinstance(memory, Hit) else None)
-            for rank, memory in enumerate(found, start=1)
-        ]
+        picks = draw_picks(found, self._holdout_rate, self._entropy)
         asker, as_of = search.query.asker, search.view.head.seq
-        return tuple(found), self._frames.record_recall(asker, search.agent, picks, search.indexes, as_of)
+        frame_id = self._frames.record_recall(asker, search.agent, picks, search.indexes, as_of, self._holdout_rate)
+        if frame_id is None or not self._holdout_rate:  # Nothing is hidden unless a frame will say so.
+            return tuple(found), frame_id
+        return tuple(memory for memory, pick in zip(found, picks, strict=True) if not pick.withheld), frame_id
 
     @contextmanager
     def prepared(self, actor: str, text: str, filters: Filters, agent: str | None = None) -> Iterator[Search]:
@@ -89,9 +94,23 @@ class Searcher:
 
     def found(self, search: Search, filters: Filters, limit: int, min_score: float | None) -> list[tuple[Version, Hit]]:
         """The best hits, each with its record."""
-        view, indexes = search.view, list(search.indexes.values())
         if not limit:
             return []
+        if self._learning:
+            asker, agent = search.query.asker, search.agent
+            history = self._frames.history_in(search.view, agent or asker)
+            if self._learning.has_evidence(history):
+                relevant = self._relevant(search, filters, limit + SPARE_HITS, None)
+                records = {hit.memory_id: record for record, hit in relevant}
+                standings = self._learning.standings(history, asker if agent else None, records)
+                hits = self._learning.reranked([hit for _, hit in relevant], standings)[:limit]
+                return [(records[hit.memory_id], hit) for hit in hits if hit.score >= (min_score or 0)]
+        return self._relevant(search, filters, limit, min_score)
+
+    def _relevant(
+        self, search: Search, filters: Filters, limit: int, min_score: float | None
+    ) -> list[tuple[Version, Hit]]:
+        view, indexes = search.view, list(search.indexes.values())
         ranking = self._ranker.rank(
             search.query, indexes, filters, limit=limit, fetch_vectors=partial(fetch_vectors, view)
         )

@@ -1,0 +1,5 @@
+"""Which memories help: an experiment on recall, its analysis, and ranking that learns from it.
+
+A memory that is recalled for hard questions goes with failure without causing it. So the holdout hides each would-be
+hit by chance, and a memory is compared only with itself: the frames that showed it against those that hid it.
+"""
