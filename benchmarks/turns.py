@@ -11,14 +11,18 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from itertools import count, cycle, islice
 from pathlib import Path
+
+import numpy as np
 
 import memvouch
 from benchmarks.locomo import trials
 from benchmarks.timing import seconds, summary, verdict
+from memvouch.embedding import load_model
 
-USER, FEW, BATCH, TURNS_PER_THREAD = "ana", 1000, 500, 20
+USER, FEW, BATCH, TURNS_PER_THREAD, RUN = "ana", 1000, 500, 20, 25
 
 
 def fill(agent, texts, turns):
@@ -57,36 +61,55 @@ def time_bootstrap(open_store, texts, turns, samples):
     print(f"  p95 over that at {FEW:,}: {verdict(p95[turns] / p95[FEW], at_most=2)}")
 
 
-def time_turns(open_store, texts, facts, max_tokens, samples):
+class Memoised:
+    """The default model, which looks up any text that it has met before."""
+
+    def __init__(self):
+        self._model, self._known = load_model("default"), {}
+        self.name, self.dim = "memoised", self._model.dim
+
+    def encode(self, texts, *, query=False):
+        if new := [text for text in texts if (text, query) not in self._known]:
+            self._known |= zip(((text, query) for text in new), self._model.encode(new, query=query), strict=True)
+        return [self._known[text, query] for text in texts]
+
+    def embed(self, texts):
+        return np.array([encoding.vector for encoding in self.encode(texts)])
+
+
+def time_turns(store, texts, facts, max_tokens):
+    agent, user, words = store.agent("felix"), store.actor(USER), cycle(reversed(texts))
     times = defaultdict(list)
 
-    def whole_turn(text, response, *, with_context):
+    def whole_turn(text, response, with_context):
         with agent.turn(user=USER, text=text) as turn:
             if with_context:
-                times["  of which the context"].append(seconds(lambda: turn.context(max_tokens=max_tokens)))
+                turn.context(max_tokens=max_tokens)
             turn.reply(response, atmosphere="friendly", intent="catch up")
 
-    with open_store("turns") as store:
-        agent, user, words = store.agent("felix"), store.actor(USER), cycle(reversed(texts))
-        fill(agent, texts, FEW)
-        for fact in facts[:samples]:
-            times["remember"].append(seconds(user.remember, fact))
-            for name, with_context in (("turn without a context", False), ("turn with a context", True)):
-                said = next(words), next(words)
-                times[name].append(seconds(lambda: whole_turn(*said, with_context=with_context)))  # noqa: B023
-    remember = statistics.median(times["remember"])
-    print(f"remember: {summary(times['remember'])}")
-    for name in ("turn without a context", "turn with a context"):
-        ratio = verdict(statistics.median(times[name]) / remember, at_most=6)
-        print(f"{name}: {summary(times[name])}; in remembers: {ratio}")
-    print(f"  of which the context of {max_tokens:,} tokens: {summary(times['  of which the context'])}")
+    fill(agent, texts, FEW)
+    # In runs, because a call that reads the index first adds to it what the calls before it wrote.
+    for start in range(0, len(facts), RUN):
+        run = facts[start : start + RUN]
+        times["remember"] += (seconds(user.remember, fact) for fact in run)
+        for name, with_context in (("turn with a context", True), ("turn without a context", False)):
+            times[name] += (seconds(whole_turn, next(words), next(words), with_context) for _ in run)
+    return times
+
+
+def report_turns(title, times):
+    remember = times.pop("remember")
+    print(f"{title}\n  remember: {summary(remember)}")
+    for name, taken in times.items():
+        ratio = statistics.median(taken) / statistics.median(remember)
+        print(f"  {name}: {summary(taken)}; in remembers: {verdict(ratio, at_most=6)}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--turns", type=int, default=100_000)
-    parser.add_argument("--samples", type=int, default=500)
+    parser.add_argument("--samples", type=int, default=300)
     parser.add_argument("--max-tokens", type=int, default=1500)
     parser.add_argument("--location", help="an empty PostgreSQL database; by default, SQLite in a temporary folder")
     options = parser.parse_args()
@@ -94,13 +117,23 @@ def main():
     texts = defaultdict(list)
     for trial in trials(options.folder):
         texts[trial.setting] += (memory["text"] for memory in trial.memories)
+    messages = texts["messages"]
     with tempfile.TemporaryDirectory() as scratch:
 
-        def open_store(name):
-            return memvouch.open(options.location or Path(scratch, name), tenant=name, embedder="none")
+        def open_store(name, embedder="none"):
+            return memvouch.open(options.location or Path(scratch, name), tenant=name, embedder=embedder)
 
-        time_turns(open_store, texts["messages"], texts["facts"], options.max_tokens, options.samples)
-        time_bootstrap(open_store, texts["messages"], options.turns, options.samples)
+        run = partial(
+            time_turns, texts=messages, facts=texts["facts"][: options.samples], max_tokens=options.max_tokens
+        )
+        model = Memoised()
+        with open_store("rehearsal", model) as store:
+            run(store)
+        with open_store("vectors", model) as store:
+            report_turns("With the default model, its own time excluded", run(store))
+        with open_store("words") as store:
+            report_turns("With no model", run(store))
+        time_bootstrap(open_store, messages, options.turns, options.samples)
 
 
 if __name__ == "__main__":

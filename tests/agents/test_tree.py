@@ -6,8 +6,7 @@ import pytest
 import rfc8785
 
 import memvouch
-from memvouch import IntegrityError, Unavailable
-from memvouch.mind.projections.tree_check import verify_tree
+from memvouch import IntegrityError, Unavailable, verify_tree
 from memvouch.model.ids import Entropy
 from tests.agents.helpers import fails_with, talk
 from tests.support.clock import Clock

@@ -4,14 +4,13 @@ from typing import Annotated
 
 import typer
 
-from memvouch.api.agent import Agent
+from memvouch import Agent, verify_tree
 from memvouch.cli.arguments import argument, flag, option, read_file
 from memvouch.cli.errors import ExitStatus
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
 from memvouch.cli.text import as_json, counted, styled
 from memvouch.cli.views import show_report
-from memvouch.mind.projections.tree_check import verify_tree
 from memvouch.model.agent_state import Handoff
 from memvouch.model.errors import NotFound
 from memvouch.model.ids import AGENT

@@ -1,15 +1,15 @@
 """Building a context: gather candidates in one snapshot, pack them, record the frame, and lay them out."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
 from memvouch.mind.context import layout
-from memvouch.mind.context.items import Item, Note, Quote, Reference, Section
-from memvouch.mind.context.packing import Budget, Candidates, TokenCounter, pack
+from memvouch.mind.context.items import Item, Note, Quote, Reference, Section, speaker_of
+from memvouch.mind.context.packing import Budget, Candidates, TokenCounter, pack, room_for_recall
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.filters import Filters
 from memvouch.model.memories import Memory
@@ -19,8 +19,8 @@ from memvouch.recall.searcher import Search, Searcher
 from memvouch.steward.access import recording_denials
 from memvouch.steward.timeline import Timeline, Version
 
-_TOKENS_PER_HIT = 30  # A little under a typical message's, so that there are enough to fill the budget.
-_FEWEST_HITS, _MOST_HITS = 12, 1000
+_TOKENS_PER_TERM, _TOKENS_PER_LINE = 2.0, 5  # On the low side, so that there are enough hits to fill the budget.
+_FEWEST_HITS, _MOST_HITS = 20, 1000
 _WITH_NEIGHBOURS = 3
 
 
@@ -79,7 +79,7 @@ def as_context(
     frame_id: str | None,
     degraded: tuple[str, ...] = (),
 ) -> Context:
-    memory_ids = {quote.record.seq: quote.memory_id for quote in _quotes(items)}
+    memory_ids = {quote.reference.seq: quote.memory_id for quote in _quotes(items)}
     cited = {short: memory_ids[seq] for seq, short in citations.items() if seq in memory_ids}
     return Context(
         text=text,
@@ -101,8 +101,12 @@ def _fit(items: list[Item], budget: Budget) -> str:
 
 
 def _gather(searcher: Searcher, search: Search, inquiry: Inquiry) -> tuple[Candidates, dict[str, Memory]]:
+    def quotes(section: Section, records: Iterable[Version]) -> list[Quote]:
+        return [Quote(section, record, speaker_of(record, inquiry.reader, inquiry.agent)) for record in records]
+
     situation = inquiry.situation(search.view, search.query.now)
-    limit = min(max(inquiry.budget.max_tokens // _TOKENS_PER_HIT, _FEWEST_HITS), _MOST_HITS)
+    recent = quotes(Section.RECENT, situation.recent)
+    limit = _hits_to_fill(search, room_for_recall(inquiry.budget, recent))
     found = searcher.found(search, inquiry.filters, limit, inquiry.min_score)
     hits = [record for record, hit in found if hit.memory_id != situation.message_id]
     neighbours = list(_neighbours(search, hits[:_WITH_NEIGHBOURS], inquiry.filters))
@@ -115,16 +119,19 @@ def _gather(searcher: Searcher, search: Search, inquiry: Inquiry) -> tuple[Candi
         if record.header.subject not in memories:
             memories[record.header.subject] = as_memory(search.view, record, inquiry.reader)
 
-    def quotes(section: Section, records: Sequence[Version]) -> list[Quote]:
-        return [Quote.of(section, record, inquiry.reader, inquiry.agent) for record in records]
-
     candidates = Candidates(
         pinned=quotes(Section.PINNED, _pinned(search, inquiry.filters, list(recalled))),
         notes=situation.notes,
-        recent=quotes(Section.RECENT, situation.recent),
-        recalled=quotes(Section.RECALLED, list(recalled.values())),
+        recent=recent,
+        recalled=quotes(Section.RECALLED, recalled.values()),
     )
     return candidates, memories
+
+
+def _hits_to_fill(search: Search, tokens: float) -> int:
+    """Each hit has to be unsealed, so it asks for as many as the spaces' average length calls for."""
+    terms = min((index.total_length / len(index) for index in search.indexes.values() if len(index)), default=0)
+    return min(max(int(tokens / (_TOKENS_PER_LINE + _TOKENS_PER_TERM * terms)), _FEWEST_HITS), _MOST_HITS)
 
 
 def _neighbours(search: Search, records: Sequence[Version], filters: Filters) -> Iterator[Version]:

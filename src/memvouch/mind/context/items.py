@@ -1,9 +1,8 @@
 """The entries that a context is made of."""
 
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from enum import IntEnum
-from typing import Self
 
 import msgspec
 
@@ -12,6 +11,8 @@ from memvouch.model.ids import AGENT
 from memvouch.steward.timeline import Version, origin
 
 ELLIPSIS = "…"
+
+Span = tuple[int, int]
 
 
 class Section(IntEnum):
@@ -53,50 +54,35 @@ class Note:
         return as_data(f"- {self.name}: {value}")
 
 
-@dataclass(slots=True)
 class Quote:
     """A version of a memory, or a passage of it."""
 
-    section: Section
-    record: Version
-    speaker: str | None
-    start: int
-    end: int
+    __slots__ = ("group", "memory_id", "record", "reference", "section", "speaker", "words")
 
-    @classmethod
-    def of(cls, section: Section, record: Version, reader: str, agent: str | None) -> Self:
-        """Others' facts name their author, or a housemate's "I am allergic" would read as the reader's own."""
-        body = record.body
-        author = body.text_author or body.author
-        needs_name = body.thread is not None or author not in (reader, agent)
-        speaker = body.speaker or (author.removeprefix(AGENT) if needs_name else None)
-        return cls(section, record, speaker, 0, len(body.text))
-
-    @property
-    def memory_id(self) -> str:
-        return self.record.header.subject
-
-    @property
-    def reference(self) -> Reference:
-        return Reference(self.section, self.record.seq, self.start, self.end)
-
-    @property
-    def group(self) -> tuple[Section, date, str | None, str | None]:
-        """Quotes of one group share a heading."""
-        body = self.record.body
-        if self.section is Section.RECALLED and body.thread is not None:
-            return self.section, body.at.date(), self.record.header.space, body.thread
-        return self.section, body.at.date(), None, None
+    def __init__(self, section: Section, record: Version, speaker: str | None, span: Span | None = None) -> None:
+        header, body = record.header, record.body
+        start, end = span or (0, len(body.text))
+        passage = ELLIPSIS * (start > 0) + body.text[start:end] + ELLIPSIS * (end < len(body.text))
+        is_apart = section is Section.RECALLED and body.thread is not None
+        self.section, self.record, self.speaker, self.memory_id = section, record, speaker, header.subject
+        self.reference = Reference(section, header.seq, start, end)
+        self.group = (section, body.at.date(), (header.space, body.thread) if is_apart else None)  # Shares a heading.
+        self.words = as_data(passage if speaker is None else f"{speaker}: {passage}")
 
     @property
     def moment(self) -> tuple[datetime, int]:
         return self.record.body.at, origin(self.record)
 
     def line(self, citation: str) -> str:
-        text = self.record.body.text
-        if self.end - self.start < len(text):
-            text = ELLIPSIS * (self.start > 0) + text[self.start : self.end] + ELLIPSIS * (self.end < len(text))
-        return f"[{citation}] " + as_data(text if self.speaker is None else f"{self.speaker}: {text}")
+        return f"[{citation}] {self.words}"
 
 
 Item = Note | Quote
+
+
+def speaker_of(record: Version, reader: str, agent: str | None) -> str | None:
+    """Others' facts name their author, or a housemate's "I am allergic" would read as the reader's own."""
+    body = record.body
+    author = body.text_author or body.author
+    needs_name = body.thread is not None or author not in (reader, agent)
+    return body.speaker or (author.removeprefix(AGENT) if needs_name else None)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from functools import lru_cache
 
 from memvouch.mind.context.items import Item, Note, Quote, Section
 from memvouch.mind.context.markup import CLOSING, OPENING
@@ -23,6 +24,7 @@ def citation(number: int) -> str:
     return f"m{number}"
 
 
+@lru_cache(maxsize=1024)
 def heading(day: date) -> str:
     return f"## {_WEEKDAYS[day.weekday()]} {day.isoformat()}"
 
@@ -47,4 +49,4 @@ def _dated(quotes: list[Quote], citations: Mapping[int, str]) -> Iterator[str]:
         groups[quote.group].append(quote)
     for group in groups.values():
         yield heading(group[0].record.body.at.date())
-        yield from (quote.line(citations[quote.record.seq]) for quote in group)
+        yield from (quote.line(citations[quote.reference.seq]) for quote in group)

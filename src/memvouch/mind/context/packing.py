@@ -1,6 +1,5 @@
 """Deciding which items a budget holds."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -52,6 +51,12 @@ class Candidates:
     notes: Sequence[Note]
     recent: Sequence[Quote]
     recalled: Sequence[Quote]
+
+
+def room_for_recall(budget: Budget, recent: Sequence[Quote]) -> float:
+    """Roughly, and without calling the caller's counter."""
+    taken = sum(quarter_of_characters(quote.words) for quote in recent)
+    return budget.max_tokens - min(taken, _RECENT_SHARE * budget.max_tokens)
 
 
 def pack(candidates: Candidates, query: str, budget: Budget) -> list[Item]:
@@ -113,8 +118,7 @@ class _Box:
         length = int(len(text) * share * 0.9)  # Its heading and its id do not shrink.
         if length < _SHORTEST_PASSAGE:
             return quote
-        start, end = best_passage(text, self._query, length)
-        return dataclasses.replace(quote, start=start, end=end)
+        return Quote(quote.section, quote.record, quote.speaker, best_passage(text, self._query, length))
 
     def _add(self, item: Item) -> None:
         self.items.append(item)

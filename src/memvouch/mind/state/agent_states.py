@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 class AgentStates(Part):
-    def __init__(self, services: Services, usage_in: UsageIn = lambda spaces: {}) -> None:
+    def __init__(self, services: Services, usage_in: UsageIn) -> None:
         self._services = services
         self._settings = services.config.agents
         self.scribe = Scribe(services)

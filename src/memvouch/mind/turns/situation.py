@@ -7,7 +7,7 @@ from memvouch.ledger.episode import Record
 from memvouch.ledger.view import View
 from memvouch.mind.context import layout
 from memvouch.mind.context.builder import Situation, as_context, citations_for
-from memvouch.mind.context.items import Item, Note, Quote, Section
+from memvouch.mind.context.items import Item, Note, Quote, Section, speaker_of
 from memvouch.mind.context.packing import quarter_of_characters
 from memvouch.mind.state.agent_states import AgentStates
 from memvouch.mind.state.bodies import WorkingBody
@@ -58,9 +58,8 @@ def shown_again(view: View, progress: Progress, now: datetime) -> Context:
             items += (note for note in _notes(record) if note.number == reference.start)
         elif record.header.subject in alive:
             version = Record(record.header, record.hash, record.body)
-            quote = Quote.of(reference.section, version, opening.user, opening.agent)
-            quote.start, quote.end = reference.start, reference.end
-            items.append(quote)
+            speaker = speaker_of(version, opening.user, opening.agent)
+            items.append(Quote(reference.section, version, speaker, (reference.start, reference.end)))
     citations = citations_for(seen.context)
     return as_context(layout.render(items, citations), items, citations, quarter_of_characters, seen.frame_id)
 
