@@ -44,6 +44,15 @@ def test_user_and_limit_narrow_a_view(felix, run):
     assert "invalid_number" in run("agent", "episodic", "felix", "--limit", -1, status=2).err
 
 
+def test_turns_are_exported_and_what_one_saw_is_shown(felix, run, tmp_path):
+    with felix.turn(user="ana", text="How long do parcels take?") as turn:
+        seen = turn.context(max_tokens=500).text
+    assert turn.context_id in run("agent", "turns", "felix", "--user", "ana").out
+    assert run("agent", "saw", "felix", turn.context_id).out == seen + "\n"
+    assert "2 turns with 1 user" in run("agent", "export-turns", "felix", tmp_path / "out").out
+    assert "track it" in (tmp_path / "out" / "episodic_index.jsonl").read_text()
+
+
 def test_mistyped_agent_is_an_error_and_not_an_empty_list(felix, run):
     assert "agent_not_found" in run("agent", "inbox", "gerta", status=1).err
 

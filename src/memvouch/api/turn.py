@@ -141,6 +141,12 @@ class Turn:
             self._conclusions, self._stored_seen = conclusions, reasoning.seen
         return self.response
 
+    def suspend(self) -> None:
+        """Stores what the turn has been shown so far, so that `agent.resume` can carry on in another process."""
+        if not self._is_committed and self._seen != self._stored_seen:
+            self._engine.turns.buffers.reason(self._key, Reasoning(data=self._conclusions, seen=self._seen))
+            self._stored_seen = self._seen
+
     def commit(self) -> None:
         """Makes the turn history, marked incomplete if there was no reply. Leaving the block calls it."""
         if not self._is_committed:

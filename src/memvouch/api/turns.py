@@ -2,10 +2,12 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Any
 
 from memvouch.api.handle import Handle
 from memvouch.api.turn import Turn
+from memvouch.mind.projections.layout import check_folder
 from memvouch.mind.turns.buffers import WholeTurn
 from memvouch.mind.turns.progress import Key, turn_not_found
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO
@@ -15,7 +17,7 @@ from memvouch.model.emotion import EmotionLike
 from memvouch.model.errors import InvalidInput, for_each
 from memvouch.model.ids import check_person_id
 from memvouch.model.time import TimeLike
-from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn
+from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport
 
 _EPISODE_FIELDS = (
     *("text", "response", ATMOSPHERE, INTENT, PHYSIO, "emotion"),
@@ -143,6 +145,13 @@ class TurnCalls(Handle):
     def forget_user_profile(self, user: str) -> None:
         """Erases the profile for good, with its earlier versions."""
         self._engine.turns.erase_profile(self.id, check_person_id(user))
+
+    def export_turns(self, folder: str | PathLike[str], *, user: str | None = None) -> TurnsExport:
+        """Writes the committed turns, profiles and mental states, of one user or of all, as plain files.
+
+        They are `episodic_index.jsonl`, `10_context_storage/` and `08_User_block/`, and replace an earlier export's.
+        """
+        return self._engine.turns.export(self.id, None if user is None else check_person_id(user), check_folder(folder))
 
     def _key(self, context_id: object) -> Key:
         return Key(self.id, check_name(context_id, "context_id"))

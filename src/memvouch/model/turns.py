@@ -51,6 +51,12 @@ class Bootstrap(Value, frozen=True, kw_only=True):
     recent_history: tuple[PastTurn, ...]  # Newest first.
 
 
+class TurnsExport(Value, frozen=True, kw_only=True):
+    folder: str
+    turns: int
+    users: int
+
+
 class Buffer(Value, frozen=True, kw_only=True):
     """A turn stage by stage, whether or not it has been committed."""
 

@@ -25,8 +25,9 @@ Limit = Annotated[int | None, option("N", "The newest N. A large one reaches the
 def register(app: Commands) -> None:
     agent = app.group("agent", "Look at an agent's turns, working memory, records and handoffs.")
     agent.add(list_agents, "list")
-    for command in (show, turns, working, episodic, emotional, behavioral, handoffs, inbox, decay, export, verify):
+    for command in (show, turns, saw, working, episodic, emotional, behavioral, handoffs, inbox, decay, export, verify):
         agent.add(command)
+    agent.add(export_turns, "export-turns")
 
 
 def list_agents(cli: Invocation) -> None:
@@ -69,8 +70,9 @@ def turns(
     """Show the turns with a user, oldest first."""
     cli.out.listing(
         reversed(_agent(cli, name).get_recent_history(user, limit, thread)),
-        ("Time", "Atmosphere", "Intent", "Turn"),
+        ("Id", "Time", "Atmosphere", "Intent", "Turn"),
         lambda turn: (
+            turn.context_id,
             f"{turn.at:%Y-%m-%d %H:%M}",
             turn.interpersonal_atmosphere,
             turn.active_intent,
@@ -78,6 +80,12 @@ def turns(
         ),
         empty="There are no turns with this user.",
     )
+
+
+def saw(cli: Invocation, name: Name, turn: Annotated[str, argument("TURN", "The turn's id.")]) -> None:
+    """Show the context that a turn saw, less what has been erased."""
+    context = _agent(cli, name).context_of(turn)
+    cli.out.result(context, context.text or "This turn saw nothing that is still stored.")
 
 
 def working(cli: Invocation, name: Name, user: With = None) -> None:
@@ -151,6 +159,17 @@ def export(
     """Write the chain and an agent's records as plain files."""
     tree = _agent(cli, name).export_tree(folder, user=user, lattice=lattice or None, mirror=mirror or None)
     cli.out.result(tree, f"Exported {counted(tree.episodes, 'episode')} to {tree.folder}.")
+
+
+def export_turns(
+    cli: Invocation,
+    name: Name,
+    folder: Annotated[str, argument("FOLDER", "Where the files go.")],
+    user: Annotated[str | None, option("ID", "Only this user's. Default: everyone's.")] = None,
+) -> None:
+    """Write turns, profiles and mental states as plain files."""
+    done = _agent(cli, name).export_turns(folder, user=user)
+    cli.out.result(done, f"Exported {counted(done.turns, 'turn')} with {counted(done.users, 'user')} to {done.folder}.")
 
 
 def verify(

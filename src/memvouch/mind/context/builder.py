@@ -9,10 +9,10 @@ from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
 from memvouch.mind.context import layout
 from memvouch.mind.context.items import Item, Note, Quote, Reference, Section, speaker_of
-from memvouch.mind.context.packing import Budget, Candidates, TokenCounter, pack, room_for_recall
+from memvouch.mind.context.packing import Budget, Candidates, TokenCounter, pack, room_for_recall, rough_tokens
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.filters import Filters
-from memvouch.model.memories import Memory
+from memvouch.model.memories import Hit, Memory
 from memvouch.model.turns import Context
 from memvouch.recall.presenting import as_memory
 from memvouch.recall.searcher import Search, Searcher
@@ -43,6 +43,9 @@ class Inquiry:
     agent: str | None = None
     situation: Callable[[View, datetime], Situation] = lambda *_: Situation()
 
+    def quotes(self, section: Section, records: Iterable[Version]) -> list[Quote]:
+        return [Quote(section, record, speaker_of(record, self.reader, self.agent)) for record in records]
+
 
 def build_context(ledger: Ledger, searcher: Searcher, inquiry: Inquiry) -> tuple[Context, list[Reference]]:
     """The context, and what it takes to show it again."""
@@ -55,9 +58,10 @@ def build_context(ledger: Ledger, searcher: Searcher, inquiry: Inquiry) -> tuple
     # The caller's counter runs from here on, with no lock held.
     items = pack(candidates, inquiry.query, budget)
     text = _fit(items, budget)
-    recalled = [memories[item.memory_id] for item in _quotes(items) if item.section is Section.RECALLED]
-    shown, frame_id = searcher.attend(search, recalled)
-    if withheld := {memory.memory_id for memory in recalled} - {memory.memory_id for memory in shown}:
+    chosen = {quote.memory_id for quote in _quotes(items) if quote.section is not Section.RECENT}
+    shown, frame_id = searcher.attend(search, [memory for memory in memories if memory.memory_id in chosen])
+    # The room that a withheld memory leaves stays empty, or its absence would be confused with another's presence.
+    if withheld := chosen - {memory.memory_id for memory in shown}:
         items = [item for item in items if isinstance(item, Note) or item.memory_id not in withheld]
         text = _fit(items, budget)
     references = [item.reference for item in items]
@@ -100,38 +104,39 @@ def _fit(items: list[Item], budget: Budget) -> str:
         items.pop()
 
 
-def _gather(searcher: Searcher, search: Search, inquiry: Inquiry) -> tuple[Candidates, dict[str, Memory]]:
-    def quotes(section: Section, records: Iterable[Version]) -> list[Quote]:
-        return [Quote(section, record, speaker_of(record, inquiry.reader, inquiry.agent)) for record in records]
-
+def _gather(searcher: Searcher, search: Search, inquiry: Inquiry) -> tuple[Candidates, list[Memory]]:
+    """The candidates, and the pinned and recalled ones as a frame ranks them: hits first."""
     situation = inquiry.situation(search.view, search.query.now)
-    recent = quotes(Section.RECENT, situation.recent)
-    limit = _hits_to_fill(search, room_for_recall(inquiry.budget, recent))
-    found = searcher.found(search, inquiry.filters, limit, inquiry.min_score)
-    hits = [record for record, hit in found if hit.memory_id != situation.message_id]
-    neighbours = list(_neighbours(search, hits[:_WITH_NEIGHBOURS], inquiry.filters))
-    recalled = {
-        record.header.subject: record for record in (*hits[:_WITH_NEIGHBOURS], *neighbours, *hits[_WITH_NEIGHBOURS:])
-    }
-    recalled.pop(situation.message_id or "", None)
-    memories: dict[str, Memory] = {hit.memory_id: hit for _, hit in found}
-    for record in neighbours:
-        if record.header.subject not in memories:
-            memories[record.header.subject] = as_memory(search.view, record, inquiry.reader)
-
-    candidates = Candidates(
-        pinned=quotes(Section.PINNED, _pinned(search, inquiry.filters, list(recalled))),
-        notes=situation.notes,
-        recent=recent,
-        recalled=quotes(Section.RECALLED, recalled.values()),
-    )
-    return candidates, memories
+    recent = inquiry.quotes(Section.RECENT, situation.recent)
+    found, hits = _enough_hits(searcher, search, inquiry, room_for_recall(inquiry.budget, recent), situation.message_id)
+    best, rest = hits[:_WITH_NEIGHBOURS], hits[_WITH_NEIGHBOURS:]
+    around = _neighbours(search, [quote.record for quote in best], inquiry.filters)
+    neighbours = inquiry.quotes(Section.RECALLED, (r for r in around if r.header.subject != situation.message_id))
+    pinned = inquiry.quotes(Section.PINNED, _pinned(search, inquiry.filters, [quote.memory_id for quote in hits]))
+    memories: dict[str, Memory] = {hit.memory_id: hit for hit in found}
+    for quote in (*neighbours, *pinned):
+        if quote.memory_id not in memories:
+            memories[quote.memory_id] = as_memory(search.view, quote.record, inquiry.reader)
+    recalled = [*best, *neighbours, *rest]
+    return Candidates(pinned=pinned, notes=situation.notes, recent=recent, recalled=recalled), list(memories.values())
 
 
-def _hits_to_fill(search: Search, tokens: float) -> int:
-    """Each hit has to be unsealed, so it asks for as many as the spaces' average length calls for."""
+def _enough_hits(
+    searcher: Searcher, search: Search, inquiry: Inquiry, room: float, message_id: str | None
+) -> tuple[list[Hit], list[Quote]]:
+    """Each hit has to be unsealed, so it asks for as many as the spaces' average length calls for.
+
+    It asks again if they turn out to be shorter than that, or to repeat each other.
+    """
     terms = min((index.total_length / len(index) for index in search.indexes.values() if len(index)), default=0)
-    return min(max(int(tokens / (_TOKENS_PER_LINE + _TOKENS_PER_TERM * terms)), _FEWEST_HITS), _MOST_HITS)
+    limit = max(int(room / (_TOKENS_PER_LINE + _TOKENS_PER_TERM * terms)), _FEWEST_HITS)
+    while True:
+        found = searcher.found(search, inquiry.filters, min(limit, _MOST_HITS), inquiry.min_score)
+        quotes = inquiry.quotes(Section.RECALLED, (record for record, hit in found if hit.memory_id != message_id))
+        tokens = rough_tokens(quotes)
+        if len(found) < limit or limit >= _MOST_HITS or tokens >= room:
+            return [hit for _, hit in found], quotes
+        limit = int(limit * max(2, 1.25 * room / max(tokens, 1)))
 
 
 def _neighbours(search: Search, records: Sequence[Version], filters: Filters) -> Iterator[Version]:

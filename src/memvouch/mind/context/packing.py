@@ -17,6 +17,7 @@ TokenCounter = Callable[[str], float]
 
 _NOTES_SHARE, _RECENT_SHARE = 0.25, 0.35  # Until recall has had its turn; then they may have what is left.
 _LONG = 200  # Tokens. A shorter text is shown whole or not at all, since half a fact can say its opposite.
+_ID_AND_HEADING = 1.5  # Tokens, at the least: most lines share their heading.
 _SHORTEST_PASSAGE = 80  # Characters.
 
 
@@ -53,10 +54,13 @@ class Candidates:
     recalled: Sequence[Quote]
 
 
+def rough_tokens(quotes: Iterable[Quote]) -> float:
+    """What they would take, without repeats. It does not call the caller's counter, so it can run under a lock."""
+    return sum(_ID_AND_HEADING + quarter_of_characters(words) for words in {quote.words for quote in quotes})
+
+
 def room_for_recall(budget: Budget, recent: Sequence[Quote]) -> float:
-    """Roughly, and without calling the caller's counter."""
-    taken = sum(quarter_of_characters(quote.words) for quote in recent)
-    return budget.max_tokens - min(taken, _RECENT_SHARE * budget.max_tokens)
+    return budget.max_tokens - min(rough_tokens(recent), _RECENT_SHARE * budget.max_tokens)
 
 
 def pack(candidates: Candidates, query: str, budget: Budget) -> list[Item]:

@@ -1,7 +1,6 @@
 """Exporting a file tree: the whole chain of headers, and the bodies and working memory of one agent in one scope."""
 
 from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from memvouch.ledger.chain_check import walk_chain
@@ -10,6 +9,7 @@ from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.receipts import checkpoint
 from memvouch.ledger.view import View
 from memvouch.mind.projections import layout
+from memvouch.mind.projections.folder import Folder
 from memvouch.mind.projections.lattice import announce_lattice, build_lattice, digest, records_of
 from memvouch.mind.projections.layout import EpisodeFile, hashed_path
 from memvouch.mind.projections.mirror import mirror_lines
@@ -17,25 +17,24 @@ from memvouch.mind.state.scope import Scope
 from memvouch.mind.state.working import snapshot
 from memvouch.model.agent_settings import LatticeSettings
 from memvouch.model.agent_state import TreeExport
-from memvouch.model.errors import Unavailable
 
 
 def export_tree(ledger: Ledger, scope: Scope, root: Path, caps: LatticeSettings | None, *, mirror: bool) -> TreeExport:
     """Replaces an earlier export in `root`, so that what has been erased since leaves it. It is whole with its head."""
-    tree = _Tree(root)
+    tree = Folder(root)
     with ledger.view() as view:
         lattice = build_lattice(view, scope, caps) if caps else None  # First, since it may well refuse.
         lattice_hash = digest(lattice)[0] if lattice else None
         with tree.failing_as("episode_write_failed"):
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tree.create()
             tree.remove(layout.HEAD)
-            tree.fill(layout.EPISODES, _episode_files(view, {record.seq for record in records_of(view, scope)}))
+            _fill(tree, layout.EPISODES, _episode_files(view, {record.seq for record in records_of(view, scope)}))
         with tree.failing_as("working_snapshot_write_failed"):
             tree.write(layout.WORKING, [canonical(snapshot(view, scope))])
         with tree.failing_as("open_memory_write_failed"):
             tree.write(layout.MIRROR, mirror_lines(view)) if mirror else tree.remove(layout.MIRROR)
         with tree.failing_as("memory_lattice_build_failed"):
-            tree.fill(layout.LATTICES, [(lattice_hash, canonical(lattice))] if lattice_hash else [])
+            _fill(tree, layout.LATTICES, [(lattice_hash, canonical(lattice))] if lattice_hash else [])
         with tree.failing_as("episode_write_failed"):
             tree.write(layout.CHECKPOINT, [canonical(checkpoint(view, ledger.clock()).to_dict())])
             tree.write(layout.HEAD, [f"{view.head.hash or ''}\n".encode()])
@@ -61,37 +60,6 @@ def _salted_body(view: View, episode: Episode) -> bytes:
     return view.cipher(episode.header.space, episode.header.epoch).open(("body", episode.hash), sealed) or b""
 
 
-class _Tree:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-
-    def write(self, name: str, chunks: Iterable[bytes]) -> None:
-        path = self._root / name
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        with path.open("wb") as file:
-            file.writelines(chunks)
-
-    def remove(self, name: str) -> None:
-        (self._root / name).unlink(missing_ok=True)
-
-    def fill(self, folder: str, files: Iterable[tuple[str, bytes]]) -> None:
-        """Leaves the folder with these files, and no others that are named by a hash."""
-        found = (self._root / folder).glob("*.json")
-        stale = {f"{folder}/{path.name}" for path in found if layout.HASHED_FILE.fullmatch(path.name)}
-        for hashed, content in files:
-            self.write(hashed_path(folder, hashed), [content])
-            stale.discard(hashed_path(folder, hashed))
-        for name in stale:
-            self.remove(name)
-
-    @contextmanager
-    def failing_as(self, code: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise Unavailable(
-                code,
-                f"{error.filename or self._root} cannot be written: {error.strerror}. "
-                "Put that right and export again. The store is unchanged.",
-            ) from None
+def _fill(tree: Folder, folder: str, files: Iterable[tuple[str, bytes]]) -> None:
+    named = ((hashed_path(folder, hashed), content) for hashed, content in files)
+    tree.fill(folder, named, lambda path: layout.HASHED_FILE.fullmatch(path.name) is not None)

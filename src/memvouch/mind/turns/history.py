@@ -6,16 +6,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
+from typing import Any, NamedTuple
 
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import SPACE, View, pages
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, ProfileBody
 from memvouch.model.bodies import MemoryBody, Tag
 from memvouch.model.ids import AGENT, own_space
-from memvouch.model.turns import PastTurn
+from memvouch.model.turns import NEUTRAL, PastTurn
 from memvouch.steward.timeline import Timeline, Version
 
 Committed = Record[CommittedBody]
+
+
+class Standing(NamedTuple):
+    """The mental state and the profile, under `Bootstrap`'s names."""
+
+    user_profile: dict[str, Any]
+    interpersonal_atmosphere: str
+    previous_intent: str | None
+    last_turn_physio_state: dict[str, Any] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +58,17 @@ class History:
 
     def profile(self) -> Record[ProfileBody] | None:
         return next(self.view.tagged(ProfileBody, ProfileBody.held_by(self.space, self.agent), newest_first=True), None)
+
+    def standing(self, recent: Sequence[Committed]) -> Standing:
+        """`recent` starts with the newest turn, if there is any."""
+        state, atmosphere = self.state(recent[0]) if recent else (None, None)
+        profile = self.profile()
+        return Standing(
+            user_profile=profile.body.profile if profile else {},
+            interpersonal_atmosphere=atmosphere.body.data[ATMOSPHERE] if atmosphere else NEUTRAL,
+            previous_intent=state.body.data.get(INTENT) if state else None,
+            last_turn_physio_state=state.body.data.get(PHYSIO) if state else None,
+        )
 
     def _newest_first(self, tag: Tag) -> Iterator[Committed]:
         """By when they took place. A turn waits only until no earlier commit can come after it: mostly not at all."""

@@ -1,6 +1,7 @@
 """The part of the engine that keeps turns and profiles."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from memvouch.ledger.part import Jobs, Part
@@ -12,24 +13,16 @@ from memvouch.mind.scribe import Document, Pen
 from memvouch.mind.services import Services
 from memvouch.mind.state.agent_states import AgentStates
 from memvouch.mind.turns.buffers import Buffers
+from memvouch.mind.turns.exporting import export_turns
 from memvouch.mind.turns.history import History, past_turns
 from memvouch.mind.turns.presenting import as_buffer
 from memvouch.mind.turns.progress import Key, Progress, turn_not_found, uncommitted
-from memvouch.mind.turns.records import (
-    ATMOSPHERE,
-    INTENT,
-    PHYSIO,
-    AnswerBody,
-    CommittedBody,
-    OpeningBody,
-    ProfileBody,
-    ReasoningBody,
-)
+from memvouch.mind.turns.records import AnswerBody, CommittedBody, OpeningBody, ProfileBody, ReasoningBody
 from memvouch.mind.turns.situation import shown_again, situation_of
 from memvouch.model.bodies import written_seeing
 from memvouch.model.filters import Filters
 from memvouch.model.ids import Entropy, own_space
-from memvouch.model.turns import NEUTRAL, Bootstrap, Buffer, Context, PastTurn
+from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport
 from memvouch.steward.eraser import Order
 from memvouch.steward.lineage import Doomed
 
@@ -58,14 +51,10 @@ class Turns(Part):
     def bootstrap(self, agent: str, user: str, physio_state: dict[str, Any] | None) -> Bootstrap:
         with self._ledger.view() as view:
             history = History.of(view, agent, user)
-            recent, profile = history.recent(self._recent_turns), history.profile()
-            state, atmosphere = history.state(recent[0]) if recent else (None, None)
+            recent = history.recent(self._recent_turns)
             return Bootstrap(
-                last_turn_physio_state=state.body.data.get(PHYSIO) if state else None,
+                **history.standing(recent)._asdict(),
                 current_physio_state=physio_state,
-                user_profile=profile.body.profile if profile else {},
-                interpersonal_atmosphere=atmosphere.body.data[ATMOSPHERE] if atmosphere else NEUTRAL,
-                previous_intent=state.body.data.get(INTENT) if state else None,
                 recent_history=tuple(past_turns(view, recent, self._ledger.clock())),
             )
 
@@ -86,6 +75,10 @@ class Turns(Part):
             situation=lambda view, now: situation_of(view, opening, self._agents, self._recent_turns, now),
         )
         return build_context(self._ledger, self._services.searcher, inquiry)
+
+    def export(self, agent: str, user: str | None, root: Path) -> TurnsExport:
+        with self._ledger.view() as view:
+            return export_turns(view, agent, user, root, self._ledger.clock())
 
     # Single turns
 
