@@ -1,0 +1,148 @@
+"""The tools that only an agent has: working memory and handoffs."""
+
+from typing import Annotated, Any
+
+from msgspec.structs import replace
+
+from memvouch.mcp.caller import Caller
+from memvouch.mcp.memory_tools import Fact
+from memvouch.mcp.tool import ADDS, DESTROYS, READS, Tool, doc, narrowed
+from memvouch.model.errors import NotFound
+from memvouch.model.value import Value
+
+User = Annotated[str | None, doc("The person you are working for, with whom it is kept. Default: nobody.")]
+IfVersion = Annotated[int | None, doc("Fail unless the entry is at this version; 0 stands for absent.")]
+
+
+class Entry(Value, frozen=True, kw_only=True):
+    key: str
+    value: Annotated[Any, doc("As stored, after redaction.")]
+    version: int
+    pinned: bool
+
+
+class Entries(Value, frozen=True, kw_only=True):
+    entries: tuple[Entry, ...]
+
+
+class WorkingRead(Tool, frozen=True, kw_only=True):
+    """Read your working memory: the few notes on the task in hand that outlast a restart or a cleared conversation."""
+
+    hints = READS
+
+    user: User = None
+
+    def run(self, caller: Caller) -> Entries:
+        return narrowed(caller.agent.working(caller.user(self.user)).snapshot(), Entries)
+
+
+class WorkingPut(Tool, frozen=True, kw_only=True):
+    """Set a note in your working memory, such as the plan or the next step, in place of any with the same key.
+
+    It holds only a few notes, and the oldest make room for new ones. For lasting facts, use remember.
+    """
+
+    hints = DESTROYS
+
+    key: Annotated[str, doc("The note's name.")]
+    value: Annotated[str | int | float | bool | dict[str, Any] | list[Any], doc("Text, or other JSON.")]
+    pinned: Annotated[bool, doc("Never drop it to make room.")] = False
+    if_version: IfVersion = None
+    user: User = None
+
+    def run(self, caller: Caller) -> Entry:
+        working = caller.agent.working(caller.user(self.user))
+        return narrowed(working.put(self.key, self.value, pinned=self.pinned, if_version=self.if_version), Entry)
+
+
+class Deleted(Value, frozen=True, kw_only=True):
+    deleted: Annotated[bool, doc("False if there was no such note.")]
+
+
+class WorkingDelete(Tool, frozen=True, kw_only=True):
+    """Remove a note from your working memory once it has served its purpose."""
+
+    hints = DESTROYS
+
+    key: Annotated[str, doc("The note's name.")]
+    if_version: IfVersion = None
+    user: User = None
+
+    def run(self, caller: Caller) -> Deleted:
+        working = caller.agent.working(caller.user(self.user))
+        return Deleted(deleted=working.delete(self.key, if_version=self.if_version))
+
+
+class Work(Value, frozen=True, kw_only=True):
+    handoff_id: str
+    from_agent: str
+    to_agent: str
+    user: str | None
+    reason: str
+    goal: str | None
+    open_items: tuple[str, ...]
+    working: Annotated[dict[str, Any], doc("The sender's working memory.")]
+    memories: tuple[Fact, ...]
+
+
+def _as_work(handoff: object, caller: Caller) -> Work:
+    work = narrowed(handoff, Work)
+    return replace(work, memories=tuple(memory for memory in work.memories if caller.reaches(memory.space_id)))
+
+
+class Handoff(Tool, frozen=True, kw_only=True):
+    """Pass a task to another agent. It waits in their inbox, with a copy of your working memory."""
+
+    hints = ADDS
+
+    to_agent: Annotated[str, doc("The other agent's name, without 'agent:'.")]
+    reason: Annotated[str, doc("Why they should take over.")]
+    goal: Annotated[str | None, doc("What counts as done.")] = None
+    open_items: Annotated[tuple[str, ...], doc("What is left to do.")] = ()
+    memories: Annotated[tuple[str, ...], doc("The ids of memories they will need. They see those they may read.")] = ()
+    user: User = None
+
+    def run(self, caller: Caller) -> Work:
+        sent = caller.agent.handoff(
+            self.to_agent,
+            reason=self.reason,
+            goal=self.goal,
+            open_items=self.open_items,
+            memories=self.memories,
+            user=caller.user(self.user),
+        )
+        return _as_work(sent, caller)
+
+
+class Waiting(Value, frozen=True, kw_only=True):
+    handoffs: tuple[Work, ...]
+
+
+class Inbox(Tool, frozen=True, kw_only=True):
+    """List the tasks that other agents have handed to you, oldest first. Take one with accept_handoff."""
+
+    hints = READS
+
+    def run(self, caller: Caller) -> Waiting:
+        visible = (handoff for handoff in caller.agent.inbox() if caller.acts_for_users or handoff.user is None)
+        return Waiting(handoffs=tuple(_as_work(handoff, caller) for handoff in visible))
+
+
+class AcceptHandoff(Tool, frozen=True, kw_only=True):
+    """Take a task from your inbox. Its notes enter your working memory, in place of any with the same keys.
+
+    A handoff can be accepted only once.
+    """
+
+    hints = DESTROYS
+
+    handoff_id: Annotated[str, doc("From inbox.")]
+
+    def run(self, caller: Caller) -> Work:
+        # One answer for all that is not in view, so that it does not tell of a user's handoff.
+        if all(waiting.handoff_id != self.handoff_id for waiting in Inbox().run(caller).handoffs):
+            raise NotFound("handoff_not_found", "No such handoff is waiting; it may have been accepted. Call inbox.")
+        return _as_work(caller.agent.accept(self.handoff_id), caller)
+
+
+AGENT_TOOLS: tuple[type[Tool], ...] = (WorkingRead, WorkingPut, WorkingDelete, Handoff, Inbox, AcceptHandoff)

@@ -1,0 +1,57 @@
+"""Who is calling, and what they can reach. No tool's argument can change it."""
+
+from dataclasses import dataclass
+
+from memvouch.api.actor import Actor
+from memvouch.api.agent import Agent
+from memvouch.api.store import Store
+from memvouch.model.errors import Denied
+from memvouch.model.ids import AGENT, own_space
+
+OWN_SPACE = "personal"  # How a model names the caller's own space, whose id it need not know.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Caller:
+    store: Store
+    actor: str  # A person's id, or `agent:<name>`.
+    acts_for_users: bool = False  # Whether an agent may reach what it keeps for its users.
+    project: str | None = None  # A space to write to by default. Only it and the caller's own can then be reached.
+
+    @property
+    def is_agent(self) -> bool:
+        return self.actor.startswith(AGENT)
+
+    @property
+    def handle(self) -> Actor:
+        return self.store.handle(self.actor)
+
+    @property
+    def agent(self) -> Agent:
+        if not self.is_agent:
+            raise Denied("not_an_agent", "This tool is for agents. Connect as agent:NAME to use it.")
+        return self.store.agent(self.actor.removeprefix(AGENT))
+
+    @property
+    def spaces(self) -> tuple[str, ...] | None:
+        """What reads cover. None stands for all that the actor may read."""
+        return None if self.project is None else (self.project, own_space(self.actor))
+
+    def reaches(self, space: str) -> bool:
+        return self.spaces is None or space in self.spaces
+
+    def space(self, named: str | None) -> str:
+        """Where a write goes."""
+        if named is None:
+            return self.project or own_space(self.actor)
+        space = own_space(self.actor) if named == OWN_SPACE else named
+        if not self.reaches(space):
+            raise Denied(
+                "access_denied", f'That space is outside this project. Leave out space, or pass "{OWN_SPACE}".'
+            )
+        return space
+
+    def user(self, named: str | None) -> str | None:
+        if named is not None and not self.acts_for_users:
+            raise Denied("access_denied", "This caller may not act for users. Leave out user.")
+        return named

@@ -1,0 +1,83 @@
+"""What every tool is made of."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar, Self, TypeVar, get_type_hints
+
+import msgspec
+from mcp import types
+
+from memvouch.mcp.caller import Caller
+from memvouch.mcp.schemas import Schema, input_schema, output_schema
+from memvouch.model.errors import InvalidInput
+from memvouch.model.value import Value
+
+V = TypeVar("V", bound=Value)
+
+READS = types.ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
+ADDS = types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+DESTROYS = types.ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+
+
+def doc(description: str, **limits: Any) -> msgspec.Meta:
+    return msgspec.Meta(description=description, **limits)
+
+
+def narrowed(result: object, kind: type[V]) -> V:
+    """Those of a result's fields that `kind` has. A model pays for every token, so it is not sent the rest."""
+    return msgspec.convert(result, kind, from_attributes=True)
+
+
+class Tool(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One call of a tool. The fields are its arguments, and the docstring is what a model reads about it."""
+
+    hints: ClassVar[types.ToolAnnotations]
+
+    def run(self, caller: Caller) -> Value:
+        raise NotImplementedError
+
+    @classmethod
+    def name(cls) -> str:
+        return re.sub(r"\B(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    @cache
+    def describe(cls, *, with_user: bool) -> types.Tool:
+        arguments = input_schema(cls)
+        if not with_user:
+            arguments["properties"].pop("user", None)
+        return types.Tool(
+            name=cls.name(),
+            title=cls.name().replace("_", " ").capitalize(),
+            description=re.sub(r"(?<!\n)\n(?!\n)", " ", inspect.getdoc(cls) or ""),
+            input_schema=arguments,
+            output_schema=output_schema(get_type_hints(cls.run)["return"]),
+            annotations=cls.hints,
+        )
+
+    @classmethod
+    def parse(cls, arguments: Mapping[str, Any]) -> Self:
+        schema = cls.describe(with_user=True).input_schema
+        given = {
+            name: _unquoted(value, schema["properties"].get(name, {}))
+            for name, value in arguments.items()
+            if value is not None or name in schema["required"]
+        }
+        try:
+            return msgspec.convert(given, cls, strict=False)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            cause = error if isinstance(error, msgspec.ValidationError) else "An argument is not valid Unicode"
+            raise InvalidInput("invalid_arguments", f"{cause}. Follow the input schema of {cls.name()}.") from None
+
+
+def _unquoted(value: Any, field: Schema) -> Any:
+    """Some clients send a list or an object as JSON text. An argument that may be text is never reinterpreted."""
+    if not isinstance(value, str) or field.get("type") not in ("array", "object"):
+        return value
+    is_list = field["type"] == "array"
+    try:
+        return msgspec.json.decode(value, type=list if is_list else dict)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return [value] if is_list and not value.lstrip().startswith("[") else value
