@@ -66,7 +66,7 @@ class Memoised:
 
     def __init__(self):
         self._model, self._known = load_model("default"), {}
-        self.name, self.dim = "memoised", self._model.dim
+        self.name, self.dim = "memoised", len(self.encode(["any text"])[0].vector)
 
     def encode(self, texts, *, query=False):
         if new := [text for text in texts if (text, query) not in self._known]:
