@@ -8,11 +8,11 @@ from memvouch.model.errors import Conflict, Denied, InvalidInput, Unavailable
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 10, 300
 _INDEXES = (
-    "CREATE INDEX FOR (f:Frame) ON (f.citizen_id, f.timestamp_ms, f.actor_id, f.frame_id)",
+    "CREATE INDEX FOR (f:Frame) ON (f.citizen_id, f.timestamp_ms, f.actor_key, f.frame_id)",
     "CREATE INDEX FOR ()-[s:SELECTED]->() ON (s.rank)",
-    "CREATE INDEX FOR (e:SubEntity) ON (e.name)",
+    "CREATE INDEX FOR (e:SubEntity) ON (e.key)",
     "CREATE INDEX FOR (s:Stimulus) ON (s.channel, s.key)",
-    "CREATE INDEX FOR (o:Outcome) ON (o.outcome_type, o.actor_id, o.key)",
+    "CREATE INDEX FOR (o:Outcome) ON (o.outcome_type, o.actor_key, o.key)",
 )
 
 
