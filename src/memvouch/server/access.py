@@ -1,0 +1,86 @@
+"""From a token to who is calling. Every way into the server goes through `Access.admit`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+
+from memvouch.api.actor import Actor
+from memvouch.api.agent import Agent
+from memvouch.api.store import Store
+from memvouch.model.errors import Denied, NotFound
+from memvouch.model.tokens import InvalidToken, Token, tenant_named_by
+from memvouch.server.rate_limit import RateLimit
+from memvouch.server.tenants import Tenants
+
+
+class _HasUser(Protocol):
+    @property
+    def user(self) -> str | None: ...
+
+
+T = TypeVar("T")
+R = TypeVar("R", bound=_HasUser)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """A token's bearer. `store` is the whole tenant, so check a right before going beyond `actor`."""
+
+    token: Token
+    store: Store
+    actor: Actor
+    threads: CapacityLimiter
+    secret: str = field(repr=False)
+
+    @property
+    def agent(self) -> Agent:
+        if not isinstance(self.actor, Agent):
+            raise Denied("not_an_agent", "This is for agents. Use a token that was made with --actor agent:NAME.")
+        return self.actor
+
+    @property
+    def acts_for_users(self) -> bool:
+        return "act_for_users" in self.token.rights
+
+    def acting_for(self, user: str) -> Self:
+        self.token.require("act_for_users")
+        return replace(self, actor=self.store.actor(user))
+
+    def confirm(self) -> None:
+        """For answers that last: raises `InvalidToken` if the token has since been revoked."""
+        self.store.tokens.authenticate(self.secret)
+
+    def visible(self, records: Iterable[R]) -> list[R]:
+        """An agent's records, less those that belong to a user if this token may not act for users."""
+        return [record for record in records if record.user is None or self.acts_for_users]
+
+    async def run(self, blocking: Callable[[], T]) -> T:
+        """Runs a call to the store on one of the tenant's threads."""
+        return await to_thread.run_sync(blocking, limiter=self.threads)
+
+
+class Access:
+    def __init__(self, tenants: Tenants) -> None:
+        settings = tenants.home.config.server
+        self._tenants = tenants
+        self._rate = RateLimit(settings.requests_per_second, settings.request_burst)
+
+    @contextmanager
+    def admit(self, secret: str) -> Iterator[Caller]:
+        """Checks a token, counts a request against it, and holds its tenant open. Entering may block.
+
+        Raises `InvalidToken` or `RateLimited`.
+        """
+        name = tenant_named_by(secret)
+        with ExitStack() as stack:
+            try:
+                tenant = stack.enter_context(self._tenants.lease(name))
+            except NotFound:
+                raise InvalidToken.refusal() from None
+            token = tenant.store.tokens.authenticate(secret)
+            self._tenants.keep(name)
+            self._rate.spend(token.token_id)
+            yield Caller(token, tenant.store, tenant.store.handle(token.actor), tenant.threads, secret)

@@ -1,0 +1,81 @@
+"""The ASGI application."""
+
+import re
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+
+import msgspec
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from memvouch.mcp import http as mcp
+from memvouch.model.errors import MemvouchError
+from memvouch.server.access import Access
+from memvouch.server.guard import Guard, caller_of
+from memvouch.server.openapi import describe
+from memvouch.server.operation import Operation
+from memvouch.server.problems import problem_response
+from memvouch.server.routes import all_operations
+from memvouch.server.tenants import Tenants
+
+# The paths that need no bearer token. One that shows anything stored must call `Access.admit` itself.
+OPEN_PATHS = re.compile(r"/healthz|/openapi\.json")
+
+
+def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> FastAPI:
+    """Setting `stopping` ends the event streams, which would otherwise hold up a shutdown."""
+    max_body_bytes = tenants.home.config.server.max_body_bytes
+    access, operations = Access(tenants), all_operations(stopping or threading.Event())
+    mcp_endpoint = mcp.streamable_http(_mcp_caller, max_body_bytes=max_body_bytes)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with mcp_endpoint.lifespan():
+            yield
+
+    @cache
+    def document() -> bytes:
+        return msgspec.json.encode(describe(operations))
+
+    def health(request: Request) -> Response:
+        try:
+            tenants.home.outbox.last_seq()
+        except MemvouchError as error:  # Its message could tell a stranger where the store is.
+            return JSONResponse({"status": "unavailable", "code": error.code}, 503)
+        return JSONResponse({"status": "ok"})
+
+    app = FastAPI(
+        openapi_url=None,  # FastAPI's pages for it load scripts from elsewhere.
+        redirect_slashes=False,
+        lifespan=lifespan,
+        exception_handlers={HTTPException: lambda request, error: problem_response(error, request.scope["path"])},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},  # Paths hold names.
+    )
+    app.add_middleware(Guard, access=access, open_paths=OPEN_PATHS, max_body_bytes=max_body_bytes)
+    app.router.routes += [
+        *(_route(path, operations) for path in dict.fromkeys(operation.path for operation in operations)),
+        Route("/mcp", mcp_endpoint),
+        Route("/healthz", health),
+        Route("/openapi.json", lambda request: Response(document(), media_type="application/json")),
+    ]
+    return app
+
+
+def _route(path: str, operations: list[Operation]) -> Route:
+    """One for all of a path's methods, so that a 405 lists them all."""
+    by_method = {operation.method: operation for operation in operations if operation.path == path}
+
+    async def respond(request: Request) -> Response:
+        return await by_method["GET" if request.method == "HEAD" else request.method].respond(request)
+
+    return Route(path, respond, methods=list(by_method))
+
+
+def _mcp_caller(request: Request) -> mcp.Caller:
+    caller = caller_of(request)
+    return mcp.Caller(store=caller.store, actor=caller.actor.id, acts_for_users=caller.acts_for_users)

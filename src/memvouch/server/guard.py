@@ -1,0 +1,115 @@
+"""What every request passes first: the token, the limits, and the handling of whatever goes wrong.
+
+It refuses by default. A new route needs a token unless its path is named as open.
+"""
+
+import re
+import time
+from contextlib import ExitStack
+from urllib.parse import unquote
+
+from anyio import to_thread
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from memvouch.model.errors import InvalidInput
+from memvouch.model.tokens import InvalidToken
+from memvouch.server.access import Access, Caller
+from memvouch.server.http_metrics import http_metrics
+from memvouch.server.problems import TooLarge, problem_response
+
+USER_HEADER = "Memvouch-User"
+
+_ON_EVERY_ANSWER = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
+
+
+def caller_of(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+def percent_decoded(text: str, what: str) -> str:
+    """`text` is bytes of the request, read as Latin-1."""
+    try:
+        return unquote(text.encode("latin-1").decode(), errors="strict")
+    except UnicodeError:
+        raise InvalidInput("invalid_unicode", f"{what} is not UTF-8. Percent-encode its UTF-8 bytes.") from None
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access, open_paths: re.Pattern[str], max_body_bytes: int) -> None:
+        self._app = app
+        self._access = access
+        self._open_paths = open_paths
+        self._max_body_bytes = max_body_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, answer = time.perf_counter(), _Answer(send)
+        try:
+            with ExitStack() as holding:
+                if not self._open_paths.fullmatch(scope["path"]):
+                    scope.setdefault("state", {})["caller"] = await self._admit(Headers(scope=scope), holding)
+                    # Routed as it was sent, so that an id may hold an encoded slash.
+                    scope["path"] = scope["raw_path"].decode("latin-1")
+                body = await self._read_body(Request(scope, receive))
+                await self._app(scope, _replaying(body, receive), answer.send)
+        except ClientDisconnect:
+            return
+        except Exception as error:  # noqa: BLE001 - uvicorn would log its message, which might quote a memory.
+            response = problem_response(error, scope["path"])
+            if answer.status is None:
+                await response(scope, receive, answer.send)
+        route = getattr(scope.get("route"), "path", "none")
+        http_metrics().observe(route, scope["method"], answer.status or 0, time.perf_counter() - started)
+
+    async def _admit(self, headers: Headers, holding: ExitStack) -> Caller:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise InvalidToken(
+                "token_required",
+                "This needs a token. Make one with `memvouch token create`, and send `Authorization: Bearer TOKEN`.",
+            )
+        caller = await to_thread.run_sync(lambda: holding.enter_context(self._access.admit(secret.strip())))
+        user = headers.get(USER_HEADER)
+        return caller if user is None else caller.acting_for(percent_decoded(user, USER_HEADER))
+
+    async def _read_body(self, request: Request) -> bytes:
+        declared, body = request.headers.get("content-length", ""), bytearray()
+        self._require_room(int(declared) if declared.isdecimal() else 0)
+        async for chunk in request.stream():
+            body += chunk
+            self._require_room(len(body))
+        return bytes(body)
+
+    def _require_room(self, size: int) -> None:
+        if size > self._max_body_bytes:
+            raise TooLarge(
+                "body_too_large",
+                f"The body is over {self._max_body_bytes:,} bytes. Send it in parts, or raise server.max_body_bytes.",
+            )
+
+
+class _Answer:
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self.status: int | None = None
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status, given = message["status"], list(message.get("headers", ()))
+            names = {name for name, _ in given}
+            message["headers"] = given + [header for header in _ON_EVERY_ANSWER.items() if header[0] not in names]
+        await self._send(message)
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

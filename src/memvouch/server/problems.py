@@ -1,0 +1,86 @@
+"""From exceptions to answers in the form of RFC 9457."""
+
+import logging
+import traceback
+from http import HTTPStatus
+from typing import Literal
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from memvouch.model.errors import Conflict, Denied, InvalidInput, MemvouchError, NotFound, Unavailable
+from memvouch.model.tokens import InvalidToken
+from memvouch.model.value import Value
+from memvouch.server.rate_limit import RateLimited
+
+logger = logging.getLogger("memvouch")
+
+PACK = "/pack/"  # Routes under it have an error form of their own.
+PROBLEM_JSON = "application/problem+json"
+
+
+class TooLarge(InvalidInput):
+    pass
+
+
+class ProblemDetails(Value, frozen=True, kw_only=True):
+    """An error. `code` is stable, and the same as in Python. `detail` gives the cause and the next step."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    code: str
+
+
+class PackError(Value, frozen=True, kw_only=True):
+    status: Literal["error"]
+    message: str
+    code: str
+
+
+_STATUSES: dict[type[MemvouchError], int] = {  # The first that fits.
+    InvalidToken: 401,
+    TooLarge: 413,
+    RateLimited: 429,
+    InvalidInput: 400,
+    Denied: 403,
+    NotFound: 404,
+    Conflict: 409,
+    Unavailable: 503,
+    MemvouchError: 500,
+}
+_ROUTER_ERRORS = {
+    404: ("no_such_route", "There is no such route. See /openapi.json, and percent-encode the ids in a path."),
+    405: ("wrong_method", "This route does not take that method. See /openapi.json."),
+}
+
+
+def problem_response(error: Exception, path: str) -> Response:
+    headers: dict[str, str] = {}
+    if isinstance(error, HTTPException):
+        status, headers = error.status_code, dict(error.headers or {})
+        code, detail = _ROUTER_ERRORS.get(status, ("invalid_request", error.detail))
+    else:
+        known = error if isinstance(error, MemvouchError) else report_bug(error)
+        status = next(status for kind, status in _STATUSES.items() if isinstance(known, kind))
+        code, detail = known.code, known.message.encode(errors="backslashreplace").decode()
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    elif status in (429, 503):
+        headers["Retry-After"] = str(getattr(error, "retry_after", 1))
+    if path.startswith(PACK):
+        answer = PackError(status="error", message=detail, code=code)
+        return Response(msgspec.json.encode(answer), status, headers, "application/json")
+    problem = ProblemDetails(
+        type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=detail, code=code
+    )
+    return Response(msgspec.json.encode(problem), status, headers, PROBLEM_JSON)
+
+
+def report_bug(error: Exception) -> MemvouchError:
+    """Logs where it happened. Its own message is left out, since that might quote a memory."""
+    kind = type(error).__name__
+    logger.error("An unexpected %s at:\n%s", kind, "".join(traceback.format_tb(error.__traceback__)))
+    return MemvouchError("internal_error", f"memvouch has a bug: an unexpected {kind}. The server's log says where.")

@@ -1,0 +1,52 @@
+"""An agent's working memory, records and handoffs."""
+
+from memvouch.api.agent import Agent
+from memvouch.api.working import WorkingMemory
+from memvouch.model.agent_state import Handoff, WorkingEntry
+from memvouch.model.errors import NotFound
+from memvouch.server.access import Caller
+from memvouch.server.operation import Operation, Routes, the_caller
+from memvouch.server.routes import handles
+
+_EVERY_ONE = 2**62
+
+
+def routes() -> list[Operation]:
+    working = Routes("working", on=handles.working)
+    working.add("GET /v1/agent/working", WorkingMemory.snapshot)
+    working.add("GET /v1/agent/working/{key}", entry)
+    working.add("PUT /v1/agent/working/{key}", WorkingMemory.put)
+    working.add("DELETE /v1/agent/working/{key}", WorkingMemory.delete, answer="deleted")
+    working.add("POST /v1/agent/tick", WorkingMemory.tick, answer="tick", is_repeatable=False)
+
+    api = Routes("agent", on=handles.agent)
+    logs = {
+        "episodic": (Agent.record, Agent.episodic),
+        "emotional": (Agent.record_emotion, Agent.emotional),
+        "behavioral": (Agent.record_behavior, Agent.behavioral),
+        "handoffs": (Agent.handoff, Agent.handoffs),
+    }
+    for name, (write, read) in logs.items():
+        api.add(f"POST /v1/agent/{name}", write, is_repeatable=False)
+        api.add(f"GET /v1/agent/{name}", read, then=Caller.visible)
+    api.add("GET /v1/agent/inbox", Agent.inbox, then=Caller.visible)
+    api.add("POST /v1/agent/handoffs/{handoff_id}/accept", accept, on=the_caller)
+    api.add("GET /v1/agent/retention", Agent.retention_scores)
+    api.add("GET /v1/agent/lattice", Agent.lattice)
+    return [*working, *api]
+
+
+def entry(working: WorkingMemory, key: str) -> WorkingEntry:
+    """A value, with its version. Reading does not touch an entry."""
+    if (found := working.entry(key)) is None:
+        raise NotFound("working_entry_not_found", "This working memory has no such key. It may have expired.")
+    return found
+
+
+def accept(caller: Caller, handoff_id: str) -> Handoff:
+    """Takes a handoff, and its entries into working memory. Every call but one is a conflict."""
+    if not caller.acts_for_users:
+        own = {handoff.handoff_id for handoff in caller.visible(caller.agent.handoffs(_EVERY_ONE))}
+        if handoff_id not in own:
+            raise NotFound("handoff_not_found", "This token sees no such handoff. Take one from the inbox.")
+    return caller.agent.accept(handoff_id)

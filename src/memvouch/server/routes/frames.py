@@ -1,0 +1,79 @@
+"""Frames, outcomes, and the questions that can be asked of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from memvouch.api.actor import Actor
+from memvouch.api.frame_history import Frames
+from memvouch.api.frame_queries import BUCKET_SIZES
+from memvouch.exchange.durations import parse_ttl
+from memvouch.model.frame_reports import Bucket, Rows
+from memvouch.model.frames import Frame, Loaded
+from memvouch.model.ids import AGENT
+from memvouch.model.time import TimeLike
+from memvouch.server.access import Caller
+from memvouch.server.operation import Routes, the_caller
+from memvouch.server.paging import PAGE_SIZE, Limit, Page, page_of
+from memvouch.server.routes import handles
+
+_QUESTIONS = {
+    "lift": Frames.lift,
+    "co-selection": Frames.compute_co_selection,
+    "context-distribution": Frames.get_context_distribution,
+    "outcome-correlation": Frames.get_outcome_correlation,
+    "dominance": Frames.compute_parliament_dominance,
+    "active-entities": Frames.get_active_entities,
+    "coalitions": Frames.get_coalitions,
+    "pair": Frames.get_pair_report,
+    "habits": Frames.get_habits,
+    "likely-entities": Frames.get_likely_entities,
+}
+
+
+def routes() -> Routes:
+    api = Routes("frames", on=handles.frames)
+    api.add("POST /v1/outcomes", Actor.outcome, on=handles.actor, once="outcome_id")
+    api.add("GET /v1/outcomes", Frames.outcomes)
+    api.add("POST /v1/frames", Frames.select, is_repeatable=False)
+    api.add("GET /v1/frames", history)
+    api.add("GET /v1/frames/{frame_id}", Frames.get)
+    api.add("POST /v1/frames/backfill", backfill, right="admin")
+    api.add("POST /v1/emit", emit, on=the_caller)
+    api.add("GET /v1/reports/activation", activation)
+    for name, question in _QUESTIONS.items():
+        api.add(f"GET /v1/reports/{name}", question)
+    return api
+
+
+def history(
+    frames: Frames,
+    since: TimeLike | None = None,
+    until: TimeLike | None = None,
+    limit: Limit = PAGE_SIZE,
+    after: str | None = None,
+    newest_first: bool = False,
+) -> Page[Frame]:
+    """Frames in order of time, from `since` to just before `until`."""
+    found = frames.history(since=since, until=until, limit=limit + 1, after=after, newest_first=newest_first)
+    return page_of(found, limit, lambda frame: frame.frame_id)
+
+
+def backfill(frames: Frames, events: list[dict[str, Any]]) -> Loaded:
+    """Loads past `wm.emit` and `outcome.occurred` events. Those that the store holds already are passed over."""
+    return frames.backfill(events)  # Never text, which would name a file on the server.
+
+
+def emit(caller: Caller, topic: str, payload: dict[str, Any]) -> None:
+    """Takes a `wm.emit` or an `outcome.occurred`. A `citizen_id` that is not this agent's needs the right `admin`."""
+    citizen, metadata = payload.get("citizen_id"), payload.get("metadata")
+    if not isinstance(citizen, str) or AGENT + citizen != caller.actor.id:
+        caller.token.require("admin")
+    if isinstance(metadata, Mapping) and metadata.get("user") is not None:
+        caller.token.require("act_for_users")
+    caller.store.emit(topic, payload)
+
+
+def activation(frames: Frames, entity: str, start: TimeLike, end: TimeLike, bucket_size: str = "week") -> Rows[Bucket]:
+    """The entity's selections over time. `bucket_size` is minute, hour, day, week, or a length such as 15m."""
+    size = BUCKET_SIZES.get(bucket_size) or parse_ttl(bucket_size)
+    return frames.get_temporal_activation(entity, start, end, size or "week")

@@ -1,0 +1,97 @@
+"""Writing, finding and erasing memories."""
+
+from typing import Any, TypedDict, Unpack
+
+from memvouch.api.actor import Actor
+from memvouch.model.checks import check_name
+from memvouch.model.filters import FilterArguments
+from memvouch.model.ids import AGENT
+from memvouch.model.memories import Erasure, Memory, Saved
+from memvouch.model.proofs import Receipt
+from memvouch.model.time import TimeLike
+from memvouch.server.access import Caller
+from memvouch.server.arguments import fields_of, struct_of
+from memvouch.server.operation import Routes, the_caller
+from memvouch.server.paging import PAGE_SIZE, Limit, Page, page_of
+from memvouch.server.routes import handles
+from memvouch.steward.envelope import Envelope
+
+NewMemory = struct_of("NewMemory", fields_of(Actor.remember))
+
+
+class Formed(TypedDict):
+    memory_formation: dict[str, Any]
+    cognitive_events: list[dict[str, Any]]
+    memory_receipt: Receipt
+
+
+def routes() -> Routes:
+    api = Routes("memories", on=handles.actor)
+    api.add("POST /v1/recall", Actor.recall)
+    api.add("POST /v1/memories", Actor.remember, takes=NewMemory, once="request_id")
+    api.add("POST /v1/context", Actor.context)
+    api.add("POST /v1/memories/batch", remember_many, forms={"items": list[NewMemory]}, once="request_id")  # type: ignore[valid-type]
+    api.add("POST /v1/write", write, on=the_caller, takes=Envelope, once="request_id")
+    api.add("GET /v1/memories", list_memories, name="list")
+    api.add("GET /v1/memories/{memory_id}", get)
+    api.add("PATCH /v1/memories/{memory_id}", Actor.update, is_repeatable=False)
+    api.add("DELETE /v1/memories/{memory_id}", forget_one)
+    api.add("GET /v1/memories/{memory_id}/history", Actor.history)
+    api.add("GET /v1/memories/{memory_id}/receipts", Actor.receipts)
+    api.add("GET /v1/memories/{memory_id}/related", Actor.related)
+    api.add("GET /v1/memories/{memory_id}/turns", Actor.turns_using, on=_as_party)
+    api.add("POST /v1/memories/{memory_id}/approve", Actor.approve)
+    api.add("GET /v1/facts/{key}", get_by_key)
+    api.add("GET /v1/review", Actor.flagged)
+    api.add("POST /v1/forget", Actor.forget)
+    return api
+
+
+def remember_many(actor: Actor, items: list[dict[str, Any]], request_id: str | None = None) -> list[Saved]:
+    """Stores all of the items, or none. `request_id` gives each that has none the id `<request_id>/<index>`."""
+    if request_id is not None:
+        prefix = check_name(request_id, "request_id")
+        items = [item | {"request_id": item["request_id"] or f"{prefix}/{index}"} for index, item in enumerate(items)]
+    return actor.remember_many(items)
+
+
+def write(caller: Caller, **envelope: Any) -> Formed:
+    """`remember` in envelopes. Naming another person as `actor.person_id` needs the right `act_for_users`."""
+    if (writer := envelope["actor"]["person_id"]) != caller.actor.id:
+        caller.acting_for(writer)
+    return Formed(**caller.store.write(envelope))  # type: ignore[typeddict-item]
+
+
+def list_memories(
+    actor: Actor,
+    limit: Limit = PAGE_SIZE,
+    after: str | None = None,
+    newest_first: bool = False,
+    as_of: TimeLike | None = None,
+    **filters: Unpack[FilterArguments],
+) -> Page[Memory]:
+    """Current memories, in the order in which they were first written."""
+    found = actor.memories(limit=limit + 1, after=after, newest_first=newest_first, as_of=as_of, **filters)
+    return page_of(found, limit, lambda memory: memory.memory_id)
+
+
+def get(actor: Actor, memory_id: str) -> Memory:
+    """The current version of a memory."""
+    return actor.get(memory_id)
+
+
+def get_by_key(actor: Actor, key: str, space: str | None = None) -> Memory:
+    """The current version of the fact with this key."""
+    return actor.get(key=key, space=space)
+
+
+def forget_one(actor: Actor, memory_id: str, dry_run: bool = False) -> Erasure:
+    """Erases a memory for good, with all its versions and whatever was derived from it."""
+    return actor.forget(memory_id, dry_run=dry_run)
+
+
+def _as_party(caller: Caller) -> Actor:
+    """An agent's turns hold its users' words."""
+    if caller.actor.id.startswith(AGENT):
+        caller.token.require("act_for_users")
+    return caller.actor

@@ -1,0 +1,86 @@
+"""The tenants that this process has open."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from anyio import CapacityLimiter
+
+from memvouch.api.store import Store
+
+_THREADS_PER_TENANT = 32
+
+
+class OpenTenant:
+    store: Store
+
+    def __init__(self) -> None:
+        self.threads = CapacityLimiter(_THREADS_PER_TENANT)  # Its own, so that a stalled tenant holds up no other.
+        self.opening = threading.Lock()
+        self.is_open = False
+        self.is_kept = False
+        self.leases = 0
+
+
+class Tenants:
+    """Opens tenants on demand, and keeps those used last. One that is leased is never closed under its user.
+
+    `home` is the tenant that the server was started with. It stays open, and is its opener's to close.
+    """
+
+    def __init__(self, home: Store, open_tenant: Callable[[str], Store]) -> None:
+        self.home = home
+        self.home_name = home.status().tenant
+        self._open_tenant = open_tenant
+        self._lock = threading.Lock()
+        self._others: OrderedDict[str, OpenTenant] = OrderedDict()
+        self._home = OpenTenant()
+        self._home.store = home
+
+    def __len__(self) -> int:
+        return 1 + len(self._others)
+
+    @contextmanager
+    def lease(self, name: str) -> Iterator[OpenTenant]:
+        """Unless `keep` is called meanwhile, a tenant that had to be opened is closed again afterwards."""
+        if name == self.home_name:
+            yield self._home
+            return
+        with self._lock:
+            tenant = self._others.get(name) or self._others.setdefault(name, OpenTenant())
+            tenant.leases += 1
+        try:
+            with tenant.opening:
+                if not tenant.is_open:
+                    tenant.store, tenant.is_open = self._open_tenant(name), True
+            yield tenant
+        finally:
+            with self._lock:
+                tenant.leases -= 1
+                unwanted = [] if tenant.leases or tenant.is_kept else [self._others.pop(name, tenant)]
+            _close(unwanted)
+
+    def keep(self, name: str) -> None:
+        """Call under a lease, once its token has proved good, so that strangers cannot push tenants out."""
+        with self._lock:
+            if name not in self._others:
+                return
+            self._others[name].is_kept = True
+            self._others.move_to_end(name)
+            excess = 1 + sum(tenant.is_kept for tenant in self._others.values())
+            excess -= self.home.config.server.max_open_tenants
+            idle = [other for other, tenant in self._others.items() if not tenant.leases] if excess > 0 else []
+            evicted = [self._others.pop(other) for other in idle[:excess]]
+        _close(evicted)
+
+    def close(self) -> None:
+        with self._lock:
+            others, self._others = list(self._others.values()), OrderedDict()
+        _close(others)
+
+
+def _close(tenants: list[OpenTenant]) -> None:
+    for tenant in tenants:
+        if tenant.is_open:
+            tenant.store.close()
