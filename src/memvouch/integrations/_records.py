@@ -1,0 +1,158 @@
+"""A framework's value as a memory: a text to search, which is redacted as usual, and a copy to give back.
+
+The copy lies in the memory's metadata, spelled in consonants so that no detector takes it for a secret or a number.
+That would defeat a policy, so where a space has obligations of its own the value is stored plainly and is redacted too.
+What this module writes is a storage format: it can be added to, but not changed.
+"""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from memvouch.api.actor import Actor
+from memvouch.model.checks import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH
+from memvouch.model.errors import Conflict, InvalidInput, NotFound
+from memvouch.model.ids import check_space_id, own_space
+from memvouch.model.memories import Memory
+
+MAX_DEPTH = 500  # Well inside what Python can parse again, however deep the caller's stack.
+SEARCHED_LENGTH = 100_000
+MASKED = "masked_value"
+
+_EXACT = "exact_value"
+_FIRST_READ = 32
+_DIGITS, _LETTERS = "0123456789abcdef", "bcdfghjlmnqrtvwz"  # Both ascend, so spelling keeps the order of bytes.
+_SPELL, _READ = str.maketrans(_DIGITS, _LETTERS), str.maketrans(_LETTERS, _DIGITS)
+
+
+class Shelf:
+    """The one space in which an adapter keeps its records, and the actor who keeps them."""
+
+    def __init__(self, actor: Actor, space: str | None) -> None:
+        self.actor = actor
+        self.space = own_space(actor.id) if space is None else check_space_id(space)
+
+    def keeps_exactly(self) -> bool:
+        return not self.actor.policy(self.space).obligations
+
+    def record(self, value: Any, text: str, labels: Mapping[str, Any], *, exactly: bool) -> dict[str, Any]:
+        """`remember`'s arguments for a value that `check_value` has passed."""
+        copy = {_EXACT: pack(value)} if exactly else {MASKED: [value]}
+        return {"text": _searchable(text), "space": self.space, "metadata": {**labels, **copy}, "dedupe": False}
+
+    def find(self, key: str) -> Memory | None:
+        try:
+            return self.actor.get(key=key, space=self.space)
+        except NotFound:
+            return None
+
+    def memories(self, **options: Any) -> Iterator[Memory]:
+        return self.actor.memories(spaces=[self.space], **options)
+
+    def first_few_then_all(self, **options: Any) -> Iterator[Memory]:
+        """`memories` for a caller that usually stops early, who is spared reading a whole page."""
+        few = list(self.memories(limit=_FIRST_READ, **options))
+        yield from few
+        if few:
+            yield from self.memories(after=few[-1].memory_id, **options)
+
+
+def is_record(memory: Memory) -> bool:
+    return _EXACT in memory.metadata or MASKED in memory.metadata
+
+
+def value_of(memory: Memory) -> Any:
+    return memory.metadata[MASKED][0] if MASKED in memory.metadata else unpack(memory, _EXACT)
+
+
+def pack(value: Any) -> list[str]:
+    """A JSON value as metadata that redaction leaves alone, in pieces that are each short enough to store."""
+    spelled = spell(zlib.compress(_as_bytes(value), 1, wbits=-15))
+    return [spelled[start : start + MAX_TEXT_LENGTH] for start in range(0, len(spelled), MAX_TEXT_LENGTH)]
+
+
+def unpack(memory: Memory, field: str) -> Any:
+    try:
+        packed = bytes.fromhex("".join(memory.metadata[field]).translate(_READ))
+        return json.loads(zlib.decompress(packed, wbits=-15).decode(errors="surrogatepass"))
+    except (KeyError, TypeError, ValueError, zlib.error):
+        raise Conflict(
+            "not_a_record",
+            f"The metadata of memory {memory.memory_id} is not as the adapter wrote it. Forget that memory, "
+            "and change an adapter's memories only through the adapter.",
+        ) from None
+
+
+def spell(data: bytes) -> str:
+    return data.hex().translate(_SPELL)
+
+
+def digest(value: Any) -> str:
+    """Stands for a JSON value in a `where` filter."""
+    return spell(hashlib.blake2b(_as_bytes(value), digest_size=16).digest())
+
+
+def label(prefix: str, name: Any, longest: int = MAX_LABEL_LENGTH) -> str:
+    """An id that differs for each JSON value `name`, and shows it unless it is too long or cannot be printed."""
+    shown = name if isinstance(name, str) else json.dumps(name, ensure_ascii=False)
+    return (
+        f"{prefix}:{shown}"
+        if len(prefix) + len(shown) < longest and shown.isprintable()
+        else f"{prefix}#{digest(name)}"
+    )
+
+
+def check_value(value: Any, what: str) -> None:
+    """Refuses what would not come back equal, tuples aside."""
+    pending = [(value, 0)]
+    while pending:
+        part, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            raise InvalidInput("too_deep", f"{what} is nested over {MAX_DEPTH} deep, or holds itself. Flatten it.")
+        if isinstance(part, dict):
+            if not all(isinstance(key, str) for key in part):
+                raise InvalidInput("invalid_json", f"{what} has a key that is not text. Convert it with str().")
+            pending += ((child, depth + 1) for child in part.values())
+        elif isinstance(part, list | tuple):
+            pending += ((child, depth + 1) for child in part)
+        elif isinstance(part, int) and part.bit_length() > 14_000:  # Python reads at most 4,300 digits.
+            raise InvalidInput("invalid_json", f"{what} holds a number of over 4,200 digits. Store it as text.")
+        elif not isinstance(part, str | int | float | None):
+            raise InvalidInput(
+                "invalid_json",
+                f"{what} holds a {type(part).__name__} that JSON cannot carry. "
+                "Make it text, a number, a list or a dict.",
+            )
+
+
+def as_text(value: Any) -> str:
+    """A line for each field. Its name and the quotes stay, since they tell redaction that a word is a password."""
+    lines, pending = [], [("", value)]
+    while pending:
+        name, part = pending.pop()
+        if isinstance(part, dict):
+            pending += reversed(part.items())
+        elif isinstance(part, list | tuple):
+            pending += ((name, child) for child in reversed(part))
+        elif part is not None:
+            shown = f'"{part}"' if name and isinstance(part, str) else str(part)
+            lines.append(f"{name}: {shown}" if name else shown)
+    return "\n".join(lines)
+
+
+def well_formed(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _searchable(text: str) -> str:
+    if len(text) > SEARCHED_LENGTH:
+        # Part of a secret would no longer be recognised, so the last line or word goes whole.
+        start = text[:SEARCHED_LENGTH]
+        text = start.rpartition("\n")[0] or start.rpartition(" ")[0] or start
+    return well_formed(text) if text.strip() else "(no text)"
+
+
+def _as_bytes(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")

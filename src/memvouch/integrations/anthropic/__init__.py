@@ -1,0 +1,8 @@
+"""A back end for Anthropic's memory tool, kept in memvouch."""
+
+from memvouch.integrations._frameworks import needing
+
+with needing("anthropic"):
+    from memvouch.integrations.anthropic.tool import AsyncMemoryTool, MemoryTool
+
+__all__ = ["AsyncMemoryTool", "MemoryTool"]

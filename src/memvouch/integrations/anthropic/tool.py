@@ -1,0 +1,128 @@
+"""The tool that the SDK's runner calls. A success is worded as the tool's protocol has it, since models expect that."""
+
+import asyncio
+from collections.abc import Mapping
+
+from anthropic.lib.tools import (
+    BetaAbstractMemoryTool,
+    BetaAsyncBuiltinFunctionTool,
+    BetaFunctionToolResultType,
+    ToolError,
+)
+from anthropic.types import beta
+
+from memvouch.api.actor import Actor
+from memvouch.integrations._records import Shelf
+from memvouch.integrations.anthropic.files import ROOT, Files, missing, parse_path
+from memvouch.integrations.anthropic.text import inserted, line_of_only, listing, numbered
+
+_ARGUMENTS: dict[str, dict[str, type]] = {
+    "view": {"path": str},
+    "create": {"path": str, "file_text": str},
+    "str_replace": {"path": str, "old_str": str, "new_str": str},
+    "insert": {"path": str, "insert_line": int, "insert_text": str},
+    "delete": {"path": str},
+    "rename": {"old_path": str, "new_path": str},
+}
+_LINES_AROUND_EDIT = 2
+
+
+class MemoryTool(BetaAbstractMemoryTool):
+    """Keeps the model's files as memories of `actor`, in their own space or in `space`."""
+
+    def __init__(
+        self,
+        actor: Actor,
+        *,
+        space: str | None = None,
+        cache_control: beta.BetaCacheControlEphemeralParam | None = None,
+    ) -> None:
+        super().__init__(cache_control=cache_control)
+        self._files = Files(Shelf(actor, space))
+
+    def call(self, input: object) -> BetaFunctionToolResultType:
+        """The SDK passes a model's input on unchecked."""
+        if not isinstance(input, Mapping) or (name := str(input.get("command"))) not in _ARGUMENTS:
+            raise ToolError(f"There is no such command. Use one of {', '.join(_ARGUMENTS)}.")
+        for argument, kind in _ARGUMENTS[name].items():
+            if type(input.get(argument)) is not kind:
+                raise ToolError(f"{name} needs {argument}. Pass it as {'text' if kind is str else 'a whole number'}.")
+        lines = input.get("view_range")
+        if lines and not (isinstance(lines, list | tuple) and [type(line) for line in lines] == [int, int]):
+            raise ToolError("view_range is a first and a last line. Pass one like [1, 20], or [1, -1] for all.")
+        return super().call(input)
+
+    def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
+        path = parse_path(command.path)
+        if (text := self._files.read(path)) is not None:
+            first, last = command.view_range or (1, -1)
+            lines = numbered(text, first, None if last == -1 else last)
+            return f"Here's the content of {command.path} with line numbers:\n{lines}"
+        files = self._files.below(path)
+        if path and not files:
+            raise missing(path)
+        rows = listing(path, command.path, files)
+        return (
+            f"Here're the files and directories up to 2 levels deep in {command.path}, excluding hidden items:\n{rows}"
+        )
+
+    def create(self, command: beta.BetaMemoryTool20250818CreateCommand) -> str:
+        self._files.create(parse_path(command.path), command.file_text)
+        return f"File created successfully at: {command.path}"
+
+    def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
+        around = ""
+
+        def replace(text: str) -> str:
+            nonlocal around
+            line, edited = line_of_only(text, command.old_str), text.replace(command.old_str, command.new_str)
+            around = numbered(edited, line - _LINES_AROUND_EDIT, line + _LINES_AROUND_EDIT)
+            return edited
+
+        self._files.edit(parse_path(command.path), replace)
+        return f"The memory file has been edited. Here is the snippet showing the change (with line numbers):\n{around}"
+
+    def insert(self, command: beta.BetaMemoryTool20250818InsertCommand) -> str:
+        self._files.edit(
+            parse_path(command.path), lambda text: inserted(text, command.insert_line, command.insert_text)
+        )
+        return f"The file {command.path} has been edited."
+
+    def delete(self, command: beta.BetaMemoryTool20250818DeleteCommand) -> str:
+        path = parse_path(command.path)
+        if not path:
+            raise ToolError(f"{ROOT} itself cannot be deleted. Name a file or directory in it.")
+        if not self._files.erase(path):
+            raise missing(path)
+        return f"Successfully deleted {command.path}"
+
+    def rename(self, command: beta.BetaMemoryTool20250818RenameCommand) -> str:
+        self._files.move(parse_path(command.old_path), parse_path(command.new_path))
+        return f"Successfully renamed {command.old_path} to {command.new_path}"
+
+    def clear_all_memory(self) -> str:
+        """Erases every file. The space's other memories stay."""
+        self._files.erase(())
+        return "All memory cleared"
+
+
+class AsyncMemoryTool(BetaAsyncBuiltinFunctionTool):
+    """`MemoryTool` for `AsyncAnthropic`'s runner. Each command runs in a thread."""
+
+    def __init__(
+        self,
+        actor: Actor,
+        *,
+        space: str | None = None,
+        cache_control: beta.BetaCacheControlEphemeralParam | None = None,
+    ) -> None:
+        self._tool = MemoryTool(actor, space=space, cache_control=cache_control)
+
+    def to_dict(self) -> beta.BetaMemoryTool20250818Param:
+        return self._tool.to_dict()
+
+    async def call(self, input: object) -> BetaFunctionToolResultType:
+        return await asyncio.to_thread(self._tool.call, input)
+
+    async def clear_all_memory(self) -> str:
+        return await asyncio.to_thread(self._tool.clear_all_memory)

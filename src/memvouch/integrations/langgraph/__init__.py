@@ -1,0 +1,8 @@
+"""LangGraph's long-term store, kept in memvouch."""
+
+from memvouch.integrations._frameworks import needing
+
+with needing("langgraph"):
+    from memvouch.integrations.langgraph.store import MemvouchStore
+
+__all__ = ["MemvouchStore"]

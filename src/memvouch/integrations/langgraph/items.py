@@ -1,0 +1,100 @@
+"""How an item is laid out as a memory."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple, Self
+
+from langgraph.store.base import Item, PutOp, SearchItem, get_text_at_path
+
+from memvouch.integrations._records import as_text, digest, label, pack, unpack, value_of
+from memvouch.model.errors import InvalidInput
+from memvouch.model.memories import Memory
+
+Namespace = tuple[str, ...]
+
+INDEXED = "indexed"
+
+_ADDRESS, _PREFIXES, _NAMESPACE = "langgraph", "prefixes", "namespace"
+_LONGEST_TTL = timedelta(days=365_000)
+
+
+class Address(NamedTuple):
+    """What is kept of an item beside its value. Like any identifier, it is never redacted."""
+
+    namespace: Namespace
+    key: str
+    created_at: str | None  # None until the item is overwritten: the memory's own time says.
+    ttl_minutes: float | None
+
+    @classmethod
+    def of(cls, memory: Memory) -> Self:
+        namespace, *rest = unpack(memory, _ADDRESS)
+        return cls(tuple(namespace), *rest)
+
+    def labels(self) -> dict[str, Any]:
+        prefixes = [digest(self.namespace[:depth]) for depth in range(len(self.namespace) + 1)]
+        return {_ADDRESS: pack(self), _PREFIXES: prefixes, _NAMESPACE: prefixes[-1]}
+
+
+def memory_key(namespace: Namespace, key: str) -> str:
+    return label("langgraph", [*namespace, key])
+
+
+def under(prefix: Namespace) -> dict[str, Any]:
+    """A `where` for the items in a namespace and all below it."""
+    return {_PREFIXES: {"contains": digest(prefix)}}
+
+
+def directly_in(namespace: Namespace) -> dict[str, Any]:
+    return {_NAMESPACE: digest(namespace)}
+
+
+def created_at(memory: Memory) -> datetime:
+    first = Address.of(memory).created_at
+    return memory.at if first is None else datetime.fromisoformat(first)
+
+
+def as_item(memory: Memory) -> Item:
+    return Item(**_fields(memory))
+
+
+def as_search_item(memory: Memory, score: float | None) -> SearchItem:
+    return SearchItem(**_fields(memory), score=score)
+
+
+def indexed_text(put: PutOp, value: dict[str, Any], default_fields: Sequence[str]) -> str:
+    """Empty if the item is not to be found by a query."""
+    if put.index is False:
+        return ""
+    paths = default_fields if put.index is None else check_fields(put.index)
+    texts = (text for path in paths for text in ([as_text(value)] if path == "$" else get_text_at_path(value, path)))
+    return "\n".join(texts).strip()
+
+
+def check_fields(fields: object) -> Sequence[str]:
+    if not isinstance(fields, list | tuple) or not all(isinstance(path, str) for path in fields):
+        raise InvalidInput("invalid_index", 'The fields to index are a list of paths. Pass one like ["text"].')
+    return fields
+
+
+def minutes(value: object, what: str) -> timedelta | None:
+    if value is None:
+        return None
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or not 0 < value <= _LONGEST_TTL / timedelta(minutes=1)
+    ):
+        raise InvalidInput("invalid_ttl", f"{what} cannot be used. Pass a positive number of minutes, or None.")
+    return timedelta(minutes=value)
+
+
+def _fields(memory: Memory) -> dict[str, Any]:
+    address = Address.of(memory)
+    return {
+        "namespace": address.namespace,
+        "key": address.key,
+        "value": value_of(memory),
+        "created_at": address.created_at or memory.at,
+        "updated_at": memory.at,
+    }

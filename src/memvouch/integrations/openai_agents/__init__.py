@@ -1,0 +1,8 @@
+"""A session for the OpenAI Agents SDK, kept in memvouch."""
+
+from memvouch.integrations._frameworks import needing
+
+with needing("openai-agents"):
+    from memvouch.integrations.openai_agents.session import MemvouchSession
+
+__all__ = ["MemvouchSession"]

@@ -1,0 +1,120 @@
+"""The session that the SDK's `Runner` calls."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from agents import FunctionTool, TResponseInputItem
+from agents.memory import SessionSettings, await_session_mutation, coerce_session_settings
+
+from memvouch.api.store import Store
+from memvouch.integrations._records import Shelf, check_value, is_record, label, value_of
+from memvouch.integrations.openai_agents.items import Item, newest_within, speaker_of, words_of
+from memvouch.integrations.openai_agents.tools import IS_MESSAGE, memory_tools
+from memvouch.model.checks import MAX_NAME_LENGTH, check_count, check_labels
+from memvouch.model.errors import InvalidInput, NotFound
+from memvouch.model.memories import Memory
+
+
+class MemvouchSession:
+    """Keeps a conversation as a thread of messages: `actor`'s if one is named, and otherwise apart from all else.
+
+    With `max_tokens`, the history that a run begins with is cut to fit. A token is taken to be four characters of an
+    item's JSON, unless `count_tokens` gives a text's count for your model.
+    """
+
+    def __init__(
+        self,
+        session_id: str,
+        store: Store,
+        *,
+        actor: str | None = None,
+        space: str | None = None,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
+        max_tokens: int | None = None,
+        count_tokens: Callable[[str], int] | None = None,
+    ) -> None:
+        if not isinstance(session_id, str):
+            raise InvalidInput("not_text", f"session_id must be text, not {type(session_id).__name__}. Pass a str.")
+        if actor is None and space is not None:
+            raise InvalidInput("no_actor", "A space is written by one of its members. Pass actor= as well.")
+        settings = SessionSettings() if session_settings is None else coerce_session_settings(session_settings)
+        if max_tokens is not None and settings.limit is not None:
+            raise InvalidInput("two_budgets", "The Runner would apply the limit and never max_tokens. Pass only one.")
+        self.session_id = session_id
+        self.session_settings: SessionSettings | None = settings
+        self._thread = label("session", session_id, MAX_NAME_LENGTH)
+        self._store = store
+        self._stands_alone = actor is None
+        self._shelf = Shelf(store.handle(self._thread if actor is None else actor), space)
+        self._max_tokens = None if max_tokens is None else check_count(max_tokens, "max_tokens")
+        self._count_tokens = count_tokens or (lambda text: -(-len(text) // 4))
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The history within the session's budget or, with `limit`, exactly that many of the newest items.
+
+        The `Runner` compares the latter with what it wrote, so they cannot be trimmed any further.
+        """
+        return await asyncio.to_thread(self._history, limit)
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Stores all of the items or none."""
+        await await_session_mutation(asyncio.to_thread(self._add, list(items)))
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Erases the newest item and returns it."""
+        item: TResponseInputItem | None = await await_session_mutation(asyncio.to_thread(self._pop))
+        return item
+
+    async def clear_session(self) -> None:
+        """Erases the conversation. A session without an actor also loses its facts and its name."""
+        await await_session_mutation(asyncio.to_thread(self._clear))
+
+    def tools(self, *, max_tokens: int = 1000, spaces: Iterable[str] | None = None) -> list[FunctionTool]:
+        """`recall` and `remember`, for an `Agent`. `recall` searches `spaces`, or all that the actor may read."""
+        named = None if spaces is None else check_labels(spaces, "spaces")
+        return memory_tools(self._shelf, named, check_count(max_tokens, "max_tokens", least=1))
+
+    def _history(self, limit: int | None) -> list[Any]:
+        items = map(value_of, self._newest_first())
+        if limit is not None:
+            return list(islice(items, max(limit, 0)))[::-1]
+        if self.session_settings and self.session_settings.limit is not None:
+            return newest_within(items, self.session_settings.limit, lambda _: 1)
+        if self._max_tokens is not None:
+            return newest_within(items, self._max_tokens, self._tokens_in)
+        return list(items)[::-1]
+
+    def _tokens_in(self, item: Item) -> int:
+        return self._count_tokens(json.dumps(item, ensure_ascii=False))
+
+    def _newest_first(self) -> Iterator[Memory]:
+        return filter(is_record, self._shelf.first_few_then_all(thread=self._thread, newest_first=True))
+
+    def _add(self, items: list[Any]) -> None:
+        exactly = self._shelf.keeps_exactly()
+        self._shelf.actor.remember_many([self._record(item, exactly) for item in items])
+
+    def _record(self, item: object, exactly: bool) -> dict[str, Any]:
+        if not isinstance(item, dict):
+            raise InvalidInput("invalid_item", f"An item is a {type(item).__name__}. Pass the SDK's input dicts.")
+        check_value(item, "An item")
+        record = self._shelf.record(item, words_of(item), {IS_MESSAGE: "role" in item}, exactly=exactly)
+        return record | {"thread": self._thread, "speaker": speaker_of(item)}
+
+    def _pop(self) -> Any:
+        while newest := next(self._newest_first(), None):
+            item = value_of(newest)
+            with suppress(NotFound):  # Someone else took this one, so the next is ours.
+                self._shelf.actor.forget(newest.memory_id)
+                return item
+        return None
+
+    def _clear(self) -> None:
+        if self._stands_alone:
+            self._store.forget_actor(self._shelf.actor.id)
+        else:
+            self._shelf.actor.forget(thread=self._thread, space=self._shelf.space)

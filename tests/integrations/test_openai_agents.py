@@ -1,0 +1,232 @@
+import asyncio
+import random
+from asyncio import run
+
+import pytest
+from agents import Agent, RunConfig, Runner, SQLiteSession, function_tool, set_tracing_disabled
+from agents.memory import Session
+from agents.testing import ScriptedModel, assistant_message, function_call
+
+import memvouch
+from memvouch import InvalidInput
+from memvouch.integrations.openai_agents import MemvouchSession
+from tests.integrations.values import AWKWARD_TEXTS, CARD, awkward_values, exact, memories_held
+from tests.support.checks import raises, texts
+
+set_tracing_disabled(True)
+
+
+@pytest.fixture
+def store(folder):
+    with memvouch.open(folder, embedder="none") as store:
+        yield store
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def assistant(text):
+    return {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+
+
+def call(id):
+    return {"type": "function_call", "call_id": id, "name": "weather", "arguments": '{"city": "Oslo"}'}
+
+
+def result(id):
+    return {"type": "function_call_output", "call_id": id, "output": "sleet"}
+
+
+REASONING = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "gAAAA"}
+
+
+def converse(session, said, *steps, tools=(), **options):
+    """Runs one turn, and gives the model so that the test can see what it was sent."""
+    model = ScriptedModel(steps or [[assistant_message("Noted.")]])
+    run(Runner.run(Agent("helper", model=model, tools=list(tools)), said, session=session, **options))
+    return model
+
+
+def tool_answer(session, name, arguments, **options):
+    steps = [function_call(name, arguments, call_id=f"c{random.random()}")], [assistant_message("Done.")]
+    return converse(session, "Go on", *steps, tools=session.tools(**options)).last_call.input[-1]["output"]
+
+
+@pytest.mark.parametrize("actor", [None, "ana"])
+def test_random_operations_agree_with_sqlite_session(open_store, tmp_path, actor):
+    rng, store = random.Random(8), open_store(embedder="none")
+    ids = ["jo", "jo-ann", "jo_ann", "jo%", "", "x" * 300, "x" * 301]
+    pairs = [(MemvouchSession(id, store, actor=actor), SQLiteSession(id, tmp_path / "original.db")) for id in ids]
+    pool = [user("again"), assistant("again"), call("a"), result("a"), REASONING, {}, user(CARD), user("")]
+
+    async def compare():
+        for _ in range(150):
+            name, *arguments = rng.choice(
+                [
+                    *[("add_items", rng.choices(pool, k=rng.choice([0, 1, 3, 20])))] * 4,
+                    *[("get_items", rng.choice([None, 0, 1, 3, 33, 1000]))] * 4,
+                    *[("pop_item",)] * 2,
+                    ("clear_session",),
+                ]
+            )
+            ours, original = [await getattr(session, name)(*arguments) for session in rng.choice(pairs)]
+            assert exact(ours) == exact(original)
+        for ours, original in pairs:
+            assert await ours.get_items() == await original.get_items()
+            original.close()
+
+    run(compare())
+    assert isinstance(pairs[0][0], Session)
+
+
+def test_items_come_back_exactly(store):
+    items = [
+        *awkward_values(),
+        *map(user, AWKWARD_TEXTS),
+        *({**result("a"), "output": v} for v in awkward_values()[:7]),
+    ]
+    items += [{"role": ["odd"], "type": 3, "content": [None, {"text": 1}], "call_id": {}}]
+    session = MemvouchSession("chat", store, max_tokens=10**9)
+    run(session.add_items(items))
+    assert exact(run(session.get_items())) == exact(items)
+
+
+def test_a_bad_item_stores_nothing(store):
+    session = MemvouchSession("chat", store)
+    for bad, code in [("text", "invalid_item"), (user(b"bytes"), "invalid_json")]:
+        with raises(InvalidInput, code):
+            run(session.add_items([user("fine"), bad]))
+    assert run(session.get_items()) == []
+
+
+def test_messages_are_masked_for_recall_and_a_policy_reaches_the_history(store):
+    session = MemvouchSession("chat", store, actor="ana")
+    run(session.add_items([user(f"dana@example.org pays with {CARD}")]))
+    assert texts(store.actor("ana").recall("pays")) == ["dana@example.org pays with [CARD]"]
+    store.spaces.set_policy("personal:ana", obligations=["mask:pii:email"])
+    run(session.add_items([user(f"dana@example.org pays with {CARD}")]))
+    assert run(session.get_items()) == [user(f"dana@example.org pays with {CARD}"), user("[EMAIL] pays with [CARD]")]
+
+
+@pytest.mark.parametrize(
+    ("history", "possible_lengths"),
+    [
+        ([user("Weather?"), call("a"), result("a"), assistant("Sleet.")], [0, 1, 3, 4]),
+        ([user("Both?"), call("a"), call("b"), result("a"), result("b"), assistant("Sleet.")], [0, 1, 5, 6]),
+        ([call("a"), result("a"), call("a"), user("Well?"), result("a")], [0, 3, 5]),
+        ([user("Hm?"), REASONING, assistant("Checking."), call("a"), result("a"), assistant("Sleet.")], [0, 1, 5, 6]),
+        ([assistant("One."), assistant("Two."), user("Hm?"), REASONING, assistant("Yes.")], [0, 2, 3, 4, 5]),
+        (
+            [
+                {"type": "mcp_approval_request", "id": "r"},
+                {"type": "mcp_approval_response", "approval_request_id": "r"},
+            ],
+            [0, 2],
+        ),
+    ],
+)
+def test_trimming_to_a_budget_keeps_a_call_and_its_result_together(store, history, possible_lengths):
+    run(MemvouchSession("chat", store).add_items(history))
+    for budget in range(len(history) + 2):
+        fitting = max(length for length in possible_lengths if length <= budget)
+        by_tokens = MemvouchSession("chat", store, max_tokens=10 * budget, count_tokens=lambda _: 10)
+        by_count = MemvouchSession("chat", store, session_settings={"limit": budget})
+        assert run(by_tokens.get_items()) == run(by_count.get_items()) == history[len(history) - fitting :]
+    assert run(MemvouchSession("chat", store).get_items()) == history
+
+
+@pytest.mark.parametrize(
+    ("budget", "config"),
+    [({"max_tokens": 45}, {}), ({"session_settings": {"limit": 2}}, {}), ({}, {"session_settings": {"limit": 2}})],
+)
+def test_the_model_is_never_sent_a_result_without_its_call(store, budget, config):
+    session = MemvouchSession("chat", store, **budget)
+    run(session.add_items([user("Weather?"), call("a"), result("a"), assistant("Sleet.")]))
+    model = converse(session, "Thanks", run_config=RunConfig(**config))
+    assert model.last_call.input == [assistant("Sleet."), user("Thanks")]
+
+
+def test_options_that_cannot_work_together_are_refused(store):
+    with raises(InvalidInput, "two_budgets"):
+        MemvouchSession("chat", store, max_tokens=100, session_settings={"limit": 5})
+    with raises(InvalidInput, "no_actor"):
+        MemvouchSession("chat", store, space="shared:team")
+
+
+def test_popping_and_clearing_erase(store):
+    session = MemvouchSession("chat", store)
+    run(session.add_items([user("one"), user("two")]))
+    run(session.pop_item())
+    assert [memory["text"] for memory in memories_held(store)] == ["one"]
+    tool_answer(session, "remember", {"text": "Likes tea"})
+    run(session.clear_session())
+    assert (memories_held(store), store.actors()) == ([], [])
+    assert store.verify().ok
+
+
+def test_clearing_leaves_the_rest_of_an_actors_memory(store):
+    store.actor("ana").remember("Likes tea")
+    for id in ("monday", "tuesday"):
+        run(MemvouchSession(id, store, actor="ana").add_items([user(id)]))
+    run(MemvouchSession("monday", store, actor="ana").clear_session())
+    assert [memory["text"] for memory in memories_held(store)] == ["Likes tea", "tuesday"]
+
+
+def test_concurrent_pops_each_get_an_item_of_their_own(store):
+    async def pop_all():
+        await MemvouchSession("chat", store).add_items([user(str(n)) for n in range(8)])
+        return await asyncio.gather(*(MemvouchSession("chat", store).pop_item() for _ in range(10)))
+
+    assert sorted(item["content"] for item in run(pop_all()) if item) == list("01234567")
+
+
+def test_recall_reaches_an_actors_other_sessions_and_nobody_elses(store):
+    for id, actor in [("first", "ana"), ("first", "ben"), ("first", None)]:
+        converse(MemvouchSession(id, store, actor=actor), f"My parrot is called Polly-{actor}")
+    answer = tool_answer(MemvouchSession("second", store, actor="ana"), "recall", {"query": "parrot"})
+    assert (answer.count("Polly"), answer.count("Polly-ana")) == (1, 1)
+    assert "Polly" not in tool_answer(MemvouchSession("second", store), "recall", {"query": "parrot"})
+    assert "Polly-None" in tool_answer(MemvouchSession("first", store), "recall", {"query": "parrot"})
+
+
+def test_recall_does_not_find_its_own_answers(store):
+    session = MemvouchSession("chat", store, actor="ana")
+    fact = store.actor("ana").remember("The parrot is called Polly")
+    assert "Polly" in tool_answer(session, "recall", {"query": "parrot"})
+    store.actor("ana").forget(fact.memory_id)
+    assert "Polly" not in tool_answer(session, "recall", {"query": "parrot"})
+
+
+def test_the_remember_tool_replaces_a_keyed_fact(store):
+    session = MemvouchSession("chat", store, actor="ana")
+    for city in ("Oslo", "Rome"):
+        tool_answer(session, "remember", {"text": f"Lives in {city}", "key": "city"})
+    assert texts(store.actor("ana").memories(kind="fact")) == ["Lives in Rome"]
+
+
+def test_a_run_that_waited_for_approval_is_stored_once(store):
+    @function_tool(needs_approval=True)
+    def weather() -> str:
+        return "sleet"
+
+    async def approved_run(session):
+        model = ScriptedModel([[function_call("weather", {}, call_id="a")], [assistant_message("Sleet.")]])
+        agent = Agent("helper", model=model, tools=[weather])
+        paused = await Runner.run(agent, "Weather?", session=session)
+        state = paused.to_state()
+        state.approve(paused.interruptions[0])
+        await Runner.run(agent, state, session=session)
+        return await session.get_items(100)
+
+    history = run(approved_run(MemvouchSession("chat", store, max_tokens=20)))
+    assert history == run(approved_run(SQLiteSession("chat")))
+    assert len(history) == 4
+
+
+def test_a_runner_remembers_across_a_restart(folder):
+    with memvouch.open(folder, embedder="none") as store:
+        converse(MemvouchSession("chat", store), f"My card is {CARD}")
+    with memvouch.open(folder, embedder="none") as store:
+        first, reply, second = converse(MemvouchSession("chat", store), "Which card?").last_call.input
+    assert (first, reply["content"][0]["text"], second) == (user(f"My card is {CARD}"), "Noted.", user("Which card?"))
