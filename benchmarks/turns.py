@@ -1,6 +1,6 @@
 """What a turn costs, and whether `bootstrap` slows down as turns pile up.
 
-    python -m benchmarks.turns FOLDER [--turns 100000] [--location postgresql://...]
+    python -m benchmarks.turns FOLDER [--turns 100000] [--history 1000] [--location postgresql://...]
 
 FOLDER holds the LoCoMo files, whose messages are the turns' words. One agent has all the turns with one user, which is
 the hard case. The times that are compared are taken in alternation, so that a busy machine affects both alike.
@@ -77,7 +77,7 @@ class Memoised:
         return np.array([encoding.vector for encoding in self.encode(texts)])
 
 
-def time_turns(store, texts, facts, max_tokens):
+def time_turns(store, texts, facts, max_tokens, history):
     agent, user, words = store.agent("felix"), store.actor(USER), cycle(reversed(texts))
     times = defaultdict(list)
 
@@ -87,7 +87,7 @@ def time_turns(store, texts, facts, max_tokens):
                 turn.context(max_tokens=max_tokens)
             turn.reply(response, atmosphere="friendly", intent="catch up")
 
-    fill(agent, texts, FEW)
+    fill(agent, texts, history)
     # In runs, because a call that reads the index first adds to it what the calls before it wrote.
     for start in range(0, len(facts), RUN):
         run = facts[start : start + RUN]
@@ -109,6 +109,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--turns", type=int, default=100_000)
+    parser.add_argument("--history", type=int, default=FEW, help="turns stored before whole turns are timed")
     parser.add_argument("--samples", type=int, default=300)
     parser.add_argument("--max-tokens", type=int, default=1500)
     parser.add_argument("--location", help="an empty PostgreSQL database; by default, SQLite in a temporary folder")
@@ -124,11 +125,15 @@ def main():
             return memvouch.open(options.location or Path(scratch, name), tenant=name, embedder=embedder)
 
         run = partial(
-            time_turns, texts=messages, facts=texts["facts"][: options.samples], max_tokens=options.max_tokens
+            time_turns,
+            texts=messages,
+            facts=texts["facts"][: options.samples],
+            max_tokens=options.max_tokens,
+            history=options.history,
         )
         model = Memoised()
         with open_store("rehearsal", model) as store:
-            run(store)
+            run(store, history=min(options.history, len(messages)))  # Enough to meet every text.
         with open_store("vectors", model) as store:
             report_turns("With the default model, its own time excluded", run(store))
         with open_store("words") as store:

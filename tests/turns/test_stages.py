@@ -128,9 +128,10 @@ def test_episodes_are_stored_all_or_none_and_once_for_each_id(felix):
     assert dialogue(felix, "ana") == [("Hello", "Hi")]
 
 
-@pytest.mark.parametrize(
-    "stage",
-    [
+def test_bad_stage_is_refused_and_changes_nothing(felix):
+    append(felix, *STAGES)
+    before = felix.get_buffer("c1")
+    for stage in [
         None,
         {"stage": 4},
         {"stage": True},
@@ -143,13 +144,9 @@ def test_episodes_are_stored_all_or_none_and_once_for_each_id(felix):
         STAGES[0] | {"extra": object()},
         STAGES[1] | {"active_intent": 5},
         STAGES[2] | {"emotion": (10_000, 0, 0)},
-    ],
-)
-def test_bad_stage_is_refused_and_changes_nothing(store, felix, stage):
-    append(felix, *STAGES)
-    before = felix.get_buffer("c1")
-    with pytest.raises(InvalidInput):
-        append(felix, stage)
+    ]:
+        with pytest.raises(InvalidInput):
+            append(felix, stage)
     assert felix.get_buffer("c1") == before
 
 

@@ -98,7 +98,7 @@ class Buffers:
     def commit(self, key: Key, *, force: bool, seen: Seen | None = None) -> None:
         """`seen` is what a turn that ends without a reply had in view."""
 
-        def job(work: UnitOfWork) -> None:
+        def job(work: UnitOfWork) -> Progress:
             progress = Progress.get(work, *key)
             if not (force or progress.is_complete or progress.committed):
                 raise Conflict(
@@ -110,9 +110,11 @@ class Buffers:
                 pen, data = Pen(work, key.agent, own_space(progress.opening.user)), progress.conclusions
                 appending.append_reasoning(pen, progress, Reasoning(seen=seen), data)
             self._commit(work, progress)
+            return progress
 
         with self._services.gate.writing(key.agent):
-            self._services.ledger.commit(job)
+            turn = self._services.ledger.commit(job)
+        self._services.writer.follow_up([turn.opening.message_id, *([turn.answer.reply_id] if turn.answer else [])])
 
     def write_whole(self, agent: str, user: str, turns: Sequence[WholeTurn]) -> None:
         """All stages and commits of these turns, in one transaction."""
