@@ -5,8 +5,9 @@ import traceback
 import numpy as np
 import pytest
 
-from memvouch.embedding import EmbedderSettings, endpoint, load_model
+from memvouch.embedding import EmbedderSettings, load_model
 from memvouch.model.errors import InvalidInput, Unavailable
+from memvouch.runtime import endpoint
 
 SECRET = "my diagnosis"
 
