@@ -1,12 +1,156 @@
-from collections.abc import Callable
-from typing import Any
+"""Running the extractor on the backlog: after a write, and again in `flush` and `maintain`."""
 
-from memvouch.ledger.part import Part
+import inspect
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from memvouch.extraction import backlog, batches
+from memvouch.extraction.endpoint import EndpointExtractor
+from memvouch.extraction.facts import Extractor, as_requests, ask
+from memvouch.ledger.part import Erased, Jobs, Part
+from memvouch.ledger.work import UnitOfWork
 from memvouch.mind.services import Services
+from memvouch.model.errors import Conflict, InvalidInput, MemvouchError, NotFound
+from memvouch.runtime.breaker import Breaker
+from memvouch.steward.following import Sequel
+from memvouch.steward.timeline import Version
 
-Extractor = Callable[..., Any]
+__all__ = ["Extraction", "Extractor"]
+
+logger = logging.getLogger("memvouch")
+
+Facts = dict[str, tuple[str, ...]]  # For each message that has been dealt with, the ids of its facts.
+
+_PENDING = Sequel(degraded=("extraction",))
+_FRESH_STARTS = 2  # Each costs another call of the model.
+
+
+class _Overtaken(Conflict):
+    """Something that the extractor saw has been erased since, or another worker has finished first."""
 
 
 class Extraction(Part):
     def __init__(self, services: Services, extractor: Extractor | None) -> None:
-        pass
+        self._services = services
+        self._ledger = services.ledger
+        self._settings = services.config.extraction
+        self._extractor = EndpointExtractor.configured(self._settings) if extractor is None else _checked(extractor)
+        self._breaker = self._new_breaker()
+        self.is_on = self._extractor is not None
+        if self.is_on:
+            services.writer.follower = self
+
+    def note(self, work: UnitOfWork, records: Sequence[Version]) -> None:
+        for record in records:
+            header, thread = record.header, record.body.thread
+            if thread is not None and header.op == "create":
+                backlog.add(work, header.seq, header.subject, (header.space, thread, batches.whose(work, record)))
+
+    def follow_up(self, message_ids: Sequence[str]) -> dict[str, Sequel]:
+        if self._settings.defer:
+            return {}
+        try:
+            groups = self._plan(message_ids)
+        except MemvouchError as error:
+            _log_failure(error)
+            return dict.fromkeys(message_ids, _PENDING)
+        done = self._work_through(groups, self._breaker)
+        return {id: Sequel(done[id]) if id in done else _PENDING for group in groups for id in group}
+
+    def follow_erasure(self, work: UnitOfWork, erased: Erased) -> None:
+        backlog.remove(work, erased.subjects)
+
+    def jobs(self) -> Jobs:
+        return {"extracted": self._catch_up} if self.is_on else {}
+
+    def flush(self) -> None:
+        if self.is_on:
+            self._catch_up()
+
+    def _catch_up(self) -> int:
+        # A breaker of its own: whoever asks for a retry gets one, even while writes have stopped trying.
+        done = self._work_through(self._plan(None), self._new_breaker())
+        if done:
+            self._breaker = self._new_breaker()
+        return len(done)
+
+    def _plan(self, message_ids: Sequence[str] | None) -> list[list[str]]:
+        with self._ledger.view() as view:
+            due = [
+                row for row in backlog.waiting(view, message_ids) if not batches.is_in_open_turn(view, row.memory_id)
+            ]
+        return batches.plan(due, self._settings.batch_size)
+
+    def _work_through(self, groups: list[list[str]], breaker: Breaker) -> Facts:
+        done: Facts = {}
+        for group in groups:
+            if breaker.is_open:
+                break
+            try:
+                self._work_on(group, done)
+            except MemvouchError as error:
+                _log_failure(error)
+                breaker.record(healthy=False)
+            else:
+                breaker.record(healthy=True)
+        return done
+
+    def _work_on(self, group: list[str], done: Facts) -> None:
+        lease = backlog.Lease(self._settings.lease_seconds)
+        left = self._ledger.commit(partial(lease.take, memory_ids=group))
+        fresh_starts = 0
+        try:
+            while left:
+                try:
+                    done |= self._extract(left)
+                except _Overtaken:
+                    if (fresh_starts := fresh_starts + 1) > _FRESH_STARTS:
+                        raise
+                with self._ledger.view() as view:
+                    left = [row.memory_id for row in backlog.waiting(view, left)]
+        finally:
+            if left:
+                with suppress(MemvouchError):  # The lease then ends by itself.
+                    self._ledger.commit(partial(lease.release, memory_ids=left))
+
+    def _extract(self, message_ids: list[str]) -> Facts:
+        """Deals with as many of these as make one batch."""
+        services, settings = self._services, self._settings
+        with self._ledger.view() as view:
+            batch, count = batches.next_batch(view, message_ids, settings.batch_characters, self._ledger.clock())
+        taken, related, requests = message_ids[:count], {}, []
+        if batch is not None and self._extractor is not None:
+            related = batches.related_facts(services.searcher, batch, settings.related)
+            facts = ask(self._extractor, batch, related.values())
+            requests = as_requests(facts, batch, related.values(), self._ledger.clock(), services.config.zone)
+
+        def finish(work: UnitOfWork, _: object = None) -> None:
+            if backlog.remove(work, taken) < len(taken) or work.erased_among(related):
+                raise _Overtaken("stale_draft", "What the extractor saw has changed. Try again.")
+
+        if not requests:
+            self._ledger.commit(finish)
+            return dict.fromkeys(taken, ())
+        try:
+            made = [formation.record for formation in services.writer.write(requests, finish)]
+        except NotFound as error:  # One of their sources has been erased, or has expired.
+            raise _Overtaken(error.code, error.message) from None
+        return {id: tuple(dict.fromkeys(r.header.subject for r in made if id in r.body.derived_from)) for id in taken}
+
+    def _new_breaker(self) -> Breaker:
+        load = self._services.config.load
+        return Breaker(load.breaker_failures, load.breaker_reset_seconds)
+
+
+def _checked(extractor: Extractor) -> Extractor:
+    if not callable(extractor) or inspect.iscoroutinefunction(extractor):
+        raise InvalidInput(
+            "invalid_extractor", "The extractor cannot be called. Pass a plain, not async, function(messages, related)."
+        )
+    return extractor
+
+
+def _log_failure(error: MemvouchError) -> None:
+    logger.warning("No facts were extracted. The messages are kept, and flush or maintain will try again. %s", error)

@@ -23,6 +23,7 @@ from memvouch.runtime.tracing import Annotate, span
 from memvouch.steward.commit import Commit, Formation, StaleDraft
 from memvouch.steward.deduplication import Deduplicator
 from memvouch.steward.draft import Draft, draft_update, draft_write
+from memvouch.steward.following import Follower, with_sequels
 from memvouch.steward.gate import Gate
 from memvouch.steward.resolution import resolve_space
 from memvouch.steward.timeline import Timeline
@@ -41,6 +42,7 @@ class Writer:
         self._zone = config.zone
         breaker = Breaker(config.load.breaker_failures, config.load.breaker_reset_seconds)
         self._deduplicator = Deduplicator(ledger, catalog.indexes, config.dedupe, breaker)
+        self.follower: Follower | None = None
 
     def write(
         self, requests: Sequence[WriteRequest], along: Along | None = None, after: Future[Any] | None = None
@@ -57,7 +59,14 @@ class Writer:
 
         first, priority = requests[0], max(request.priority for request in requests)
         with self._observed(first.actor, priority, first.origin.trace_id, len(requests)) as annotate:
-            return self._form(make_drafts, annotate, along, after)
+            formations = self._form(make_drafts, annotate, along, after)
+        # Outside the gate, so that a slow follower takes no other writer's place.
+        return formations if self.follower is None else with_sequels(formations, self.follower)
+
+    def follow_up(self, message_ids: Sequence[str]) -> None:
+        """For messages that were not final when they were written: those of a turn, once it is committed."""
+        if self.follower is not None:
+            self.follower.follow_up(message_ids)
 
     def write_in_order(self, batches: Iterable[Sequence[WriteRequest]]) -> Iterator[list[Formation]]:
         """A commit for each batch. The next one is embedded meanwhile, so that the model never stands idle."""
@@ -126,6 +135,8 @@ class Writer:
             formations = commit.store(drafts)
             if along is not None:
                 along(work, formations)
+            if self.follower is not None:
+                self.follower.note(work, [formation.record for formation in formations if formation.is_new])
             return formations
 
         return self._ledger.commit(job)

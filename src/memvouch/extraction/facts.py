@@ -1,0 +1,71 @@
+"""Calling the extractor, and turning its answer into requests that stay within the batch's space and lineage."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta, tzinfo
+from typing import Any
+
+from memvouch.extraction.batches import Batch
+from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable, for_each
+from memvouch.model.memories import Memory
+from memvouch.model.requests import Origin, WriteRequest, parse_remember
+
+Extractor = Callable[[list[Memory], list[Memory]], Iterable[Mapping[str, Any]] | None]
+
+_SHORTEST_TTL = timedelta(microseconds=1)
+
+
+def ask(extractor: Extractor, batch: Batch, related: Iterable[Memory]) -> list[object]:
+    try:
+        answer = extractor(list(batch.messages), list(related))
+        if isinstance(answer, str | bytes | Mapping) or not isinstance(answer, Iterable | None):
+            raise _bad_fact(f"The extractor returned a {type(answer).__name__}. Return a list of dicts.")
+        return list(answer or ())
+    except MemvouchError:
+        raise
+    except Exception as error:  # noqa: BLE001 - It is the user's code. Only the type is named: the rest may quote text.
+        raise Unavailable(
+            "extractor_failed", f"The extractor raised {type(error).__name__}. Call it on its own to see the cause."
+        ) from None
+
+
+def as_requests(
+    facts: Sequence[object], batch: Batch, related: Iterable[Memory], now: datetime, zone: tzinfo
+) -> list[WriteRequest]:
+    shown = {memory.memory_id for memory in (*batch.messages, *related)}
+
+    def as_request(fact: object) -> WriteRequest:
+        request = parse_remember(batch.actor, fact, zone)
+        if request.space not in (None, batch.space):
+            raise _bad_fact("A fact stays in the space of its messages. Leave space out.")
+        if request.thread is not None:
+            raise _bad_fact("With a thread, a fact would be another message. Leave thread out.")
+        if not shown.issuperset(request.derived_from):
+            raise _bad_fact("derived_from names a memory that the extractor was not shown. Name only those that were.")
+        named = [message for message in batch.messages if message.memory_id in request.derived_from]
+        _inherit(request, named or batch.messages, now)
+        return request
+
+    return for_each(facts, as_request)
+
+
+def _inherit(request: WriteRequest, sources: Sequence[Memory], now: datetime) -> None:
+    first = sources[0]
+    request.space = first.space_id
+    request.origin = Origin(source="extractor")
+    request.derived_from = tuple(dict.fromkeys((*(source.memory_id for source in sources), *request.derived_from)))
+    request.about = tuple(dict.fromkeys((*request.about, *(actor for source in sources for actor in source.about))))
+    # Dated like its messages, so that an import or a late retry does not replace a keyed fact with an older one.
+    request.at = request.at or max(source.at for source in sources)
+    shared = {name: value for name, value in first.metadata.items() if _all_have(sources, name, value)}
+    request.metadata = shared | request.metadata
+    # It will be erased with the first of them to expire, and must not be returned until `maintain` gets to that.
+    lives = [max(source.expires_at - now, _SHORTEST_TTL) for source in sources if source.expires_at]
+    request.ttl = min(filter(None, (request.ttl, *lives)), default=None)
+
+
+def _all_have(sources: Sequence[Memory], name: str, value: object) -> bool:
+    return all(name in source.metadata and source.metadata[name] == value for source in sources)
+
+
+def _bad_fact(message: str) -> InvalidInput:
+    return InvalidInput("invalid_fact", message)
