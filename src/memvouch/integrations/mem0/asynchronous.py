@@ -1,0 +1,64 @@
+"""`Memory`'s calls, each run on a thread so that the event loop never waits."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Generator, Mapping
+from functools import wraps
+from os import PathLike
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from memvouch.api.store import Store
+from memvouch.integrations.mem0.memory import Memory
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _threaded(
+    call: Callable[Concatenate[Memory, P], R],
+) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, R]]:
+    @wraps(call)
+    async def method(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await asyncio.to_thread(call, self._memory, *args, **kwargs)
+
+    return method
+
+
+class AsyncMemory:
+    """As in mem0, it is made and closed without `await`."""
+
+    def __init__(self, store: Store | str | PathLike[str] | None = None) -> None:
+        self._memory = Memory(store)
+
+    @classmethod
+    def from_config(cls, config_dict: Mapping[str, Any]) -> Self:
+        opened = Memory.from_config(config_dict)
+        memory = cls(opened.store)
+        memory._memory = opened
+        return memory
+
+    @property
+    def store(self) -> Store:
+        return self._memory.store
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        """For `await AsyncMemory.from_config(...)`, as older releases of mem0 had it."""
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    def close(self) -> None:
+        self._memory.close()
+
+    add = _threaded(Memory.add)
+    search = _threaded(Memory.search)
+    get = _threaded(Memory.get)
+    get_all = _threaded(Memory.get_all)
+    update = _threaded(Memory.update)
+    delete = _threaded(Memory.delete)
+    delete_all = _threaded(Memory.delete_all)
+    history = _threaded(Memory.history)
+    reset = _threaded(Memory.reset)

@@ -1,0 +1,212 @@
+"""mem0's calls. Their order of arguments suits both mem0 2 and the releases before it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from os import PathLike
+from typing import Any, Self
+
+import memvouch
+from memvouch.api.store import Store
+from memvouch.integrations.mem0 import arguments
+from memvouch.integrations.mem0.adding import add_as_given, add_inferred
+from memvouch.integrations.mem0.errors import as_value_errors, refuse
+from memvouch.integrations.mem0.filters import select
+from memvouch.integrations.mem0.finding import Finder
+from memvouch.integrations.mem0.scope import User, all_users, given_ids, no_scope, user_named, user_of
+from memvouch.integrations.mem0.shapes import Item, as_history, as_item
+from memvouch.model.checks import check_count, check_flag, check_fraction, check_text
+from memvouch.model.errors import Conflict, InvalidInput, NotFound
+
+Id = str | int | None
+Results = dict[str, list[Item]]
+
+_UNCHANGED: Any = object()
+_TOP_K = 20
+_OLDER_LIMIT = 100  # What mem0 gave when ids were arguments.
+
+
+class Memory:
+    """Works on an open store, or opens the one at a location, or else the default one."""
+
+    @as_value_errors()
+    def __init__(self, store: Store | str | PathLike[str] | None = None) -> None:
+        if not isinstance(store, Store | str | PathLike | None):
+            raise InvalidInput("unsupported_option", "Memory takes a store or its location. See Memory.from_config.")
+        self.store = store if isinstance(store, Store) else memvouch.open(store)
+        self._owns_store = self.store is not store
+        self._said: set[str] = set()
+
+    @classmethod
+    @as_value_errors()
+    def from_config(cls, config_dict: Mapping[str, Any]) -> Self:
+        """Opens a store with these of `memvouch.open`'s arguments."""
+        memory = cls(memvouch.open(**arguments.parse_config(config_dict)))
+        memory._owns_store = True
+        return memory
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """A store that was passed in stays open."""
+        if self._owns_store:
+            self.store.close()
+
+    @as_value_errors()
+    def add(
+        self,
+        messages: str | Mapping[str, Any] | list[Any],
+        user_id: Id = None,
+        agent_id: Id = None,
+        run_id: Id = None,
+        metadata: Mapping[str, Any] | None = None,
+        *,
+        infer: bool | None = None,
+        expiration_date: object = None,
+        timestamp: None = None,
+        memory_type: None = None,
+        prompt: None = None,
+    ) -> Results:
+        """Stores the facts that the store's extractor finds in the messages or, with `infer=False`, the messages."""
+        refuse("timestamp", timestamp, 'Pass metadata={"created_at": ...}.')
+        refuse("memory_type", memory_type, "Write the summary yourself, and add it with infer=False.")
+        refuse("prompt", prompt, "Give the extractor its instructions when the store is opened.")
+        if not (ids := given_ids(user_id, agent_id, run_id)):
+            raise no_scope()
+        fields = arguments.parse_metadata(metadata, ids) | ids
+        user, at = user_named(self.store, fields.pop("user_id", None)), fields.pop("created_at", None)
+        if expiration_date is not None:
+            fields["expiration_date"] = arguments.parse_expiration(expiration_date)
+        parsed = arguments.parse_messages(messages)
+        return {"results": (add_inferred if self._infers(infer) else add_as_given)(user, parsed, fields, at)}
+
+    @as_value_errors()
+    def search(
+        self,
+        query: str,
+        user_id: Id = None,
+        agent_id: Id = None,
+        run_id: Id = None,
+        limit: int | None = None,
+        filters: Mapping[str, Any] | None = None,
+        *,
+        top_k: int | None = None,
+        threshold: float | None = None,
+        rerank: bool = False,
+        explain: bool = False,
+        show_expired: bool = False,
+        reference_date: None = None,
+    ) -> Results:
+        refuse("reference_date", reference_date, "Use store.actor(user_id).recall(query, as_of=...).")
+        if check_flag(rerank, "rerank"):
+            self._say_once("rerank=True changes nothing: every search is already reranked.")
+        ids = given_ids(user_id, agent_id, run_id)
+        finder = self._finder(filters, ids, show_expired)
+        text, count = check_text(query, "query"), _count(top_k, limit, ids)
+        least = None if threshold is None else check_fraction(threshold, "threshold")
+        return {"results": finder.best(text, count, least, explain=check_flag(explain, "explain"))}
+
+    @as_value_errors()
+    def get_all(
+        self,
+        user_id: Id = None,
+        agent_id: Id = None,
+        run_id: Id = None,
+        limit: int | None = None,
+        *,
+        filters: Mapping[str, Any] | None = None,
+        top_k: int | None = None,
+        show_expired: bool = False,
+    ) -> Results:
+        ids = given_ids(user_id, agent_id, run_id)
+        return {"results": self._finder(filters, ids, show_expired).oldest(_count(top_k, limit, ids))}
+
+    @as_value_errors()
+    def get(self, memory_id: str) -> Item | None:
+        with suppress(NotFound):
+            user = self._owner(memory_id)
+            return as_item(user, user.actor.get(memory_id)) | {"score": None}
+        return None
+
+    @as_value_errors()
+    def history(self, memory_id: str) -> list[Item]:
+        """Empty once the memory is deleted: its earlier wordings are erased with it."""
+        with suppress(NotFound):
+            return as_history(self._owner(memory_id).actor.history(memory_id))
+        return []
+
+    @as_value_errors()
+    def update(
+        self,
+        memory_id: str,
+        text: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        expiration_date: object = _UNCHANGED,
+        data: str | None = None,
+    ) -> dict[str, str]:
+        """`metadata` is merged into the memory's. `data` is the older name of `text`."""
+        text = _either("text", text, "data", data)
+        if text is None and metadata is None and expiration_date is _UNCHANGED:
+            raise InvalidInput("empty_update", "The update changes nothing. Pass text, metadata or expiration_date.")
+        user = self._owner(memory_id)
+        changes = arguments.parse_metadata(metadata, as_item(user, user.actor.get(memory_id)))
+        if expiration_date is not _UNCHANGED:
+            changes["expiration_date"] = arguments.parse_expiration(expiration_date)
+        while True:
+            old = user.actor.get(memory_id)
+            with suppress(Conflict):  # Another update came between, and its metadata must not be lost.
+                user.actor.update(memory_id, text, metadata={**old.metadata, **changes}, if_version=old.version)
+                return {"message": "Memory updated successfully!"}
+
+    @as_value_errors()
+    def delete(self, memory_id: str) -> dict[str, str]:
+        self._owner(memory_id).actor.forget(memory_id)
+        return {"message": "Memory deleted successfully!"}
+
+    @as_value_errors()
+    def delete_all(self, user_id: Id = None, agent_id: Id = None, run_id: Id = None) -> dict[str, str]:
+        if not (ids := given_ids(user_id, agent_id, run_id)):
+            raise no_scope(" To delete everyone's, call reset().")
+        for user in [user_named(self.store, ids.pop("user_id"))] if "user_id" in ids else all_users(self.store):
+            user.actor.forget(where=ids)
+        return {"message": "Memories deleted successfully!"}
+
+    def reset(self) -> None:
+        """Erases the memories in every person's own space. Shared spaces and agents' stay as they are."""
+        for user in all_users(self.store):
+            user.actor.forget(where={})
+
+    def _infers(self, infer: bool | None) -> bool:
+        advice = "Open the store with extractor=, or pass infer=False."
+        if infer is None and not self.store.has_extractor:
+            self._say_once(f"This store has no extractor, so messages are stored as they are given. {advice}")
+        if infer is not None and check_flag(infer, "infer") and not self.store.has_extractor:
+            raise InvalidInput("no_extractor", f"infer=True needs an extractor, and this store has none. {advice}")
+        return self.store.has_extractor and infer is not False
+
+    def _finder(self, filters: object, ids: Mapping[str, str], show_expired: bool) -> Finder:
+        return Finder(self.store, select(filters, ids, show_expired=check_flag(show_expired, "show_expired")))
+
+    def _owner(self, memory_id: str) -> User:
+        if (user := user_of(self.store, self.store.space_of(memory_id))) is None:
+            raise NotFound("memory_not_found", "The memory was not found. It may have been deleted; check the id.")
+        return user
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            arguments.warn(message)
+
+
+def _count(top_k: int | None, limit: int | None, ids: Mapping[str, str]) -> int:
+    count = _either("top_k", top_k, "limit", limit)
+    return (_OLDER_LIMIT if ids else _TOP_K) if count is None else check_count(count, "top_k")
+
+
+def _either(name: str, value: Any, older_name: str, older: Any) -> Any:
+    if None not in (value, older) and value != older:
+        raise InvalidInput("conflicting_options", f"{older_name} is the older name of {name}. Pass only one of them.")
+    return older if value is None else value

@@ -1,0 +1,75 @@
+"""Memories as the dicts that mem0 returns."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from memvouch.integrations.mem0.scope import User
+from memvouch.model.errors import NotFound
+from memvouch.model.memories import Hit, Memory
+
+Item = dict[str, Any]
+
+_BESIDE_METADATA = ("agent_id", "run_id", "actor_id", "role", "attributed_to", "expiration_date")
+
+
+def as_item(user: User, memory: Memory) -> Item:
+    metadata = dict(memory.metadata)
+    promoted = {name: metadata.pop(name) for name in _BESIDE_METADATA if name in metadata}
+    return {
+        "id": memory.memory_id,
+        "memory": memory.text,
+        "hash": hashlib.md5(memory.text.encode(), usedforsecurity=False).hexdigest(),
+        "metadata": metadata or None,
+        **({"score": memory.score} if isinstance(memory, Hit) else {}),
+        "created_at": timestamp(_created_at(user, memory)),
+        "updated_at": _updated_at(memory),
+        **({"user_id": user.id} if user.id else {}),
+        **promoted,
+    }
+
+
+def as_history(versions: Sequence[Memory]) -> list[Item]:
+    wordings = [None, *(version.text for version in versions)]
+    return [
+        {
+            "id": f"{version.memory_id}-{place + 1}",
+            "memory_id": version.memory_id,
+            "old_memory": wordings[place],
+            "new_memory": version.text,
+            "event": "UPDATE" if place else "ADD",
+            "created_at": timestamp(versions[0].at),
+            "updated_at": _updated_at(version),
+            "is_deleted": False,
+            "actor_id": version.metadata.get("actor_id"),
+            "role": version.metadata.get("role"),
+        }
+        for place, version in enumerate(versions)
+    ]
+
+
+def as_event(user: User, fact_id: str) -> Item:
+    """What the extractor has just done to this fact."""
+    fact = user.actor.get(fact_id)
+    event = {"id": fact_id, "memory": fact.text, "event": "ADD"}
+    earlier = [version for version in user.actor.history(fact_id) if version.version < fact.version]
+    if fact.operation == "merge":
+        return event | {"event": "NONE"}
+    return event | {"event": "UPDATE", "previous_memory": earlier[-1].text} if earlier else event
+
+
+def timestamp(moment: datetime) -> str:
+    """Of one length and zone, so that they compare as text."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def _created_at(user: User, memory: Memory) -> datetime:
+    try:
+        return memory.at if memory.version == 1 else user.actor.history(memory.memory_id)[0].at
+    except NotFound:  # Erased since it was read.
+        return memory.at
+
+
+def _updated_at(memory: Memory) -> str:
+    return timestamp(memory.at if memory.version == 1 else memory.recorded_at)
