@@ -1,0 +1,113 @@
+"""From a synchronous handle's method to an asynchronous one's, with the same signature, types and docstring."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Coroutine, Iterator
+from functools import partial, wraps
+from operator import attrgetter
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from memvouch.aio.awaitables import Opening, Stream, open_resource
+from memvouch.aio.callbacks import on_this_loop
+from memvouch.aio.handle import Handle, Resource
+from memvouch.aio.workers import Workers
+
+P = ParamSpec("P")
+R = TypeVar("R")
+H = TypeVar("H", bound=Handle[Any])
+C = TypeVar("C", bound=Resource[Any])
+
+Method = Callable[Concatenate[Any, P], R]
+
+
+def threaded(function: Callable[P, R]) -> Callable[P, Coroutine[Any, Any, R]]:
+    """For a function that belongs to no store."""
+
+    @wraps(function)
+    async def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        return await Workers().run(partial(function, *args, **kwargs))
+
+    return call
+
+
+def awaited(method: Method[P, R]) -> Method[P, Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: Handle[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self._workers.run(_bind(method, self, args, kwargs))
+
+    return call
+
+
+def polled(method: Method[P, R]) -> Method[P, Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: Handle[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self._workers.poll(_bind(method, self, args, kwargs))
+
+    return call
+
+
+def ending(method: Method[[], None]) -> Method[[], Coroutine[Any, Any, None]]:
+    @wraps(method)
+    async def call(self: Handle[Any], /) -> None:
+        await asyncio.wrap_future(self._workers.finish(_bind(method, self, (), {})))
+
+    return call
+
+
+def streamed(method: Method[P, Iterator[R]], step: int = 100) -> Method[P, Stream[R]]:
+    @wraps(method)
+    def call(self: Handle[Any], /, *args: P.args, **kwargs: P.kwargs) -> Stream[R]:
+        return Stream(_bind(method, self, args, kwargs), self._workers, step)
+
+    return call
+
+
+def opened(method: Method[P, object], kind: type[C]) -> Method[P, Opening[C]]:
+    @wraps(method)
+    def call(self: Handle[Any], /, *args: P.args, **kwargs: P.kwargs) -> Opening[C]:
+        @wraps(method)  # So that the warning about a forgotten await names the call.
+        async def opening() -> C:
+            return await open_resource(kind, _bind(method, self, args, kwargs), self._workers)
+
+        return Opening(opening())
+
+    return call
+
+
+def instant(method: Method[P, object], kind: type[H]) -> Method[P, H]:
+    """For a method that only makes a handle."""
+
+    @wraps(method)
+    def call(self: Handle[Any], /, *args: P.args, **kwargs: P.kwargs) -> H:
+        return kind(method(self.sync, *args, **kwargs), self._workers)
+
+    return call
+
+
+class Same(Generic[R]):
+    """The synchronous handle's attribute of the same name; wrapped in `kind`, if it is a handle itself."""
+
+    def __init__(self, kind: Callable[..., R] | None = None) -> None:
+        self._kind = kind
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._read = attrgetter(name)
+
+    def __get__(self, handle: Handle[Any] | None, owner: type) -> R:
+        if handle is None:
+            return self  # type: ignore[return-value]
+        value: R = self._read(handle.sync)
+        return value if self._kind is None else self._kind(value, handle._workers)
+
+
+def _bind(method: Callable[..., R], handle: Handle[Any], args: Any, kwargs: Any) -> Callable[[], R]:
+    args, kwargs = [handle.sync, *map(_unwrapped, args)], {name: _unwrapped(value) for name, value in kwargs.items()}
+    if "handler" not in getattr(method, "__annotations__", ()):
+        return partial(method, *args, **kwargs)
+    bound = inspect.signature(method).bind(*args, **kwargs)
+    bound.arguments["handler"] = on_this_loop(bound.arguments["handler"])
+    return partial(method, *bound.args, **bound.kwargs)
+
+
+def _unwrapped(value: object) -> object:
+    return value.sync if isinstance(value, Handle) else value
