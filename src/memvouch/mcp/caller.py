@@ -46,9 +46,7 @@ class Caller:
             return self.project or own_space(self.actor)
         space = own_space(self.actor) if named == OWN_SPACE else named
         if not self.reaches(space):
-            raise Denied(
-                "access_denied", f'That space is outside this project. Leave out space, or pass "{OWN_SPACE}".'
-            )
+            raise Denied("access_denied", f'That is outside this project. Leave out space, or pass "{OWN_SPACE}".')
         return space
 
     def user(self, named: str | None) -> str | None:
