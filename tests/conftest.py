@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 import memvouch
 from tests.support.clock import Clock
 from tests.support.database import run_sql
-from tests.support.postgres import own_schema, postgres_server
+from tests.support.postgres import distribute_new_stores, own_schema, postgres_server
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -47,6 +47,8 @@ def location(request, folder, tmp_path, monkeypatch):
         yield str(folder)
     else:
         monkeypatch.setenv("MEMVOUCH_KEY_FILE", str(tmp_path / "keys" / "master.key"))
+        if os.environ.get("MEMVOUCH_TEST_CITUS"):
+            distribute_new_stores(monkeypatch)
         with own_schema(request.getfixturevalue("postgres_url")) as url:
             yield url
 

@@ -1,13 +1,15 @@
 """Where the parts are put together. The public handles hold an engine, and nothing else."""
 
+import threading
 from collections.abc import Mapping
-from contextlib import ExitStack
-from typing import Any, TypeVar
+from contextlib import ExitStack, closing, nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from memvouch.catalog.catalog import Catalog
 from memvouch.catalog.vector_rows import count_unembedded
 from memvouch.embedding import load_model
 from memvouch.events.hub import EventHub
+from memvouch.extraction.backlog import count_pending
 from memvouch.extraction.extraction import Extraction, Extractor
 from memvouch.frames.frame_store import FrameStore
 from memvouch.language.analyzer import Analyzer
@@ -30,6 +32,7 @@ from memvouch.ranking.ranker import Ranker
 from memvouch.recall.reader import Reader
 from memvouch.recall.searcher import Searcher
 from memvouch.redaction import Redactor
+from memvouch.runtime.forking import ForkAware, abandon
 from memvouch.steward.eraser import Eraser, Order
 from memvouch.steward.gate import Gate
 from memvouch.steward.selection import expired
@@ -43,7 +46,7 @@ KINDS: tuple[type[Body], ...] = (MemoryBody, PolicyBody, GrantBody, *STATE_KINDS
 P = TypeVar("P", bound=Part)
 
 
-class Engine:
+class Engine(ForkAware):
     def __init__(
         self,
         location: Location,
@@ -58,38 +61,62 @@ class Engine:
         self.config = config
         self.zone = config.zone
         # First, so that a bad setting creates no store.
-        model, analyzer = load_model(embedder, config.embedder), Analyzer(config.search.stemmer)
+        self._model, self._analyzer = load_model(embedder, config.embedder), Analyzer(config.search.stemmer)
+        self._extractor = extractor
+        self._forked: threading.RLock | None = None
 
-        database = location.connect(config.load.lock_timeout_seconds)
-        with ExitStack() as closing:
-            closing.callback(database.close)
-            self.ledger = ledger = open_ledger(database, location, tenant, KINDS, clock, entropy)
-            self._parts: list[Part] = []
-            self._closing = closing
+        database = location.connect(config.load)
+        with ExitStack() as on_failure:
+            on_failure.callback(database.close)
+            self.ledger = open_ledger(database, location, tenant, KINDS, clock, entropy)
+            self.redactor = Redactor(self.ledger.tenant.hasher.digest(("redaction",)))
+            self._lasting = {*vars(self), "_lasting"}
+            self._assemble()
+            on_failure.pop_all()
+        self.watch_forks()
+
+    def _assemble(self) -> None:
+        """Makes the parts that have threads, locks, queues or caches."""
+        ledger, config, analyzer = self.ledger, self.config, self._analyzer
+        self._parts: list[Part] = []
+        with ExitStack() as self._closing:
             self.events = self._add(EventHub(ledger, config.events))
             self.tokens = self._add(TokenStore(ledger))
-            self.catalog = self._add(Catalog(ledger, analyzer, model, config.search.cache_megabytes * 2**20))
+            self.catalog = self._add(Catalog(ledger, analyzer, self._model, config.search.cache_megabytes * 2**20))
             self.frames = self._add(FrameStore(ledger, config))
-            self.redactor = Redactor(ledger.tenant.hasher.digest(("redaction",)))
             self.gate = Gate(ledger, config.load)
             self.writer = Writer(ledger, self.gate, self.catalog, self.redactor, config)
             self.eraser = Eraser(ledger, self.catalog, self._parts)
             self.reader = Reader(ledger, self.catalog.indexes, config.dedupe.link_from)
             self.searcher = Searcher(ledger, self.catalog, Ranker(analyzer), self.frames, config)
             services = Services(config, ledger, self.gate, self.redactor, self.writer, self.eraser, self.searcher)
+            self.extraction = self._add(Extraction(services, self._extractor))
             self.agents = self._add(AgentStates(services, usage_from_frames(ledger, self.frames)))
             self.turns = self._add(Turns(services, self.agents))
-            self.extraction = self._add(Extraction(services, extractor))
-            self._closing = closing.pop_all()
+            self._closing, self._is_assembled = self._closing.pop_all(), True
+
+    def after_fork_in_child(self) -> None:
+        """Subscribers and queued frames stay with the parent. The child makes its own parts when it first needs one."""
+        abandon([vars(self).pop(name) for name in vars(self).keys() - self._lasting])
+        self._forked = threading.RLock()
+
+    if not TYPE_CHECKING:  # Or any misspelt attribute would pass.
+
+        def __getattr__(self, name: str) -> Any:
+            with self._forked or nullcontext():
+                if self._forked and "_is_assembled" not in vars(self):
+                    self._assemble()
+                return object.__getattribute__(self, name)
 
     def verify(self, checkpoint: Statement | Mapping[str, Any] | None) -> Report:
         return verify(self.ledger, checkpoint, [part.check for part in self._parts])
 
     def maintain(self) -> Maintenance:
-        done = {"expired": self.eraser.erase(Order(selection=expired, reason="expire")).count}
-        done |= {name: job() for part in reversed(self._parts) for name, job in part.jobs().items()}
-        self.ledger.database.compact()
-        return Maintenance(done=done, purged=self.eraser.purge())
+        with self.ledger.database.claim(self.ledger.tenant.name, "maintenance"):
+            done = {"expired": self.eraser.erase(Order(selection=expired, reason="expire")).count}
+            done |= {name: job() for part in reversed(self._parts) for name, job in part.jobs().items()}
+            self.ledger.database.compact()
+            return Maintenance(done=done, purged=self.eraser.purge())
 
     def rebuild(self) -> None:
         def job(work: UnitOfWork) -> None:
@@ -121,10 +148,12 @@ class Engine:
                 embedder=model.name if model else None,
                 stored_model=view.head.model,
                 missing_vectors=count_unembedded(view),
+                pending_extractions=count_pending(view),
             )
 
     def close(self) -> None:
-        self._closing.close()
+        with closing(self.ledger.database):
+            vars(self).get("_closing", ExitStack()).close()
 
     def _add(self, part: P) -> P:
         self._parts.append(part)

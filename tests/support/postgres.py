@@ -10,7 +10,11 @@ from pathlib import Path
 
 import psycopg
 
+from memvouch.storage import schema
+from memvouch.storage.postgres import PostgresSession
 from tests.support.servers import free_port, require_program, running
+
+CITUS_SQL = Path(__file__).parents[2] / "examples" / "citus.sql"
 
 
 @contextmanager
@@ -35,12 +39,24 @@ def postgres_server():
 @contextmanager
 def own_schema(url):
     """Gives a URL under which the database looks empty."""
-    schema = f"test_{os.urandom(6).hex()}"
+    name = f"test_{os.urandom(6).hex()}"
     with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE SCHEMA {schema}")
-    yield f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{schema}"
+        connection.execute(f"CREATE SCHEMA {name}")
+    yield f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{name}"
     with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"DROP SCHEMA {schema} CASCADE")
+        connection.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+def distribute_new_stores(monkeypatch):
+    """Runs the SQL for Citus on each store as it is created."""
+    apply = schema._apply
+
+    def apply_and_distribute(session, migrations):
+        apply(session, migrations)
+        if isinstance(session, PostgresSession):
+            session.unscoped(CITUS_SQL.read_text())
+
+    monkeypatch.setattr(schema, "_apply", apply_and_distribute)
 
 
 def _accepts(url):

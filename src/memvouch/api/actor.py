@@ -17,12 +17,13 @@ from memvouch.model.checks import (
 )
 from memvouch.model.errors import InvalidInput, for_each
 from memvouch.model.filters import FilterArguments, parse_filters
-from memvouch.model.ids import check_space_id
+from memvouch.model.ids import check_space_id, own_space
 from memvouch.model.memories import Erasure, Hits, Memory, Saved
 from memvouch.model.proofs import Receipt
 from memvouch.model.requests import UpdateRequest, WriteRequest, parse_remember, parse_update
+from memvouch.model.spaces import Policy
 from memvouch.model.time import TimeLike
-from memvouch.steward.access import recording_denials
+from memvouch.steward.access import policy_of, recording_denials, require
 from memvouch.steward.forgetting import parse_forget
 from memvouch.steward.idempotency import used_ids
 
@@ -150,6 +151,13 @@ class Actor(ContextCalls, OutcomeCalls):
     def approve(self, memory_id: str) -> Saved:
         """Takes a memory off the list for review, with a new version that records who did."""
         return self._engine.writer.update(UpdateRequest(actor=self.id, memory_id=_id(memory_id), approve=True)).saved
+
+    def policy(self, space: str | None = None) -> Policy:
+        """The policy that a write to this space, by default the actor's own, is held to."""
+        name = own_space(self.id) if space is None else check_space_id(space)
+        with recording_denials(self._engine.ledger, self.id), self._engine.ledger.view() as view:
+            require(view, self.id, name, "read")
+            return policy_of(view, name)[0]
 
     def used_request_ids(self, request_ids: Iterable[str]) -> dict[str, str | None]:
         """For each of these that this actor has written with, the memory's id, or None if it has been erased."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from os import PathLike
 from typing import Any, Self
 
@@ -17,20 +18,23 @@ from memvouch.events.hub import Subscription
 from memvouch.extraction.extraction import Extractor
 from memvouch.ledger import receipts, rotation
 from memvouch.ledger.head import holds
-from memvouch.ledger.view import ACTOR
-from memvouch.model.checks import check_count, check_flag, check_name
+from memvouch.ledger.view import ACTOR, SPACE
+from memvouch.model.checks import check_count, check_flag, check_name, check_path
 from memvouch.model.config import ConfigSource, load_config
 from memvouch.model.events import Event
-from memvouch.model.ids import AGENT, Entropy, check_actor_id, check_person_id, check_tenant, own_space
+from memvouch.model.ids import AGENT, Entropy, check_actor_id, check_person_id, check_tenant, is_opaque_id, own_space
 from memvouch.model.memories import Erasure
+from memvouch.model.operations import Backup
 from memvouch.model.proofs import Checkpoint, Receipt, Report
 from memvouch.model.reports import ActorExport, Maintenance, Status
 from memvouch.model.time import Clock, checked_clock, system_clock
+from memvouch.operations.backup import back_up
 from memvouch.recall.personal_data import export_actor
 from memvouch.runtime.metrics import metrics
 from memvouch.steward.envelope import parse_envelope, response_envelope
 from memvouch.steward.eraser import Order
 from memvouch.steward.selection import everything_of
+from memvouch.storage.copying import tenants_in
 from memvouch.storage.location import Location
 
 
@@ -66,6 +70,7 @@ class Store:
         self.outbox = Outbox(engine)
         self.tokens = Tokens(engine)
         self.config = engine.config
+        self.has_extractor = engine.extraction.is_on
 
     def __enter__(self) -> Self:
         return self
@@ -96,6 +101,13 @@ class Store:
         """The id of everyone whom the store knows by name. Agents are `agent:<id>`."""
         with self._engine.ledger.view() as view:
             return sorted(view.tenant.names.all(view.session, ACTOR).values())
+
+    def space_of(self, memory_id: str) -> str | None:
+        """The space that a memory was written to, or None if there is no such id, or no longer such a space."""
+        wanted = check_name(memory_id, "memory_id")
+        with self._engine.ledger.view() as view:
+            first = next(view.episodes_about(wanted), None) if is_opaque_id(wanted) else None
+            return None if first is None else view.name_of(SPACE, first.header.space)
 
     def forget_actor(self, id: str, dry_run: bool = False) -> Erasure:
         """Erases the actor's space, what they wrote elsewhere, what is about them, their memberships and their name."""
@@ -177,6 +189,14 @@ class Store:
         """Erases what has expired, fills in missing vectors, and finishes pending purges. Safe to run at any time."""
         return self._engine.maintain()
 
+    def backup(self, path: str | PathLike[str], *, include_key: bool | None = None) -> Backup:
+        """Copies every tenant into a new folder, while others go on writing. `memvouch.restore` brings it back.
+
+        By default the key goes in only if it lies in the store's own folder.
+        """
+        wanted = None if include_key is None else check_flag(include_key, "include_key")
+        return back_up(self._engine, check_path(path, "path"), wanted)
+
     def rebuild(self) -> None:
         """Derives the indexes from the ledger again."""
         self._engine.rebuild()
@@ -184,6 +204,15 @@ class Store:
     def reembed(self, progress: Progress | None = None) -> int:
         """Makes this handle's model the store's, and embeds whatever lacks its vectors. Run it again to resume."""
         return self._engine.catalog.reembed(progress)
+
+    def tenants(self) -> list[str]:
+        """The name of every tenant in this database."""
+        with self._engine.ledger.view() as view:
+            return tenants_in(view.session)
+
+    def now(self) -> datetime:
+        """The time on the store's clock."""
+        return self._engine.ledger.clock()
 
     def status(self) -> Status:
         return self._engine.status()

@@ -11,17 +11,23 @@ from memvouch.embedding.failure import Cooldown, embedder_failed, model_unavaila
 from memvouch.embedding.files import DEFAULT_REPOSITORY, Source, default_files, files_in, onnx_files, torch_files
 from memvouch.embedding.recipe import read_recipe
 from memvouch.model.errors import Unavailable
+from memvouch.runtime.forking import ForkAware, abandon
 
 RETRY_SECONDS = 300
 
 Encoder = Callable[[Sequence[str]], list[Encoding]]
 
 
-class _Slot:
+class _Slot(ForkAware):
     def __init__(self) -> None:
         self.encoder: Encoder | None = None
         self.lock = threading.Lock()
         self.cooldown = Cooldown(RETRY_SECONDS)
+        self.watch_forks()
+
+    def after_fork_in_child(self) -> None:
+        abandon(self.encoder)  # Its threads stayed with the parent.
+        self.encoder, self.lock = None, threading.Lock()
 
 
 _SLOTS: dict["LocalModel", _Slot] = {}

@@ -39,7 +39,8 @@ _FILLER = frozenset(
 def passages(text: str, speaker: str | None) -> list[str]:
     """The texts to embed for one entry."""
     prefix = f"{speaker}: " if speaker else ""
-    found, start = [], 0
+    found: list[str] = []
+    start = 0
     while True:
         window = text[start : start + _PASSAGE_BYTES].encode()[:_PASSAGE_BYTES].decode(errors="ignore")
         if start + len(window) >= len(text):
@@ -97,7 +98,8 @@ def pack(passages: Sequence[str], encodings: Sequence[Encoding]) -> bytes:
 
 
 def _quantise(vector: NDArray[np.float32]) -> bytes:
-    return np.rint(vector * (127 / (float(np.abs(vector).max()) or 1))).astype(np.int8).tobytes()
+    scaled: NDArray[np.float32] = vector * (127 / (float(np.abs(vector).max()) or 1))
+    return np.rint(scaled).astype(np.int8).tobytes()
 
 
 def whole(packed: bytes) -> NDArray[np.float32]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from memvouch.ledger.episode import sha256
-from memvouch.ledger.head import Head, holds
+from memvouch.ledger.head import Head, continues
 from memvouch.model.errors import IntegrityError
 from memvouch.storage.database import Session
 
@@ -22,6 +22,7 @@ class Mark(msgspec.Struct, frozen=True):
     tenant: str
     seq: int
     hash: str | None
+    generation: int
 
 
 class Anchor:
@@ -29,6 +30,7 @@ class Anchor:
 
     def __init__(self, folder: Path | None, store_id: str, tenant: str) -> None:
         self.path = folder and folder / f"{store_id}-{sha256(tenant.encode())[-16:]}.anchor"
+        self.journal = self.path and self.path.with_suffix(".erasures.jsonl")
         self._store_id = store_id
         self._tenant = tenant
         self._warned = False
@@ -47,23 +49,24 @@ class Anchor:
         return None
 
     def require(self, session: Session, head: Head, mark: Mark | None) -> None:
-        if mark is not None and not holds(session, head, mark.seq, mark.hash):
+        if mark is not None and not continues(session, head, mark):
             raise self.rolled_back(mark)
 
     def rolled_back(self, mark: Mark) -> IntegrityError:
         return IntegrityError(
             "chain_rolled_back",
             f"This store once reached episode {mark.seq}, which its database no longer holds: it is an older copy, or "
-            f"its end was cut off. Put the newer database back, or delete {self.path} to accept the loss.",
+            f"its end was cut off. Put the newer database back, run `memvouch restore`, or delete "
+            f"{self.path} to accept the loss.",
         )
 
     def raise_to(self, head: Head) -> None:
         if self.path is None:
             return
         current = self.read()
-        if current is not None and current.seq >= head.seq:
+        if current is not None and (current.generation, current.seq) >= (head.generation, head.seq):
             return
-        mark = msgspec.json.encode(Mark(self._store_id, self._tenant, head.seq, head.hash))
+        mark = msgspec.json.encode(Mark(self._store_id, self._tenant, head.seq, head.hash, head.generation))
         try:
             if current is None:
                 self.path.parent.mkdir(exist_ok=True, mode=0o700)

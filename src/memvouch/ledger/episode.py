@@ -17,6 +17,8 @@ from memvouch.model.errors import IntegrityError
 
 SALT_SIZE = 32
 ERASURE = "erasure"  # The kind of erasure episodes, and the subject that they all share.
+RESTORE = "restore"  # Likewise, of the episodes that start a generation.
+NO_SPACE = ""  # For an episode that concerns no space.
 
 B = TypeVar("B", bound=Body, covariant=True)
 

@@ -1,5 +1,7 @@
 """The head: one authenticated row that says where a tenant's ledger ends, and whether caches still hold."""
 
+from typing import Protocol
+
 import msgspec
 
 from memvouch.ledger.episode import sha256
@@ -13,6 +15,7 @@ _SELECT = "SELECT state, mac FROM mv_heads WHERE tenant = :tenant"
 class Head(msgspec.Struct, frozen=True, kw_only=True):
     seq: int = 0
     hash: str | None = None
+    generation: int = 0  # How many times the ledger has been restored from a backup.
     event_seq: int = 0
     master: str  # The master key that wraps this tenant's keys.
     signing_epoch: int = 1
@@ -22,6 +25,17 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     index_revision: int = 0  # Rises when indexes change in a way that no episode tells, as when vectors come late.
 
 
+class End(Protocol):
+    """Where a ledger once ended."""
+
+    @property
+    def generation(self) -> int: ...
+    @property
+    def seq(self) -> int: ...
+    @property
+    def hash(self) -> str | None: ...
+
+
 def has_head(session: Session) -> bool:
     return session.row(_SELECT) is not None
 
@@ -29,8 +43,17 @@ def has_head(session: Session) -> bool:
 def read_head(session: Session, tenant: Tenant, *, lock: bool = False) -> Head:
     row = session.locked_row(_SELECT) if lock else session.row(_SELECT)
     if row is None or not tenant.hasher.matches(("head", sha256(row[0])), row[1]):
-        raise IntegrityError("head_changed", "The ledger's head is missing or was changed. Restore a backup.")
+        raise _changed()
     return msgspec.json.decode(row[0], type=Head)
+
+
+def claimed_head(session: Session) -> Head:
+    """Not authenticated, for those who copy a tenant without its keys."""
+    [(state, _)] = session.rows(_SELECT)
+    try:
+        return msgspec.json.decode(state, type=Head)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise _changed() from None
 
 
 def save_head(session: Session, tenant: Tenant, head: Head) -> None:
@@ -50,9 +73,18 @@ def holds(session: Session, head: Head, seq: int, episode_hash: str | None) -> b
     return seq <= head.seq and row is not None and sha256(row[0]) == episode_hash
 
 
+def continues(session: Session, head: Head, end: End) -> bool:
+    """Whether the ledger has grown from there, or has since been restored, which only a holder of the key can do."""
+    return head.generation > end.generation or holds(session, head, end.seq, end.hash)
+
+
 def require_tip(session: Session, head: Head) -> None:
     if not holds(session, head, head.seq, head.hash):
         raise IntegrityError(
             "chain_truncated",
             f"The ledger should end at episode {head.seq}, which is gone or changed. Restore a backup.",
         )
+
+
+def _changed() -> IntegrityError:
+    return IntegrityError("head_changed", "The ledger's head is missing or was changed. Restore a backup.")

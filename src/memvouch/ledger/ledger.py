@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from memvouch.ledger.anchor import Anchor
 from memvouch.ledger.group_commit import GroupCommit, Ticket
-from memvouch.ledger.head import Head, holds, read_head, require_tip, save_head
+from memvouch.ledger.head import Head, continues, read_head, require_tip, save_head
 from memvouch.ledger.outbox import Announcement, append_events
 from memvouch.ledger.tenant import Tenant
 from memvouch.ledger.view import View
@@ -14,13 +14,14 @@ from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import IntegrityError, MemvouchError
 from memvouch.model.ids import Entropy
 from memvouch.model.time import Clock
+from memvouch.runtime.forking import ForkAware
 from memvouch.storage.database import Database, Session
 
 T = TypeVar("T")
 Job = Callable[[UnitOfWork], Any]
 
 
-class Ledger:
+class Ledger(ForkAware):
     def __init__(
         self, database: Database, tenant: Tenant, head: Head, anchor: Anchor, clock: Clock, entropy: Entropy
     ) -> None:
@@ -33,6 +34,10 @@ class Ledger:
         self._entropy = entropy
         self._directory: tuple[str, dict[Hashable, Any]] = (head.directory, {})
         self._commits = GroupCommit[Job](self._commit_batch)
+        self.watch_forks()
+
+    def after_fork_in_child(self) -> None:
+        self.on_events, self._commits = [], GroupCommit[Job](self._commit_batch)
 
     @contextmanager
     def view(self) -> Iterator[View]:
@@ -103,7 +108,7 @@ class Ledger:
 
 def require_unbroken(session: Session, head: Head, seen: Head) -> None:
     require_tip(session, head)
-    if not holds(session, head, seen.seq, seen.hash):
+    if not continues(session, head, seen):
         raise IntegrityError(
             "chain_rolled_back",
             f"Episode {seen.seq} has left the ledger while this store was open. Put the newer database back.",

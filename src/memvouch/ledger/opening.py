@@ -1,6 +1,7 @@
 """Opening a tenant's ledger, and creating the store or the tenant on first use."""
 
 import logging
+import secrets
 from collections.abc import Iterable
 
 from memvouch.ledger.anchor import Anchor
@@ -15,7 +16,7 @@ from memvouch.storage.database import Database, Session
 from memvouch.storage.key_file import KeyFile
 from memvouch.storage.keys import Keys
 from memvouch.storage.location import Location
-from memvouch.storage.schema import StoreRow, format_version, migrate, read_store_row
+from memvouch.storage.schema import StoreRow, create, format_version, migrate, read_store_row
 
 logger = logging.getLogger("memvouch")
 
@@ -50,10 +51,10 @@ def _prepare(session: Session, keys: Keys, location: Location) -> StoreRow:
     if store is None:
         if not location.may_create:
             raise location.no_store()
-        store = migrate(session, None, keys.file.create_if_missing())
+        store = create(session, StoreRow(secrets.token_hex(12), format_version(), keys.file.create_if_missing()))
     keys.file.cipher(store.first_master)  # A wrong key must change nothing.
     if store.format_version < format_version():
-        store = migrate(session, store, store.first_master)
+        store = migrate(session, store)
     if not has_head(session):
         _create_tenant(session, store, keys, location)
     return store

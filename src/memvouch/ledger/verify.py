@@ -7,7 +7,7 @@ from typing import Any
 from memvouch.ledger.chain_check import walk_chain
 from memvouch.ledger.content_check import check_contents, check_keys_names_and_events, check_strays
 from memvouch.ledger.episode import DamagedEpisode, Episode
-from memvouch.ledger.head import holds, read_head
+from memvouch.ledger.head import End, continues, holds, read_head
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.signing import verify_receipt
 from memvouch.ledger.view import View, pages
@@ -22,7 +22,7 @@ MAX_PROBLEMS = 1000
 def verify(ledger: Ledger, checkpoint: Statement | Mapping[str, Any] | None, more_checks: Sequence[Check]) -> Report:
     if checkpoint is not None and not isinstance(checkpoint, Statement | Mapping):
         raise InvalidInput("invalid_checkpoint", "That is no checkpoint. Pass a checkpoint, a receipt, or its dict.")
-    known_ends = [(end.seq, end.hash) for end in (ledger.seen, ledger.anchor.read()) if end]
+    known_ends = [end for end in (ledger.seen, ledger.anchor.read()) if end]
     episodes, errors = 0, list[IntegrityError]()
     try:
         with ledger.database.read(ledger.tenant.name) as session:
@@ -53,11 +53,12 @@ def _check_episodes(view: View) -> Iterator[IntegrityError]:
         yield from check_contents(view, page, erased)
 
 
-def _check_known_ends(view: View, ends: list[tuple[int, str | None]]) -> Iterator[IntegrityError]:
-    for seq, episode_hash in ends:
-        if episode_hash != view.head.hash and not holds(view.session, view.head, seq, episode_hash):
+def _check_known_ends(view: View, ends: Sequence[End]) -> Iterator[IntegrityError]:
+    for end in ends:
+        if end.hash != view.head.hash and not continues(view.session, view.head, end):
             yield IntegrityError(
-                "chain_rolled_back", f"The ledger once reached episode {seq}, and no longer holds it. Restore a backup."
+                "chain_rolled_back",
+                f"The ledger once reached episode {end.seq}, and no longer holds it. Restore a backup.",
             )
 
 

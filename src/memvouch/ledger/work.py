@@ -7,7 +7,18 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from memvouch.ledger.episode import ERASURE, SALT_SIZE, Episode, Header, Record, as_ranges, canonical, sha256
+from memvouch.ledger.episode import (
+    ERASURE,
+    NO_SPACE,
+    RESTORE,
+    SALT_SIZE,
+    Episode,
+    Header,
+    Record,
+    as_ranges,
+    canonical,
+    sha256,
+)
 from memvouch.ledger.head import Head
 from memvouch.ledger.outbox import Announcement
 from memvouch.ledger.receipts import Claims, issue
@@ -133,6 +144,10 @@ class UnitOfWork(View):
             erasure = self._link(kind=ERASURE, op=reason, space=space, subject=ERASURE, actor=actor, decision=decision)
             self.bury(page)
         return erasure
+
+    def mark_generation(self, generation: int) -> None:
+        self._link(kind=RESTORE, op=RESTORE, space=NO_SPACE, subject=RESTORE, decision={"generation": generation})
+        self.change_head(generation=generation)
 
     def bury(self, episodes: Sequence[Episode]) -> None:
         """Leaves tombstones in place of bodies, receipts and what was derived from them."""

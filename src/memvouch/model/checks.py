@@ -1,7 +1,9 @@
 """Checks on what callers pass in. Each returns the value in the form that is stored, or raises `InvalidInput`."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from memvouch.model.errors import InvalidInput
@@ -110,3 +112,10 @@ def check_json(value: object, what: str, depth: int = 0) -> Any:
         "invalid_json",
         f"{what} holds a {type(value).__name__} that JSON cannot carry. Make it text, a number, a list or a dict.",
     )
+
+
+def check_path(value: object, what: str) -> Path:
+    text = os.fspath(value) if isinstance(value, str | os.PathLike) else None
+    if not isinstance(text, str) or not text or "\0" in text or "://" in text:
+        raise InvalidInput("invalid_path", f"{what} is no path on this machine. Pass one, as text or a Path.")
+    return Path(text).expanduser().absolute()

@@ -41,6 +41,7 @@ class LoadSettings(Settings, frozen=True, kw_only=True):
     breaker_failures: Positive = 5
     breaker_reset_seconds: Duration = 30
     lock_timeout_seconds: Duration = 60
+    connections: Positive = 16
 
 
 class Config(Settings, frozen=True, kw_only=True):
@@ -62,6 +63,8 @@ class Config(Settings, frozen=True, kw_only=True):
             _ = self.zone
         except (KeyError, ValueError, OSError):
             raise ValueError(f'{self.timezone!r} is not a time zone such as "Europe/Oslo"') from None
+        if self.lift.holdout_rate and not self.frames.record_recalls:
+            raise ValueError("lift.holdout_rate needs frames.record_recalls, since a frame records what was withheld")
 
     @property
     def zone(self) -> tzinfo:

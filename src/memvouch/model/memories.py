@@ -81,6 +81,7 @@ class Saved(Value, frozen=True, kw_only=True):
     degraded: tuple[str, ...]
     flags: tuple[str, ...]
     receipt: Receipt
+    facts: tuple[str, ...] = ()  # The ids of what the extractor made of this message before the write returned.
 
 
 class Erasure(Value, frozen=True, kw_only=True):

@@ -24,6 +24,7 @@ class Status(Value, frozen=True, kw_only=True):
     embedder: str | None  # The model that this handle was opened with.
     stored_model: str | None  # The model that made the stored vectors.
     missing_vectors: int
+    pending_extractions: int  # Messages that await the extractor.
 
 
 class Maintenance(Value, frozen=True, kw_only=True):

@@ -62,6 +62,8 @@ def _comparison(name: str, operand: Any) -> Callable[[Any, Any], bool]:
         raise _invalid(f"{name} takes a number or text")
     if name == "icontains" and not isinstance(operand, str):
         raise _invalid("icontains takes text")
+    if name == "exists" and not isinstance(operand, bool):
+        raise _invalid("exists takes True or False")
     return _OPERATORS[name]
 
 
@@ -125,4 +127,5 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "nin": lambda value, operands: not _among(value, operands),
     "contains": _contains,
     "icontains": _icontains,
+    "exists": lambda value, operand: (value is not _ABSENT and value is not None) == operand,
 }

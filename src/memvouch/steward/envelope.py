@@ -57,7 +57,7 @@ class _Provenance(_Part, kw_only=True):
     confidence: Fraction = 1.0
 
 
-class _Request(_Part, kw_only=True):
+class Envelope(_Part, kw_only=True):
     actor: _Actor
     write_intent: _Intent
     request_id: str | None = None
@@ -71,7 +71,7 @@ class _Request(_Part, kw_only=True):
 
 def parse_envelope(envelope: Mapping[str, Any], zone: tzinfo) -> WriteRequest:
     try:
-        given = msgspec.convert(envelope, _Request)
+        given = msgspec.convert(envelope, Envelope)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
         cause = error if isinstance(error, msgspec.ValidationError) else "it holds a lone surrogate"
         raise InvalidInput("invalid_request", f"The request cannot be used: {cause}. See docs/writing.md.") from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from memvouch.catalog.catalog import Catalog
-from memvouch.ledger.episode import Episode
+from memvouch.ledger.episode import NO_SPACE, Episode
 from memvouch.ledger.journal import catch_up_journal
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.part import Erased, Part
@@ -25,7 +25,6 @@ from memvouch.steward.selection import Selection
 
 logger = logging.getLogger("memvouch")
 
-_NO_SPACE = ""  # Where an erasure is recorded when there is only a name to erase.
 _IDS_PER_EVENT = 1000
 
 
@@ -86,7 +85,7 @@ class Eraser:
         for part in self._parts:
             part.follow_erasure(work, Erased(seqs, doomed.subjects, set(names)))
         actor = work.intern(ACTOR, order.actor) if order.actor else None
-        for space, episodes in (by_space or {_NO_SPACE: []}).items():
+        for space, episodes in (by_space or {NO_SPACE: []}).items():
             last = work.erase(space, episodes, reason=order.reason, actor=actor, names=names)
             _announce(work, last, episodes)
         receipt = erasure_receipt(

@@ -49,7 +49,7 @@ class Doomed:
             # A merge only repeated what its memory already said on other grounds, so the memory itself stays.
             merges += (episode for episode in derived if episode.header.op == "merge")
             self.add_subjects({episode.header.subject for episode in derived if episode.header.op != "merge"})
-        self.repetitions = {episode.seq for episode in merges if episode.seq not in self.episodes}
+        self.repetitions |= {episode.seq for episode in merges if episode.seq not in self.episodes}
         self.add(merges)
 
     @property

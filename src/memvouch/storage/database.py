@@ -1,9 +1,10 @@
 """The seam between the engine and a database.
 
 Statements are written once, for both databases: `?` is a parameter, `IN (?*)` takes a list, and `:tenant` is the
-session's tenant. A statement without `:tenant` is refused, so none can reach across tenants by mistake.
+session's tenant. A statement that leaves a table unscoped is refused, so none can cross tenants by mistake.
 """
 
+import copy
 import itertools
 import re
 from abc import ABC, abstractmethod
@@ -11,13 +12,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from memvouch.model.errors import MemvouchError, Unavailable
 
 Row = tuple[Any, ...]
 
 _PLACEHOLDER = re.compile(r":tenant\b|IN \(\?\*\)|\?")
+_TABLE = re.compile(r"\b(?:FROM|JOIN|INTO|UPDATE) mv_")
+_SCOPE = re.compile(r"tenant = (?::tenant|\w+\.tenant)\b|VALUES \(:tenant\b")
 
 
 class Session(ABC):
@@ -42,6 +45,11 @@ class Session(ABC):
 
     def column(self, sql: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self.rows(sql, *parameters)]
+
+    def stream(self, sql: str, *parameters: Any) -> Iterator[Row]:
+        """For more rows than fit in memory. Use the session for nothing else until they have all been read."""
+        self.flush()
+        return self._stream(self._translate(sql), (self.tenant, *parameters))
 
     def locked_row(self, sql: str, *parameters: Any) -> Row | None:
         """Reads a row and keeps other writers from it until the transaction ends."""
@@ -73,6 +81,12 @@ class Session(ABC):
             raise
         self.unscoped("RELEASE SAVEPOINT job")
 
+    def of_tenant(self, tenant: str) -> Self:
+        """The same transaction, for another tenant."""
+        session = copy.copy(self)
+        session.tenant = tenant
+        return session
+
     def unscoped(self, sql: str, *parameters: Any) -> list[Row]:
         """For the schema and for transaction control, which belong to no tenant."""
         numbers = itertools.count(1)
@@ -87,7 +101,8 @@ class Session(ABC):
         """Call after deleting or resizing sealed rows in any other way than `shred`."""
 
     @abstractmethod
-    def has_table(self, name: str) -> bool: ...
+    def tables(self) -> list[str]:
+        """The store's tables, by name."""
 
     @abstractmethod
     def lock_schema(self) -> None:
@@ -97,13 +112,16 @@ class Session(ABC):
     def _execute(self, sql: str, parameters: Row) -> list[Row]: ...
 
     @abstractmethod
+    def _stream(self, sql: str, parameters: Row) -> Iterator[Row]: ...
+
+    @abstractmethod
     def _execute_many(self, sql: str, rows: list[Row]) -> None: ...
 
     @classmethod
     @cache
     def _translate(cls, sql: str) -> str:
-        if ":tenant" not in sql:
-            raise AssertionError(f"This statement names no tenant: {sql}")
+        if len(_SCOPE.findall(sql)) < max(1, len(_TABLE.findall(sql))):
+            raise AssertionError(f"This statement does not hold each of its tables to the tenant: {sql}")
         numbers = itertools.count(2)
 
         def numbered(match: re.Match[str]) -> str:
@@ -129,6 +147,10 @@ class Database(ABC):
         """A transaction that is on disk when the block ends, and undone if it raises."""
 
     @abstractmethod
+    def claim(self, tenant: str, job: str) -> AbstractContextManager[None]:
+        """Waits until no other thread or process is doing this job. A claim dies with its process."""
+
+    @abstractmethod
     def purge(self) -> bool:
         """Tries to drive shredded bytes out of the database's files, and says whether they are certainly gone."""
 
@@ -142,6 +164,10 @@ class Database(ABC):
 
 def is_shredded(value: bytes | None) -> bool:
     return value is None or not value.strip(b"\0")
+
+
+def claimed_error(job: str) -> Unavailable:
+    return Unavailable("job_claimed", f"Another worker is busy with {job}. Leave it to that one, or try again.")
 
 
 def closed_error() -> Unavailable:

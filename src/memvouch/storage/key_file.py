@@ -5,7 +5,8 @@ The file only grows. Rotation adds a key and keeps the old ones, which other ten
 
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -44,15 +45,28 @@ class KeyFile:
             self._keys[_key_id(key)] = key
             return _key_id(key)
 
-        from filelock import FileLock
-
-        try:
-            with FileLock(f"{self.path}.lock"):
-                self._load()
-                self._save([*self._keys.values(), key], replace=True)
-        except OSError as error:
-            raise self._unwritable(error) from None
+        with self._locked():
+            self._load()
+            self._save([*self._keys.values(), key], replace=True)
         return _key_id(key)
+
+    def adopt(self, other: "KeyFile") -> None:
+        """Adds the keys that this file lacks, as older ones, and creates it if need be."""
+        assert self.path is not None
+        other._load()
+        if not self.path.exists():
+            with suppress(FileExistsError):
+                self._save(list(other._keys.values()), replace=False)
+        if not self.holds(other._keys):
+            with self._locked():
+                self._load()
+                missing = [key for key_id, key in other._keys.items() if key_id not in self._keys]
+                self._save([*missing, *self._keys.values()], replace=True)
+
+    def holds(self, key_ids: Iterable[str]) -> bool:
+        with suppress(IntegrityError):
+            self._load()
+        return self._keys.keys() >= set(key_ids)
 
     def newest(self) -> str:
         self._load()
@@ -68,6 +82,16 @@ class KeyFile:
                 "or point MEMVOUCH_KEY_FILE at it.",
             )
         return Cipher(self._keys[key_id])
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        from filelock import FileLock
+
+        try:
+            with FileLock(f"{self.path}.lock"):
+                yield
+        except OSError as error:
+            raise self._unwritable(error) from None
 
     def _load(self) -> None:
         if self.path is None:

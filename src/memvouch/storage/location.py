@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from memvouch.model.config import ConfigSource
+from memvouch.model.config import ConfigSource, LoadSettings
 from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, Unavailable
 from memvouch.storage.database import Database
 from memvouch.storage.sqlite import SqliteDatabase
@@ -28,6 +28,8 @@ class Location:
     key_file: Path | None = None
     config_file: Path | None = None
     may_create: bool = True
+    is_scratch: bool = False  # A copy that is being worked on, which must neither heed nor move the anchors.
+    is_restoring: bool = False  # Then a folder that has lost its database may get a new one.
 
     @classmethod
     def parse(cls, location: str | os.PathLike[str] | None, config: ConfigSource, *, may_create: bool) -> Self:
@@ -69,9 +71,10 @@ class Location:
 
     @property
     def anchor_folder(self) -> Path | None:
-        return self.key_file and self.key_file.with_name(f"{self.key_file.name}.anchors")
+        return None if self.key_file is None or self.is_scratch else anchors_beside(self.key_file)
 
-    def connect(self, lock_timeout: float) -> Database:
+    def connect(self, settings: LoadSettings) -> Database:
+        lock_timeout = settings.lock_timeout_seconds
         if self.url:
             try:
                 from memvouch.storage.postgres import PostgresDatabase
@@ -79,7 +82,7 @@ class Location:
                 raise Unavailable(
                     "extra_missing", "PostgreSQL needs its driver. Install memvouch with the extra [postgres]."
                 ) from None
-            return PostgresDatabase(self.url, lock_timeout)
+            return PostgresDatabase(self.url, lock_timeout, settings.connections)
         if self.folder is None:
             return SqliteDatabase(None, lock_timeout)
         try:
@@ -101,6 +104,8 @@ class Location:
         present = set(folder.iterdir())
         database = folder / DATABASE_FILE
         has_database = database.exists()
+        if self.is_restoring and any(DATABASE_FILE in path.name or path == self.anchor_folder for path in present):
+            return
         if self.anchor_folder in present and not (has_database and database.stat().st_size):
             raise IntegrityError(
                 "database_missing",
@@ -109,14 +114,26 @@ class Location:
             )
         if has_database:
             return
-        if any(path.name not in _ALLOWED_IN_A_NEW_STORE and path != self.key_file for path in present):
+        if any(not self._is_expected(path) for path in present):
             raise InvalidInput(
                 "not_a_store", f"{folder} holds other files and no memvouch store. Choose an empty or new folder."
             )
         if not self.may_create:
             raise self.no_store()
         if folder / ".gitignore" not in present:
-            (folder / ".gitignore").write_text(_GITIGNORE, encoding="utf-8")
+            keep_out_of_git(folder)
+
+    def _is_expected(self, path: Path) -> bool:
+        is_lock = path.name.startswith(DATABASE_FILE) and path.suffix == ".lock"
+        return path.name in _ALLOWED_IN_A_NEW_STORE or path == self.key_file or is_lock
+
+
+def anchors_beside(key_file: Path) -> Path:
+    return key_file.with_name(f"{key_file.name}.anchors")
+
+
+def keep_out_of_git(folder: Path) -> None:
+    (folder / ".gitignore").write_text(_GITIGNORE, encoding="utf-8")
 
 
 def _default_folder() -> Path:

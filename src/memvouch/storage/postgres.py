@@ -1,5 +1,6 @@
 """PostgreSQL, for many processes and machines. It needs no extension."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar
@@ -9,10 +10,11 @@ import psycopg_pool
 from psycopg import errors
 
 from memvouch.model.errors import IntegrityError, InvalidInput, MemvouchError, Unavailable
-from memvouch.storage.database import Database, Row, Session, closed_error
+from memvouch.storage.database import Database, Row, Session, claimed_error, closed_error
+from memvouch.storage.postgres_pool import pools
 
 _SCHEMA_LOCK = 0x6D766368
-_MAX_CONNECTIONS = 16
+_ROWS_PER_FETCH = 64
 
 
 class PostgresSession(Session):
@@ -31,10 +33,10 @@ class PostgresSession(Session):
     def note_moved_rows(self) -> None:
         pass  # `purge` promises nothing here, so there is nothing to keep track of.
 
-    def has_table(self, name: str) -> bool:
+    def tables(self) -> list[str]:
         # Unlike to_regclass, a query on the catalogue sees a table that was created while we waited for the lock.
-        found = self.unscoped("SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()", name)
-        return bool(found)
+        found = self.unscoped("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()")
+        return sorted(name for [name] in found if re.fullmatch("mv_[a-z_]+", name))  # Not Citus's shards.
 
     def lock_schema(self) -> None:
         self.unscoped("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
@@ -42,6 +44,11 @@ class PostgresSession(Session):
     def _execute(self, sql: str, parameters: Row) -> list[Row]:
         self._cursor.execute(sql, parameters or None, binary=bool(parameters))
         return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+
+    def _stream(self, sql: str, parameters: Row) -> Iterator[Row]:
+        with psycopg.RawServerCursor(self._cursor.connection, "mv_stream") as cursor:
+            cursor.itersize = _ROWS_PER_FETCH
+            yield from cursor.execute(sql, parameters, binary=True)
 
     def _execute_many(self, sql: str, rows: list[Row]) -> None:
         if len(rows) == 1:
@@ -53,7 +60,7 @@ class PostgresSession(Session):
 class PostgresDatabase(Database):
     kind = "postgresql"
 
-    def __init__(self, url: str, lock_timeout: float) -> None:
+    def __init__(self, url: str, lock_timeout: float, connections: int) -> None:
         # A pool would keep retrying, and hide the reason. One plain connection gets it at once.
         with _explained(), psycopg.connect(url, connect_timeout=10) as probe:
             self.version = probe.info.parameter_status("server_version") or "unknown"
@@ -61,21 +68,29 @@ class PostgresDatabase(Database):
             f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {max(1, int(lock_timeout * 1000))};"
             "SET LOCAL synchronous_commit = on"
         )
-        self._pool: psycopg_pool.ConnectionPool[psycopg.Connection[Row]] = psycopg_pool.ConnectionPool(
-            url,
-            min_size=1,
-            max_size=_MAX_CONNECTIONS,
-            timeout=lock_timeout,
-            num_workers=1,
-            kwargs={"autocommit": True, "client_encoding": "utf8"},
-            open=True,
-        )
+        self._url = url
+        self._lock_timeout = lock_timeout
+        self._connections = connections
+        self._closed = False
+        pools.join(url)
 
     def read(self, tenant: str) -> AbstractContextManager[Session]:
         return self._transaction(tenant, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def write(self, tenant: str) -> AbstractContextManager[Session]:
         return self._transaction(tenant, self._begin_write)
+
+    @contextmanager
+    def claim(self, tenant: str, job: str) -> Iterator[None]:
+        # Not from the pool, where jobs that hold a claim could starve each other of the connections that they need.
+        with _explained(), psycopg.connect(self._url, connect_timeout=10, autocommit=True) as connection:
+            connection.execute(f"{self._begin_write}; SET LOCAL idle_in_transaction_session_timeout = 0")
+            try:
+                lock = "SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || %s, 0))"
+                connection.execute(lock, [f"/{job}/{tenant}"])
+            except errors.LockNotAvailable:
+                raise claimed_error(job) from None
+            yield
 
     def purge(self) -> bool:
         return False  # Dead tuples, the log, replicas and backups all outlive a DELETE, and a client cannot see them.
@@ -84,15 +99,29 @@ class PostgresDatabase(Database):
         pass  # Autovacuum does it.
 
     def close(self) -> None:
-        self._pool.close()
+        if not self._closed:
+            self._closed = True
+            pools.leave(self._url)
 
     @contextmanager
     def _transaction(self, tenant: str, begin: str) -> Iterator[Session]:
-        with _explained(), self._pool.connection() as connection:  # It commits or rolls back on the way out.
-            connection.execute(begin)
-            session = PostgresSession(connection, tenant)
-            yield session
-            session.flush()
+        if self._closed:
+            raise closed_error()
+        with _explained():
+            # After a restart of the server, every pooled connection is dead, and only using it tells.
+            for retries_left in reversed(range(self._connections + 1)):
+                pool = pools.get(self._url, self._connections)
+                with pool.connection(self._lock_timeout) as connection:  # It commits or rolls back on the way out.
+                    try:
+                        connection.execute(begin)
+                    except psycopg.OperationalError:
+                        if connection.closed and retries_left:
+                            continue
+                        raise
+                    session = PostgresSession(connection, tenant)
+                    yield session
+                    session.flush()
+                    return
 
 
 @contextmanager

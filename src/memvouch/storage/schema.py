@@ -1,7 +1,6 @@
 """The format version, and the numbered migrations that lead to it."""
 
-import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memvouch.model.errors import IntegrityError, InvalidInput
@@ -23,7 +22,7 @@ def format_version() -> int:
 
 def read_store_row(session: Session) -> StoreRow | None:
     """None for a database that holds no store yet."""
-    if not session.has_table("mv_store"):
+    if "mv_store" not in session.tables():
         return None
     rows = session.unscoped("SELECT store_id, format_version, first_master FROM mv_store")
     if len(rows) != 1:
@@ -38,12 +37,19 @@ def read_store_row(session: Session) -> StoreRow | None:
     return store
 
 
-def migrate(session: Session, store: StoreRow | None, master_id: str) -> StoreRow:
-    """Creates the store, or brings it up to date. The caller holds the schema lock."""
-    for migration in MIGRATIONS[store.format_version if store else 0 :]:
-        session.unscoped(migration.read_text(encoding="utf-8").format_map(session.COLUMN_TYPES))
-    if store is None:
-        store = StoreRow(secrets.token_hex(12), format_version(), master_id)
-        session.unscoped("INSERT INTO mv_store VALUES (?, ?, ?)", store.store_id, format_version(), master_id)
+def create(session: Session, store: StoreRow) -> StoreRow:
+    """The caller holds the schema lock, here and in `migrate`."""
+    _apply(session, MIGRATIONS)
+    session.unscoped("INSERT INTO mv_store VALUES (?, ?, ?)", store.store_id, format_version(), store.first_master)
+    return replace(store, format_version=format_version())
+
+
+def migrate(session: Session, store: StoreRow) -> StoreRow:
+    _apply(session, MIGRATIONS[store.format_version :])
     session.unscoped("UPDATE mv_store SET format_version = ?", format_version())
-    return StoreRow(store.store_id, format_version(), store.first_master)
+    return replace(store, format_version=format_version())
+
+
+def _apply(session: Session, migrations: list[Path]) -> None:
+    for migration in migrations:
+        session.unscoped(migration.read_text(encoding="utf-8").format_map(session.COLUMN_TYPES))

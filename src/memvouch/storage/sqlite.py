@@ -6,11 +6,9 @@ move: their tables only grow at the end, and `shred` overwrites in place, at the
 sets a mark, and the next purge rewrites the whole file first.
 """
 
-import random
 import threading
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,12 +16,13 @@ import apsw
 import msgspec
 
 from memvouch.model.errors import IntegrityError, InvalidInput, MemvouchError, Unavailable
-from memvouch.storage.database import Database, Row, Session, closed_error
+from memvouch.runtime.forking import ForkAware
+from memvouch.storage.database import Database, Row, Session, claimed_error
+from memvouch.storage.sqlite_connections import Connections, Patience
 
 PAGE_SIZE = 8192  # Vector rows take 1 to 2 KB, and would leave a quarter of each 4 KB page empty.
 
 _APPLICATION_ID = 0x6D766368
-_IDLE_CONNECTIONS = 8
 _PURGE_PATIENCE_SECONDS = 1.0
 _SHREDDED_SHARE_WORTH_COMPACTING = 0.2
 _SHREDDABLE_TABLES = ("mv_bodies", "mv_vectors", "mv_names", "mv_keys")
@@ -46,8 +45,10 @@ class SqliteSession(Session):
     def note_moved_rows(self) -> None:
         self._connection.pragma("user_version", self._connection.pragma("user_version") + 1)
 
-    def has_table(self, name: str) -> bool:
-        return self._connection.table_exists("main", name)
+    def tables(self) -> list[str]:
+        return sorted(
+            name for [name] in self.unscoped("SELECT tbl_name FROM sqlite_schema GROUP BY 1") if name[:3] == "mv_"
+        )
 
     def lock_schema(self) -> None:
         pass  # A write transaction already has the whole database.
@@ -56,11 +57,14 @@ class SqliteSession(Session):
         bindings = [msgspec.json.encode(value).decode() if type(value) is list else value for value in parameters]
         return self._connection.execute(sql, bindings).fetchall()
 
+    def _stream(self, sql: str, parameters: Row) -> Iterator[Row]:
+        return self._connection.execute(sql, parameters)
+
     def _execute_many(self, sql: str, rows: list[Row]) -> None:
         self._connection.executemany(sql, rows)
 
 
-class SqliteDatabase(Database):
+class SqliteDatabase(Database, ForkAware):
     kind = "sqlite"
 
     def __init__(self, path: Path | None, lock_timeout: float) -> None:
@@ -68,10 +72,9 @@ class SqliteDatabase(Database):
         self.version = apsw.sqlite_lib_version()
         self._path = path
         self._lock_timeout = lock_timeout
-        self._idle: list[apsw.Connection] = []
-        self._closed = False
-        self._write_lock = threading.Lock()  # Threads queue here, which is fairer than polling the file's lock.
-        self._read_lock: AbstractContextManager[object] = nullcontext() if path else self._write_lock
+        self._connections = Connections(path, lock_timeout)
+        self._make_locks()
+        self.watch_forks()
         with self._connection() as connection:
             self._claim_file(connection)
 
@@ -81,17 +84,33 @@ class SqliteDatabase(Database):
     def write(self, tenant: str) -> AbstractContextManager[Session]:
         return self._transaction(tenant, self._write_lock, "BEGIN IMMEDIATE")
 
+    @contextmanager
+    def claim(self, tenant: str, job: str) -> Iterator[None]:
+        """For all tenants at once, since they share the file."""
+        from filelock import FileLock, Timeout
+
+        with ExitStack() as held:
+            try:
+                held.enter_context(
+                    FileLock(f"{self._path}.{job}.lock", self._lock_timeout) if self._path else self._job_lock
+                )
+            except Timeout:
+                raise claimed_error(job) from None
+            except OSError as error:
+                raise self._unusable(error.strerror) from None
+            yield
+
     def purge(self) -> bool:
         with self._write_lock, self._connection() as connection:
             # A long reader must not hold up the writers for long. `maintain` will try again.
-            connection.set_busy_handler(_Patience(_PURGE_PATIENCE_SECONDS))
+            connection.set_busy_handler(Patience(_PURGE_PATIENCE_SECONDS))
             try:
                 self._rewrite_if_rows_moved(connection)
                 blocked, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0]
             except (apsw.BusyError, apsw.FullError):
                 return False
             finally:
-                connection.set_busy_handler(_Patience(self._lock_timeout))
+                connection.set_busy_handler(Patience(self._lock_timeout))
             return not blocked
 
     def compact(self) -> None:
@@ -110,9 +129,15 @@ class SqliteDatabase(Database):
 
     def close(self) -> None:
         with self._write_lock:
-            self._closed = True
-            while self._idle:
-                self._idle.pop().close()
+            self._connections.close()
+
+    def after_fork_in_child(self) -> None:
+        self._make_locks()
+
+    def _make_locks(self) -> None:
+        self._write_lock = threading.Lock()  # Threads queue here, which is fairer than polling the file's lock.
+        self._read_lock: AbstractContextManager[object] = nullcontext() if self._path else self._write_lock
+        self._job_lock = threading.Lock()
 
     @staticmethod
     def _rewrite_if_rows_moved(connection: apsw.Connection) -> None:
@@ -131,31 +156,14 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def _connection(self) -> Iterator[apsw.Connection]:
-        if self._closed:
-            raise closed_error()
         try:
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                connection = self._connect()
+            connection = self._connections.borrow()
             try:
                 yield connection
             finally:
-                if self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
-                    connection.close()
-                else:
-                    self._idle.append(connection)
+                self._connections.give_back(connection)
         except apsw.Error as error:
             raise self._explain(error) from error
-
-    def _connect(self) -> apsw.Connection:
-        connection = apsw.Connection(str(self._path or ":memory:"))
-        connection.set_busy_handler(_Patience(self._lock_timeout))
-        connection.execute(
-            "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -16384;"
-            "PRAGMA journal_size_limit = 67108864"
-        ).fetchall()
-        return connection
 
     def _claim_file(self, connection: apsw.Connection) -> None:
         """Sets up a new file, and refuses another program's before changing a byte of it."""
@@ -165,7 +173,7 @@ class SqliteDatabase(Database):
         if application_id != _APPLICATION_ID and tables:
             raise self._not_a_store()
         connection.pragma("page_size", PAGE_SIZE)
-        patience, attempts = _Patience(self._lock_timeout), 0
+        patience, attempts = Patience(self._lock_timeout), 0
         while True:
             try:
                 connection.pragma("journal_mode", "wal")
@@ -182,6 +190,11 @@ class SqliteDatabase(Database):
             "not_a_store", f"{self._path} is not a memvouch database. Choose another folder, or restore a backup."
         )
 
+    def _unusable(self, cause: str | None) -> MemvouchError:
+        return Unavailable(
+            "storage_failed", f"{self._path} cannot be used ({cause}). Check its disk and its permissions."
+        )
+
     def _explain(self, error: apsw.Error) -> MemvouchError:
         match error:
             case apsw.NotADBError():
@@ -191,9 +204,7 @@ class SqliteDatabase(Database):
             case apsw.FullError():
                 return Unavailable("disk_full", "The store's disk is full, so nothing was written. Free some space.")
             case apsw.ReadOnlyError() | apsw.CantOpenError() | apsw.PermissionsError() | apsw.IOError():
-                return Unavailable(
-                    "storage_failed", f"{self._path} cannot be used ({error}). Check its disk and its permissions."
-                )
+                return self._unusable(str(error))
             case _:
                 return IntegrityError(
                     "database_damaged", f"The database is damaged or was altered ({error}). Run `memvouch verify`."
@@ -209,17 +220,3 @@ def _transaction_on(connection: apsw.Connection, begin: str) -> Iterator[None]:
     finally:
         if connection.in_transaction:
             connection.execute("ROLLBACK")
-
-
-class _Patience:
-    """Polls a lock briskly. SQLite's own handler backs off to 100 ms, which lets a busy process starve the others."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._deadline = 0.0
-
-    def __call__(self, earlier_attempts: int) -> bool:
-        if earlier_attempts == 0:
-            self._deadline = time.monotonic() + self._seconds
-        time.sleep(random.uniform(0.0002, 0.003))
-        return time.monotonic() < self._deadline

@@ -46,6 +46,9 @@ def doctor(cli: Invocation) -> None:
     findings.append(_model(cli.options.embedder, status.config_file if status else cli.options.config))
     if status is not None:
         findings.append(_vectors(status))
+        if status.pending_extractions:
+            waiting = f"{status.pending_extractions:,} messages await the extractor. Run maintain where it is set up."
+            findings.append(Finding("extraction", "warning", waiting))
 
     is_sound = all(finding.state != "problem" for finding in findings)
     if cli.out.as_json:

@@ -1,0 +1,66 @@
+"""Turning a copy of the past into the store's present: what was erased since goes, and a new generation begins."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import groupby, takewhile
+
+from memvouch.engine import Engine
+from memvouch.ledger.episode import Episode
+from memvouch.ledger.journal import Line
+from memvouch.ledger.outbox import append_events, read_events
+from memvouch.ledger.view import ACTOR, SPACE, View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.steward.eraser import Order
+from memvouch.steward.lineage import Doomed
+
+# Counters jump to a multiple of this, so that no number from the history that was given up is ever used again.
+_GENERATION_STRIDE = 10**12
+
+
+def erase_again(engine: Engine, journal: Iterable[Line]) -> int:
+    """Returns how many memories that took. Lines about what is erased already, or not in this ledger, do nothing."""
+    episodes: list[Episode] = []
+    names: set[str] = set()
+    with engine.ledger.view() as view:
+        for line in journal:
+            pending = {seq for seq in line.erased if seq <= view.head.seq} - view.erased_among(line.erased)
+            episodes += (episode for episode in view.episodes(sorted(pending)) if line.names_episode(episode))
+            names.update(line.names)
+        spaces = names & view.tenant.names.all(view.session, SPACE).keys()
+        people = [name for id_, name in view.tenant.names.all(view.session, ACTOR).items() if id_ in names]
+
+    def select(view: View, doomed: Doomed, now: datetime) -> None:
+        doomed.add(episodes)
+        for space in spaces:
+            doomed.add_space(space)
+        gone = {episode.header.subject for episode in doomed.episodes.values() if episode.header.op != "merge"}
+        doomed.repetitions = {seq for seq, episode in doomed.episodes.items() if episode.header.subject not in gone}
+
+    count = engine.eraser.erase(Order(selection=select, reason="erase_again")).count
+    for person in people:
+        engine.eraser.erase(Order(selection=lambda *_: None, reason="erase_again", person=person))
+    return count
+
+
+def start_generation(work: UnitOfWork, generation: int) -> None:
+    episodes = work.head.seq
+    work.mark_generation(generation)
+    work.touch_directory()
+    work.change_head(index_revision=generation * _GENERATION_STRIDE)
+    _renumber_events(work, generation * _GENERATION_STRIDE)
+    work.announce("memory.store.restored", {"generation": generation, "episodes": episodes})
+
+
+def _renumber_events(work: UnitOfWork, start: int) -> None:
+    """Keeps only the events that a sink has yet to get. Any cursor from before now reads as pruned."""
+    session, last = work.session, work.head.event_seq
+    [delivered] = session.column("SELECT coalesce(min(last_seq), ?) FROM mv_sinks WHERE tenant = :tenant", last)
+    work.change_head(event_seq=start)
+    pending = takewhile(lambda event: event.seq <= last, read_events(work, delivered))
+    for at, events in groupby(pending, key=lambda event: event.at):
+        work.change_head(event_seq=append_events(work, [(event.topic, event.payload) for event in events], at))
+    session.run("DELETE FROM mv_outbox WHERE tenant = :tenant AND last_seq <= ?", last)
+    session.run(
+        "UPDATE mv_sinks SET last_seq = last_seq + ?, holder = NULL, lease_us = 0 WHERE tenant = :tenant",
+        work.head.event_seq - last,
+    )

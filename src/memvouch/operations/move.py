@@ -1,0 +1,64 @@
+"""Moving a store to another database, with every hash, receipt and event number unchanged."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from memvouch.ledger.head import Head, claimed_head
+from memvouch.ledger.journal import catch_up_journal
+from memvouch.model.errors import Conflict
+from memvouch.model.operations import Move
+from memvouch.operations.keys import bring_journals, key_that_opens
+from memvouch.operations.transfer import (
+    anchored,
+    connected,
+    copy_store,
+    explaining_files,
+    opened,
+    require_lasting,
+    require_room,
+    require_sound,
+    survey,
+)
+from memvouch.storage.key_file import KeyFile
+from memvouch.storage.location import KEY_FILE, Location
+
+
+def move(source: Location, target: Location, key_file: Path | None) -> Move:
+    require_lasting(source)
+    require_lasting(target)
+    # MEMVOUCH_KEY_FILE may be there for the target's sake, while the source has its key in its own folder.
+    key_files = [key for key in (key_file, source.folder and source.folder / KEY_FILE, source.key_file) if key]
+    with explaining_files("move the store"), connected(source) as old:
+        store, tenants = survey(old)
+        if store is None:
+            raise source.no_store()
+        source = replace(source, key_file=key_that_opens(old, key_files))
+        heads = {tenant: _checked_head(source, tenant) for tenant in tenants}
+        with connected(target) as new:
+            require_room(survey(new)[0], store.store_id, replace=False)
+            KeyFile(target.key_file).adopt(KeyFile(source.key_file))
+            with new.write("") as session:
+                copy_store(old, session, replace=False)
+                with old.read("") as latest:
+                    if {name: claimed_head(latest.of_tenant(name)) for name in tenants} != heads:
+                        raise _still_in_use()
+                if survey(old)[1] != tenants:
+                    raise _still_in_use()
+        bring_journals(key_files, target, store.store_id, tenants)
+    for tenant in tenants:
+        with anchored(target, tenant) as engine:
+            require_sound(engine, "The copy", "The original is unchanged: keep using it, and check the new database.")
+    episodes = {tenant: head.seq for tenant, head in heads.items()}
+    return Move(location=str(target), key_file=str(target.key_file), episodes=episodes)
+
+
+def _checked_head(source: Location, tenant: str) -> Head:
+    with opened(source, tenant) as engine:
+        head = engine.ledger.seen
+        require_sound(engine, "The store", "Nothing was moved.")
+        catch_up_journal(engine.ledger)
+        return head
+
+
+def _still_in_use() -> Conflict:
+    return Conflict("store_in_use", "The store was written to meanwhile, so nothing was moved. Stop its users first.")

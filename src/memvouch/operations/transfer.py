@@ -1,0 +1,93 @@
+"""What backing up, restoring and moving share: opening a store's tenants, checking them, and copying them."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace as with_changes
+
+from memvouch.engine import Engine
+from memvouch.ledger.anchor import Anchor
+from memvouch.model.config import Config, LoadSettings
+from memvouch.model.errors import Conflict, IntegrityError, InvalidInput, Unavailable
+from memvouch.model.ids import Entropy
+from memvouch.model.time import system_clock
+from memvouch.storage.copying import replace_tenant, tenants_in
+from memvouch.storage.database import Database, Session
+from memvouch.storage.location import Location
+from memvouch.storage.schema import StoreRow, create, format_version, migrate, read_store_row
+
+
+def connected(location: Location) -> closing[Database]:
+    return closing(location.connect(LoadSettings()))
+
+
+def opened(location: Location, tenant: str) -> closing[Engine]:
+    """With no model and no sinks. Opening brings the format up to date."""
+    return closing(Engine(location, tenant, "none", Config(), system_clock, Entropy()))
+
+
+def anchored(location: Location, tenant: str) -> closing[Engine]:
+    """Opens a tenant that has just been put here, and takes its ledger's end as the anchor."""
+    with opened(with_changes(location, is_scratch=True), tenant) as engine:
+        Anchor(location.anchor_folder, engine.ledger.tenant.store_id, tenant).raise_to(engine.ledger.seen)
+    return opened(location, tenant)
+
+
+def survey(database: Database) -> tuple[StoreRow | None, list[str]]:
+    """The store's record, if the database holds a store, and its tenants."""
+    with database.read("") as session:
+        store = read_store_row(session)
+        return store, tenants_in(session) if store else []
+
+
+def require_sound(engine: Engine, what: str, next_step: str) -> int:
+    """Returns how many episodes the tenant has."""
+    report = engine.verify(None)
+    if not report.ok:
+        first = report.problems[0]
+        raise IntegrityError(
+            first.code, f"{what} is damaged, in tenant {engine.ledger.tenant.name!r}. {first.message} {next_step}"
+        )
+    return report.episodes
+
+
+def copy_store(source: Database, target: Session, *, replace: bool) -> None:
+    """Each tenant is read in a snapshot of its own, which is enough because tenants share nothing."""
+    store, tenants = survey(source)
+    assert store is not None
+    target.lock_schema()
+    present = read_store_row(target)
+    require_room(present, store.store_id, replace=replace)
+    if present is None:
+        create(target, store)
+    elif present.format_version < format_version():
+        migrate(target, present)
+    for tenant in tenants:
+        with source.read(tenant) as session:
+            replace_tenant(session, target.of_tenant(tenant))
+
+
+def require_room(present: StoreRow | None, store_id: str, *, replace: bool) -> None:
+    if present is not None and present.store_id != store_id:
+        raise Conflict("other_store", "The destination holds another store. Choose an empty folder or schema.")
+    if present is not None and not replace:
+        raise Conflict(
+            "store_exists",
+            "The destination already holds this store. Choose an empty one or, to restore over it and lose what was "
+            "written after the backup, pass replace=True or --replace.",
+        )
+
+
+def require_lasting(location: Location) -> None:
+    if location.key_file is None:
+        raise InvalidInput("invalid_location", "A store in memory would be gone at once. Name a folder or a URL.")
+
+
+@contextmanager
+def explaining_files(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(
+            "storage_failed",
+            f"Could not {action}: {error.strerror} ({error.filename}). Check the path, its permissions and its disk.",
+        ) from None

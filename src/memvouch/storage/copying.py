@@ -1,0 +1,35 @@
+"""Copying a tenant's rows between databases of either kind. They stay sealed, so no hash or signature changes."""
+
+from memvouch.storage.database import Session
+
+_BYTES_PER_BATCH = 4 * 2**20
+_OVERWRITE_HEAD = "ON CONFLICT (tenant) DO UPDATE SET state = excluded.state, mac = excluded.mac"
+
+
+def tenants_in(session: Session) -> list[str]:
+    return sorted(name for [name] in session.unscoped("SELECT tenant FROM mv_heads"))
+
+
+def replace_tenant(source: Session, target: Session) -> None:
+    """Makes the target's rows of this tenant the same as the source's. Both must have one format version."""
+    if target.locked_row("SELECT 1 FROM mv_heads WHERE tenant = :tenant"):
+        target.note_moved_rows()
+    for table in source.tables():
+        if table == "mv_heads":  # Updated in place, so that writers who wait for its lock still find it.
+            _copy(
+                source, target, table, "ON CONFLICT (tenant) DO UPDATE SET state = excluded.state, mac = excluded.mac"
+            )
+        elif table != "mv_store":
+            target.run(f"DELETE FROM {table} WHERE tenant = :tenant")
+            _copy(source, target, table)
+    target.flush()
+
+
+def _copy(source: Session, target: Session, table: str, on_conflict: str = "") -> None:
+    waiting = 0
+    for _, *values in source.stream(f"SELECT * FROM {table} WHERE tenant = :tenant"):
+        target.insert(f"INSERT INTO {table} VALUES (:tenant{', ?' * len(values)}) {on_conflict}", *values)
+        waiting += 256 + sum(len(value) for value in values if isinstance(value, bytes))
+        if waiting > _BYTES_PER_BATCH:
+            target.flush()
+            waiting = 0

@@ -1,0 +1,276 @@
+import json
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+import memvouch
+from memvouch import Conflict, IntegrityError, InvalidInput, NotFound, Unavailable
+from tests.support.checks import raises, texts
+from tests.support.database import database_bytes, run_sql
+
+
+@pytest.fixture
+def store(open_store):
+    return open_store(embedder="none")
+
+
+@pytest.fixture
+def backup(tmp_path):
+    return tmp_path / "backup"
+
+
+@pytest.fixture
+def elsewhere(tmp_path, monkeypatch):
+    """Restores into a new folder that has a key file of its own, and opens it."""
+
+    def restore(backup, **options):
+        monkeypatch.delenv("MEMVOUCH_KEY_FILE", raising=False)
+        done = memvouch.restore(backup, tmp_path / "elsewhere", **options)
+        return done, memvouch.open(tmp_path / "elsewhere", embedder="none")
+
+    return restore
+
+
+def test_a_restored_store_holds_every_tenant_with_its_receipts(store, ana, open_store, backup, elsewhere, tmp_path):
+    saved = ana.remember("The lease ends in May")
+    open_store(tenant="acme", embedder="none").actor("ben").remember("Acme renews in June")
+    assert store.backup(backup).episodes == {"acme": 1, "default": 1}
+
+    _, restored = elsewhere(backup)
+    with restored, memvouch.open(tmp_path / "elsewhere", tenant="acme", embedder="none") as acme:
+        assert restored.actor("ana").receipts(saved.memory_id) == [saved.receipt]
+        assert restored.public_key == store.public_key
+        assert restored.verify(saved.receipt).ok
+        assert texts(acme.actor("ben").recall("renews")) == ["Acme renews in June"]
+
+
+def test_a_backup_made_during_writes_holds_all_that_had_returned(store, ana, backup, elsewhere):
+    written, done = [ana.remember("first").text], threading.Event()
+
+    def write():
+        while not done.is_set():
+            written.append(ana.remember(f"note {len(written)}").text)
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    acknowledged = written.copy()
+    store.backup(backup)
+    done.set()
+    writer.join()
+    with elsewhere(backup)[1] as restored:
+        found = texts(restored.actor("ana").memories())
+        assert found == written[: len(found)]
+        assert len(found) >= len(acknowledged)
+
+
+def test_a_restore_does_not_bring_back_what_was_forgotten(store, ana, ben, location, backup):
+    kept, doomed = ana.remember("I like tea"), ana.remember("I am expecting in June", request_id="r1")
+    ana.remember("Ana needs leave", derived_from=[doomed.memory_id])
+    store.spaces.create("shared:home", members=["ana", "ben"])
+    store.spaces.create("shared:club", members=["ana"])
+    ben.remember("Ben hides the key in the pot", space="shared:home")
+    ana.remember("The club meets on Fridays", space="shared:club")
+    store.backup(backup)
+    ana.forget(doomed.memory_id)
+    store.forget_actor("ben")
+    store.spaces.delete("shared:club")
+    ana.remember("Written after the backup")
+
+    done = memvouch.restore(backup, location, replace=True)
+
+    assert (done.erased_again, done.journal_found, done.generation) == (4, True, 1)
+    assert [memory.memory_id for memory in ana.memories()] == [kept.memory_id]
+    assert store.actors() == ["ana"]
+    assert dict(store.spaces.members("shared:home")) == {"ana": "write"}
+    with raises(NotFound, "space_not_found"):
+        store.spaces.members("shared:club")
+    with raises(Conflict, "request_erased"):
+        ana.remember("I am expecting in June", request_id="r1")
+    assert store.verify().ok
+
+
+def test_a_merged_wording_is_erased_again_without_its_memory(store, ana, location, backup):
+    source, fact = ana.remember("hello", thread="t"), ana.remember("Ana likes tea")
+    assert ana.remember("Ana likes tea", derived_from=[source.memory_id]).operation == "merge"
+    ana.remember("Buy Ana tea", derived_from=[fact.memory_id])
+    store.backup(backup)
+    ana.forget(source.memory_id)
+    before = texts(ana.memories())
+
+    assert memvouch.restore(backup, location, replace=True).erased_again == 1
+    assert texts(ana.memories()) == before == ["Ana likes tea", "Buy Ana tea"]
+    assert len(ana.history(fact.memory_id)) == 1
+
+
+def test_the_journal_follows_a_store_to_its_new_place(store, ana, backup, elsewhere, tmp_path):
+    doomed = ana.remember("I am expecting in June")
+    sealed = run_sql(store._engine.location.url or store.status().location, "SELECT sealed FROM mv_bodies")[0][0]
+    store.backup(backup, include_key=True)
+    ana.forget(doomed.memory_id)
+    done, restored = elsewhere(backup)
+    restored.close()
+    assert done.erased_again == 1
+    assert sealed not in database_bytes(tmp_path / "elsewhere")
+
+    shutil.rmtree(f"{store.status().key_file}.anchors")
+    done, restored = elsewhere(backup, replace=True)
+    with restored:
+        assert (done.erased_again, done.generation, list(restored.actor("ana").memories())) == (1, 2, [])
+
+
+def test_a_restore_with_no_journal_says_so(store, ana, backup, elsewhere, caplog):
+    ana.remember("I like tea")
+    store.backup(backup, include_key=True)
+    store.close()
+    shutil.rmtree(Path(store._engine.location.key_file).parent)
+    done, restored = elsewhere(backup)
+    with restored:
+        assert (done.journal_found, texts(restored.actor("ana").memories())) == (False, ["I like tea"])
+    assert "No erasure journal" in caplog.text
+
+
+def test_open_handles_follow_a_restore(store, ana, location, backup):
+    ana.remember("The boiler is blue")
+    store.backup(backup)
+    ana.remember("The boiler is loud")
+    assert len(ana.recall("boiler")) == 2
+    cursor, heard = store.events()[-1].seq, []
+    store.subscribe("memory.store.*", lambda event: heard.append(event.payload["generation"]))
+
+    memvouch.restore(backup, location, replace=True)
+
+    ana.remember("The boiler is new")
+    assert sorted(texts(ana.recall("boiler"))) == ["The boiler is blue", "The boiler is new"]
+    assert store.events()[0].topic == "memory.store.restored"
+    with raises(InvalidInput, "cursor_pruned"):
+        store.events(after=cursor)
+    store.flush()
+    assert heard == [1]
+    assert store.verify().ok
+
+
+def test_events_that_a_sink_was_owed_are_delivered_after_a_restore(open_store, location, backup):
+    heard = []
+    with open_store(embedder="none") as store:
+        store.outbox.add_sink("audit", heard.append, topic="memory.space.created")
+        store.spaces.create("shared:first")
+        store.flush()
+    with open_store(embedder="none") as store:
+        store.spaces.create("shared:second")
+        store.backup(backup)
+    memvouch.restore(backup, location, replace=True)
+    store = open_store(embedder="none")
+    store.outbox.add_sink("audit", heard.append, topic="memory.space.created")
+    store.flush()
+    assert [event.payload["space_id"] for event in heard] == ["shared:first", "shared:second"]
+
+
+def test_the_database_from_before_a_restore_is_refused(folder, backup, tmp_path):
+    with memvouch.open(folder, embedder="none") as store:
+        store.backup(backup)
+        store.actor("ana").remember_many([{"text": "one"}, {"text": "two"}])
+    shutil.copy(folder / "memory.db", tmp_path / "old.db")
+    memvouch.restore(backup, folder, replace=True)
+    shutil.copy(tmp_path / "old.db", folder / "memory.db")
+    with raises(IntegrityError, "chain_rolled_back"):
+        memvouch.open(folder)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"x" * 9000), "halve", "empty"])
+def test_a_store_whose_database_is_lost_is_restored_in_place(folder, backup, damage):
+    with memvouch.open(folder, embedder="none") as store:
+        ana = store.actor("ana")
+        _, doomed = ana.remember("I like tea"), ana.remember("I am expecting")
+        store.backup(backup, include_key=False)
+        ana.forget(doomed.memory_id)
+    database = folder / "memory.db"
+    if callable(damage):
+        damage(database)
+    else:
+        database.write_bytes(database.read_bytes()[: database.stat().st_size // 2 if damage == "halve" else 0])
+    memvouch.restore(backup, folder, replace=True)
+    with memvouch.open(folder, embedder="none") as store:
+        assert texts(store.actor("ana").memories()) == ["I like tea"]
+        assert store.verify().ok
+
+
+def test_the_key_is_in_a_backup_only_if_it_was_beside_the_data(store, location, backup, elsewhere, tmp_path):
+    made = store.backup(backup)
+    assert made.includes_key == (backup / "master.key").exists() == (not location.startswith("postgres"))
+
+    keyless = store.backup(tmp_path / "keyless", include_key=False)
+    store.close()
+    moved = Path(keyless.key_file).rename(tmp_path / "safe.key")
+    with raises(IntegrityError, "key_missing"):
+        elsewhere(keyless.path)
+    assert not (tmp_path / "elsewhere").exists()
+    with elsewhere(keyless.path, key_file=moved)[1] as restored:
+        assert restored.verify().ok
+
+
+def test_a_store_in_memory_can_be_kept(backup, elsewhere):
+    with memvouch.open(":memory:", embedder="none") as store:
+        store.actor("ana").remember("I like tea")
+        assert store.backup(backup).includes_key
+    with elsewhere(backup)[1] as restored:
+        assert texts(restored.actor("ana").memories()) == ["I like tea"]
+
+
+def test_a_damaged_backup_is_refused_and_changes_nothing(store, ana, location, backup):
+    ana.remember_many([{"text": "one"}, {"text": "two"}])
+    store.backup(backup)
+    ana.remember("three")
+    whole = (backup / "backup.db").read_bytes()
+    manifest = json.loads((backup / "backup.json").read_text())
+
+    (backup / "backup.db").rename(backup / "memory.db")
+    run_sql(backup, "UPDATE mv_bodies SET sealed = (SELECT sealed FROM mv_bodies WHERE seq = 2) WHERE seq = 1")
+    (backup / "memory.db").rename(backup / "backup.db")
+    with raises(IntegrityError, "body_changed"):
+        memvouch.restore(backup, location, replace=True)
+    for content in (whole[: len(whole) // 2], b"", b"text" * 1000):
+        (backup / "backup.db").write_bytes(content)
+        with pytest.raises(IntegrityError):
+            memvouch.restore(backup, location, replace=True)
+    (backup / "backup.db").write_bytes(whole)
+    (backup / "backup.json").write_text(json.dumps(manifest | {"episodes": {"default": 3}}))
+    with raises(IntegrityError, "backup_damaged"):
+        memvouch.restore(backup, location, replace=True)
+    assert texts(ana.memories()) == ["one", "two", "three"]
+
+
+def test_nothing_is_overwritten_unasked(store, ana, location, backup, tmp_path):
+    store.backup(backup)
+    ana.remember("after")
+    with raises(Conflict, "backup_exists"):
+        store.backup(backup)
+    with raises(Conflict, "store_exists"):
+        memvouch.restore(backup, location)
+    assert memvouch.restore(backup, location, dry_run=True).generation == 1
+    memvouch.open(tmp_path / "other", embedder="none").close()
+    with raises(Conflict, "other_store"):
+        memvouch.restore(backup, tmp_path / "other", replace=True)
+    (tmp_path / "papers").mkdir()
+    (tmp_path / "papers" / "thesis.txt").write_text("mine")
+    with raises(InvalidInput, "not_a_store"):
+        memvouch.restore(backup, tmp_path / "papers", replace=True)
+    with raises(NotFound, "no_backup"):
+        memvouch.restore(tmp_path / "papers", location)
+    with raises(Unavailable, "storage_failed"):
+        store.backup(tmp_path / "papers" / "thesis.txt" / "backup")
+    with raises(InvalidInput, "not_a_store"):
+        memvouch.open(backup)
+    assert texts(ana.memories()) == ["after"]
+    assert store.verify().ok
+
+
+def test_a_plain_copy_of_a_closed_folder_opens_anywhere(folder, tmp_path):
+    with memvouch.open(folder, embedder="none") as store:
+        saved = store.actor("ana").remember("I like tea")
+    shutil.copytree(folder, tmp_path / "copy")
+    shutil.rmtree(folder)
+    with memvouch.open(tmp_path / "copy", embedder="none") as store:
+        assert texts(store.actor("ana").recall("tea")) == ["I like tea"]
+        assert store.verify(saved.receipt).ok
