@@ -203,6 +203,16 @@ class TestOnSQLite:
         store.flush()
         assert facts(ana) == ["Said: one / two"]
 
+    def test_flush_waits_for_work_that_another_thread_has_taken(self, open_store, extractor):
+        store, seen = open_store(config={"extraction": {"defer": True}}), []
+        ana = store.actor("ana")
+        ana.remember("one", thread="chat")
+        flusher = threading.Thread(target=lambda: (store.flush(), seen.extend(facts(ana))))
+        extractor.meanwhile = [lambda _: (flusher.start(), flusher.join(0.3))]
+        store.maintain()
+        flusher.join()
+        assert seen == ["Said: one"]
+
     def test_a_store_without_an_extractor_records_no_work(self, open_store, extractor):
         open_store(extractor=None).actor("ana").remember("hello", thread="chat")
         open_store().flush()

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -38,6 +39,7 @@ class Extraction(Part):
         self._settings = services.config.extraction
         self._extractor = EndpointExtractor.configured(self._settings) if extractor is None else _checked(extractor)
         self._breaker = self._new_breaker()
+        self._catching_up = threading.RLock()  # So that a flush waits for work that another thread has taken.
         self.is_on = self._extractor is not None
         if self.is_on:
             services.writer.follower = self
@@ -70,8 +72,9 @@ class Extraction(Part):
             self._catch_up()
 
     def _catch_up(self) -> int:
-        # A breaker of its own: whoever asks for a retry gets one, even while writes have stopped trying.
-        done = self._work_through(self._plan(None), self._new_breaker())
+        with self._catching_up:
+            # A breaker of its own: whoever asks for a retry gets one, even while writes have stopped trying.
+            done = self._work_through(self._plan(None), self._new_breaker())
         if done:
             self._breaker = self._new_breaker()
         return len(done)
