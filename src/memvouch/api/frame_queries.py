@@ -1,5 +1,6 @@
 """`actor.frames`: the questions that can be asked of frames. A window reaches back from now, and includes its start."""
 
+import math
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from datetime import timedelta
@@ -18,6 +19,7 @@ from memvouch.model.frame_reports import (
     ChannelActivation,
     Coalition,
     CoSelection,
+    Coverage,
     Dominance,
     Habit,
     LikelyEntity,
@@ -148,8 +150,16 @@ class FrameQueries(Handle):
         with self._history() as history:
             return activation.likely_entities(history, matches, stimulus_id, self._window(window_days), limit)
 
+    def coverage(self, window_days: float | None = None) -> Coverage:
+        """How many frames each tier holds, of all time until now or of the last `window_days`."""
+        with self._history() as history:
+            return activation.coverage(history, self._window_or_all(window_days))
+
     def _history(self) -> AbstractContextManager[History]:
         return self._engine.frames.history(self.id)
+
+    def _window_or_all(self, days: object) -> Window:
+        return self._window(math.inf if days is None else days)
 
     def _window(self, days: object) -> Window:
         if isinstance(days, bool) or not isinstance(days, int | float) or not days >= 0:

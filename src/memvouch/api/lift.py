@@ -1,7 +1,5 @@
 """`actor.frames.lift`: which memories help, and which harm."""
 
-import math
-
 from memvouch.api.frame_queries import FrameQueries
 from memvouch.lift.report import report_lift
 from memvouch.model.checks import check_fraction, check_label
@@ -24,7 +22,7 @@ class LiftCalls(FrameQueries):
         A memory that no holdout has tested gets an association instead. `user` counts only the turns with that person,
         and `kind` only outcomes of that kind. `false_discovery_rate` bounds the expected share of wrong verdicts.
         """
-        window = self._window(math.inf if window_days is None else window_days)
+        window = self._window_or_all(window_days)
         person, kind = None if user is None else check_person_id(user), check_label(kind, "kind")
         level = check_fraction(false_discovery_rate, "false_discovery_rate")
         with self._history() as history:

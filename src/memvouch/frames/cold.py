@@ -3,6 +3,7 @@
 Each is compressed, and sealed under the key of its owner's space, so erasing the owner makes every copy unreadable.
 """
 
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -68,7 +69,7 @@ class Folder:
     def write(self, space: str, name: str, content: bytes) -> None:
         """On disk when it returns."""
         with _explained():
-            (self._root / space).mkdir(parents=True, exist_ok=True, mode=0o700)
+            _make_durably(self._root / space)
             write_atomically(self._root / space / name, content)
 
     def names(self, space: str) -> list[str]:
@@ -110,6 +111,18 @@ class Bucket:
 
 def cold_storage(location: str) -> Folder | Bucket:
     return Bucket(location) if location.startswith("s3://") else Folder(location)
+
+
+def _make_durably(folder: Path) -> None:
+    """A power cut that lost a new folder would lose the files in it, however well they were synced."""
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    for path in missing if os.name == "posix" else ():
+        parent = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(parent)
+        finally:
+            os.close(parent)
 
 
 @contextmanager

@@ -55,8 +55,11 @@ def frame_not_found() -> NotFound:
     )
 
 
-def without_replays(shelf: Shelf, table: Table) -> Table:
-    """The frames that the shelf does not hold yet, each with a number that is free in its millisecond."""
+def without_replays(shelf: Shelf, table: Table, *, are_distinct: bool = False) -> Table:
+    """The frames that the shelf does not hold yet, each with a number that is free in its millisecond.
+
+    Frames that were stored once `are_distinct` from one another, though archival may have left two of them alike.
+    """
     at, number = table["at"], table["number"].copy()
     emitted, keep = number < ISSUED, np.ones(len(table), bool)
     times, counts = np.unique(at[emitted], return_counts=True)
@@ -75,7 +78,7 @@ def without_replays(shelf: Shelf, table: Table) -> Table:
                 keep[position] = False
             else:
                 number[position] = draft.number = rivals.free_number(draft)
-                rivals.add(draft)
+                (rivals.reserve if are_distinct else rivals.add)(draft)
     return table.changed(number=number).where(keep)
 
 
@@ -86,8 +89,11 @@ class _Rivals:
         self._numbers: defaultdict[int, set[int]] = defaultdict(set)
         self._scores: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
 
-    def add(self, draft: Draft) -> None:
+    def reserve(self, draft: Draft) -> None:
         self._numbers[draft.at_ms].add(draft.number)
+
+    def add(self, draft: Draft) -> None:
+        self.reserve(draft)
         self._scores[_outline(draft)].add(_scores(draft))
 
     def include(self, draft: Draft) -> bool:

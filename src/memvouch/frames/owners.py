@@ -11,10 +11,7 @@ _REMEMBERED = 10_000
 def enrol(work: UnitOfWork, actor: str) -> str:
     """The opaque id of the actor's own space, which gets its first key if it is new."""
     work.intern(ACTOR, actor)
-    space = work.intern(SPACE, own_space(actor))
-    if not work.key_epoch(space):
-        work.start_key_epoch(space)
-    return space
+    return work.open_space(own_space(actor))
 
 
 def owner_by_space(view: View, space: str) -> str | None:

@@ -121,7 +121,7 @@ class Recorder:
         return table
 
 
-def admit(shelf: Shelf, table: Table, sources: Iterable[str] | None = None) -> Table:
+def admit(shelf: Shelf, table: Table, sources: Iterable[str] | None = None, *, are_distinct: bool = False) -> Table:
     """What the shelf may take of these frames: no replay, and no erased memory.
 
     `sources`, the spaces of the memories that they name, spare the look-up if none of those can have been erased.
@@ -130,4 +130,4 @@ def admit(shelf: Shelf, table: Table, sources: Iterable[str] | None = None) -> T
         sources, erased = memories_among(shelf.view, table.words["entity"])
         table = table.without_entities(erased) if erased else table
     shelf.note_sources({*sources, *filter(None, table.words["user"])})
-    return without_replays(shelf, table)
+    return without_replays(shelf, table, are_distinct=are_distinct)

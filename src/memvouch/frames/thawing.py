@@ -56,7 +56,7 @@ class Thaw:
         forgotten = {user for user in table.words["user"] if user and work.name_of(SPACE, user) is None}
         within = (table["at"] >= self._window.first_ms) & (table["at"] <= self._window.last_ms)
         table = table.where(within & ~table.among("user", forgotten))
-        new = admit(shelf, table) if len(table) else table
+        new = admit(shelf, table, are_distinct=True) if len(table) else table
         shelf.add_frames(new, "cold", self._kept_until_ms)
         announce_batch(work, self._owner, new, "cold")
         return Counter(frames=len(new), repeated=len(table) - len(new))

@@ -1,5 +1,7 @@
 """The `[frames]` table of the configuration."""
 
+from pathlib import PurePath
+
 from memvouch.model.settings import Duration, Fraction, Positive, Settings
 
 
@@ -23,8 +25,11 @@ class FrameSettings(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.cold_after_days < self.warm_after_days:
             raise ValueError("cold_after_days is less than warm_after_days")
-        if self.cold_location is not None and not is_cold_location(self.cold_location):
-            raise ValueError("cold_location is neither a folder nor an s3:// URL")
+        if (place := self.cold_location) is not None:
+            if not is_cold_location(place):
+                raise ValueError("cold_location is neither a folder nor an s3:// URL")
+            if not (place.startswith(("s3://", "~")) or PurePath(place).is_absolute()):
+                raise ValueError("cold_location must be an absolute path, since maintain may run from any folder")
 
 
 def is_cold_location(text: str) -> bool:
