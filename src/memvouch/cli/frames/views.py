@@ -1,0 +1,93 @@
+"""How answers about frames look to people."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import TypeVar
+
+from rich.text import Text
+
+from memvouch import Denied, InvalidInput, NotFound
+from memvouch.cli.frames.charts import LONGEST_LABEL, one_line
+from memvouch.cli.invocation import Invocation
+from memvouch.cli.text import counted, styled
+from memvouch.model.frame_reports import Coverage, Rows
+from memvouch.model.ids import is_opaque_id
+from memvouch.model.value import Value
+
+V = TypeVar("V", bound=Value)
+
+UNDEFINED = "-"
+_LONGEST_TEXT = 200
+
+
+def show_rows(
+    cli: Invocation, rows: Rows[V], headers: Sequence[str], row: Callable[[V], Sequence[object]], *, empty: str
+) -> None:
+    if cli.out.as_json:
+        cli.out.json(rows.to_dict())
+        return
+    if not cli.out.table(headers, map(row, rows)) and rows.coverage.frames:
+        cli.out.notice(empty)
+    _show_coverage(cli, rows.coverage)
+
+
+def show_answer(cli: Invocation, answer: object, fields: Mapping[str, object], coverage: Coverage) -> None:
+    cli.out.record(answer, {name: UNDEFINED if value is None else value for name, value in fields.items()})
+    if not cli.out.as_json:
+        _show_coverage(cli, coverage)
+
+
+def no_frames(cli: Invocation) -> str:
+    return f"{cli.options.actor!r} has no frames in that time. Look further back, or pass another --actor."
+
+
+def percent(share: float | None) -> str:
+    return UNDEFINED if share is None else f"{share:.1%}"
+
+
+def points(difference: float | None) -> str:
+    return UNDEFINED if difference is None else f"{100 * difference:+.1f}"
+
+
+def local_time(cli: Invocation, moment: datetime) -> str:
+    return f"{moment.astimezone(cli.store().config.zone):%Y-%m-%d %H:%M:%S}"
+
+
+class Names:
+    """An entity that is a memory goes by its text, if the actor or one of `users` may read it."""
+
+    def __init__(self, cli: Invocation, *users: str | None) -> None:
+        self._readers = [cli.actor(), *(cli.store().actor(user) for user in users if user)]
+
+    def label(self, entity: str) -> str:
+        for reader in self._readers if is_opaque_id(entity) else ():
+            with suppress(NotFound, Denied, InvalidInput):
+                text = reader.get(entity).text
+                return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+        return entity
+
+    def joined(self, entities: Sequence[str]) -> str:
+        """For a chart, which has room for only the start of each."""
+        room = LONGEST_LABEL // len(entities) - 2
+        return ", ".join(one_line(self.label(entity), room) for entity in entities)
+
+    def cell(self, *entities: str) -> Text:
+        """Memories have their ids beneath them."""
+        labels = [self.label(entity) for entity in entities]
+        if labels == list(entities):
+            return styled(labels)
+        return Text("\n").join(
+            Text.assemble(styled(label), styled("" if label == entity else f"\n{entity}", "dim"))
+            for label, entity in zip(labels, entities, strict=True)
+        )
+
+
+def _show_coverage(cli: Invocation, coverage: Coverage) -> None:
+    if not coverage.frames:
+        cli.out.notice(no_frames(cli))
+        return
+    tiers = {"warm": coverage.warm_frames, "cold": coverage.cold_frames}
+    older = "".join(f", {count:,} of them {tier}" for tier, count in tiers.items() if count)
+    since = f" since {local_time(cli, coverage.start)}" if coverage.start.timestamp() > 0 else ""
+    cli.out.lines(styled(f"From {counted(coverage.frames, 'frame')}{since}{older}.", "dim"))
