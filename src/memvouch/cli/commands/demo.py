@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from typer.main import get_command
+
 import memvouch
-from memvouch.cli.app import build_app, run
+from memvouch.cli.app import build_app
 from memvouch.cli.demo.stage import Stage, temporary_home
 from memvouch.cli.demo.story import CHAPTERS, NARRATOR
+from memvouch.cli.errors import ExitStatus
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
 from memvouch.model.errors import Unavailable
@@ -17,8 +20,8 @@ def register(app: Commands) -> None:
 
 def demo(cli: Invocation) -> None:
     """Take a short tour, in a temporary store."""
-    app = build_app()
-    stage = Stage(cli.out, lambda words: run(app, words))
+    app = get_command(build_app())  # Once, and not for every step.
+    stage = Stage(cli.out, lambda words: app(words, prog_name="memvouch", standalone_mode=False) or ExitStatus.DONE)
     with temporary_home(actor=NARRATOR, embedder=_usable_embedder(cli)):
         for number, (title, chapter) in enumerate(CHAPTERS.items(), 1):
             stage.heading(f"{number}. {title}")

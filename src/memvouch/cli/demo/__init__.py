@@ -1,1 +1,1 @@
-"""The tour that `memvouch demo` gives. Each step is a real command, run on a temporary store."""
+"""The tour that `memvouch demo` gives, as real commands on a temporary store, and sample data for any store."""
