@@ -1,6 +1,5 @@
 """Frames in bulk: from logs, through the tiers, back from cold storage, and out to a graph."""
 
-import math
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -41,7 +40,7 @@ def retention(
     store = cli.store()
     with cli.out.working("Maintaining"):
         moved = store.maintain().done["frames_aged"] if run else None
-    held, settings = cli.actor().frames.get_likely_entities(None, math.inf, limit=0).coverage, store.config.frames
+    held, settings = cli.actor().frames.coverage(), store.config.frames
     fate = f"moved to {settings.cold_location}" if settings.cold_location else "deleted, as no cold_location is set"
     cli.out.record(
         {"hot": held.hot_frames, "warm": held.warm_frames, "cold": held.cold_frames, "moved": moved},
