@@ -155,3 +155,14 @@ def test_without_the_sdk_the_command_names_the_extra(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "mcp", None)
     assert main(["mcp"]) == 2
     assert "memvouch[mcp]" in capsys.readouterr().err
+
+
+def test_calls_that_are_under_way_when_the_input_ends_are_answered(folder, store):
+    with wire(command(folder)) as client:
+        calls = [{"name": "remember", "arguments": {"text": f"Ticket {n} is open"}} for n in range(5)]
+        lines = [{"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": call} for n, call in enumerate(calls)]
+        output, _ = client.process.communicate("".join(json.dumps(line) + "\n" for line in lines))
+        assert client.process.returncode == 0
+    answered = [json.loads(line)["result"]["structuredContent"]["memory_id"] for line in output.splitlines()]
+    assert len(answered) == 5
+    assert set(answered) == {memory.memory_id for memory in store.actor("me").memories()}

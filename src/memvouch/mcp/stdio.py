@@ -8,6 +8,7 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from memvouch.mcp.caller import Caller
+from memvouch.mcp.draining import draining
 from memvouch.mcp.server import build_server
 
 
@@ -16,7 +17,7 @@ def serve_stdio(caller: Caller, prepare: Callable[[], None]) -> None:
     server = build_server(lambda _: caller)
 
     async def serve() -> None:
-        async with stdio_server() as (reading, writing):
+        async with stdio_server() as streams, draining(*streams) as (reading, writing):
             # Only now does the transport divert whatever a library prints to standard error.
             threading.Thread(target=prepare, name="memvouch-prepare").start()
             await server.run(reading, writing, server.create_initialization_options())
