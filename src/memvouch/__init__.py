@@ -1,5 +1,8 @@
 """A memory engine for AI agents. It finds the right memory, proves what it holds, and forgets on demand."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from memvouch.api.actor import Actor
 from memvouch.api.agent import Agent
 from memvouch.api.operations import move, restore
@@ -23,6 +26,16 @@ from memvouch.model.proofs import Checkpoint, Problem, Receipt, Report
 from memvouch.model.reports import ActorExport, Maintenance, Status
 from memvouch.model.spaces import Policy, SpaceInfo
 from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport
+
+if TYPE_CHECKING:
+    from memvouch import aio as aio
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "aio":  # On first use, since most programs never need asyncio.
+            return importlib.import_module("memvouch.aio")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __version__ = "0.1.0"
 

@@ -106,13 +106,22 @@ class Segment:
         """Which rows have metadata that passes the filter."""
         mask = self._matching.pop(where, None)
         if mask is None:
-            lines = self._metadata.tobytes().splitlines()
-            verdicts = {line: where.matches(msgspec.json.decode(line)) for line in set(lines)}
-            mask = np.fromiter(map(verdicts.__getitem__, lines), np.bool_, len(lines))
+            mask = self._scan(where)
         self._matching[where] = mask
         if len(self._matching) > _REMEMBERED_FILTERS:
             del self._matching[next(iter(self._matching))]
         return mask
+
+    def _scan(self, where: Where) -> Mask:
+        """Looking for a filter's text is far quicker than parsing, so only the lines that have it are parsed."""
+        text = self._metadata.tobytes()
+        if not all(needle in text for needle in where.needles):
+            return np.zeros(len(self), np.bool_)
+        lines = candidates = text.splitlines()
+        for needle in where.needles:
+            candidates = [line for line in candidates if needle in line]
+        passing = {line for line in set(candidates) if where.matches(msgspec.json.decode(line))}
+        return np.fromiter(map(passing.__contains__, lines), np.bool_, len(lines))
 
     def _arrays(self) -> list[Array]:
         return [self.table, self.mentions, self._metadata, *self.postings, *self.vectors]

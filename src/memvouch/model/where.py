@@ -1,7 +1,7 @@
 """The `where` filter on metadata."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -22,13 +22,24 @@ class Where:
 
     source: bytes
     matches: Callable[[Metadata], bool] = field(compare=False, repr=False)
+    needles: tuple[bytes, ...] = field(compare=False, repr=False)  # In the JSON of any metadata that matches.
 
     @classmethod
     def parse(cls, where: object) -> Self:
         if not isinstance(where, Mapping):
             raise _invalid(f"where must be a mapping, not {type(where).__name__}")
         plain = check_json(where, "where")
-        return cls(msgspec.json.encode(plain, order="sorted"), _all_of(plain))
+        return cls(msgspec.json.encode(plain, order="sorted"), _all_of(plain), tuple(_needles(plain)))
+
+
+def _needles(conditions: Mapping[str, Any]) -> Iterator[bytes]:
+    for name, wanted in conditions.items():
+        if name == "AND":
+            yield from (needle for part in wanted for needle in _needles(part))
+        elif name not in _COMBINATORS:
+            operations = wanted if isinstance(wanted, dict) else {"eq": wanted}
+            texts = (operand for op, operand in operations.items() if op in ("eq", "contains"))
+            yield from (msgspec.json.encode(text)[1:-1] for text in texts if isinstance(text, str))
 
 
 def _all_of(conditions: Mapping[str, Any]) -> Test:
