@@ -3,13 +3,9 @@ from datetime import timedelta
 import pytest
 
 from memvouch import Denied, InvalidInput, NotFound
+from tests.server.clients import on_both
 from tests.support.checks import raises
 from tests.support.database import database_bytes
-
-
-@pytest.fixture
-def store(open_store):
-    return open_store(embedder="none")
 
 
 def is_refused(store, secret):
@@ -18,6 +14,7 @@ def is_refused(store, secret):
     return True
 
 
+@on_both
 def test_a_token_works_in_every_handle_until_it_is_revoked(store, open_store):
     other = open_store(embedder="none")
     made = store.tokens.create("ana", rights=["admin"], label="laptop")
@@ -47,6 +44,7 @@ def test_what_is_no_token_is_refused_like_an_unknown_one(store):
         assert is_refused(store, text)
 
 
+@on_both
 def test_a_token_expires_and_maintain_clears_it_away(store, clock):
     made = store.tokens.create("ana", ttl=timedelta(hours=1))
     clock.advance(minutes=59)
@@ -56,6 +54,7 @@ def test_a_token_expires_and_maintain_clears_it_away(store, clock):
     assert [store.maintain().done["tokens_expired"] for _ in range(2)] == [1, 0]
 
 
+@on_both
 def test_forgetting_an_actor_ends_their_tokens_and_no_others(store):
     hers, his = store.tokens.create("ana"), store.tokens.create("ben")
     store.forget_actor("ana")
@@ -66,6 +65,7 @@ def test_forgetting_an_actor_ends_their_tokens_and_no_others(store):
 
 
 @pytest.mark.parametrize("column", ["actor", "sealed"])
+@on_both
 def test_an_edited_row_grants_nothing_and_verify_names_it(store, sql, column):
     plain, admin = store.tokens.create("ana"), store.tokens.create("root", rights=["admin"])
     copy = f"UPDATE mv_tokens SET {column} = (SELECT {column} FROM mv_tokens WHERE id = ?) WHERE id = ?"
@@ -76,7 +76,6 @@ def test_an_edited_row_grants_nothing_and_verify_names_it(store, sql, column):
     assert store.verify().ok
 
 
-@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 def test_neither_the_files_nor_a_repr_show_a_secret(store, folder):
     made = store.tokens.create("quintessa", label="her laptop")
     stored = database_bytes(folder)

@@ -53,7 +53,7 @@ def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> Fas
         openapi_url=None,  # FastAPI's pages for it load scripts from elsewhere.
         redirect_slashes=False,
         lifespan=lifespan,
-        exception_handlers={HTTPException: lambda request, error: problem_response(error, request.scope["path"])},
+        exception_handlers={HTTPException: _router_error},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},  # Paths hold names.
     )
     app.add_middleware(Guard, access=access, open_paths=OPEN_PATHS, max_body_bytes=max_body_bytes)
@@ -71,9 +71,15 @@ def _route(path: str, operations: list[Operation]) -> Route:
     by_method = {operation.method: operation for operation in operations if operation.path == path}
 
     async def respond(request: Request) -> Response:
+        request.scope["route"] = route  # For the metrics. FastAPI notes only routes of its own class.
         return await by_method["GET" if request.method == "HEAD" else request.method].respond(request)
 
-    return Route(path, respond, methods=list(by_method))
+    route = Route(path, respond, methods=list(by_method))
+    return route
+
+
+async def _router_error(request: Request, error: Exception) -> Response:
+    return problem_response(error, request.scope["path"])
 
 
 def _mcp_caller(request: Request) -> mcp.Caller:

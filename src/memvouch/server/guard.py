@@ -63,7 +63,7 @@ class Guard:
             response = problem_response(error, scope["path"])
             if answer.status is None:
                 await response(scope, receive, answer.send)
-        route = getattr(scope.get("route"), "path", "none")
+        route = getattr(scope.get("route"), "path", "other")
         http_metrics().observe(route, scope["method"], answer.status or 0, time.perf_counter() - started)
 
     async def _admit(self, headers: Headers, holding: ExitStack) -> Caller:

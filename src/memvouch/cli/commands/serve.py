@@ -1,7 +1,6 @@
 """The HTTP server."""
 
-import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -50,8 +49,12 @@ def run_server(
             cli.out.notice(f"Sign in, within {run.SIGN_IN_LIFE.days} days: {listening.sign_in_link}")
         if cli.out.as_json:
             cli.out.json({"url": listening.url, "sign_in_link": listening.sign_in_link})
-            sys.stdout.flush()
 
     options = cli.options
-    shared = {"tenant": options.tenant, "actor": options.actor, "embedder": options.embedder, "config": options.config}
+    shared: dict[str, Any] = {
+        "tenant": options.tenant,
+        "actor": options.actor,
+        "embedder": options.embedder,
+        "config": options.config,
+    }
     run.serve(location, host=host, port=port, sign_in=sign_in, on_ready=announce, **shared)

@@ -1,5 +1,8 @@
 """An agent's working memory, records and handoffs."""
 
+from collections.abc import Callable
+from typing import Any
+
 from memvouch.api.agent import Agent
 from memvouch.api.working import WorkingMemory
 from memvouch.model.agent_state import Handoff, WorkingEntry
@@ -20,7 +23,7 @@ def routes() -> list[Operation]:
     working.add("POST /v1/agent/tick", WorkingMemory.tick, answer="tick", is_repeatable=False)
 
     api = Routes("agent", on=handles.agent)
-    logs = {
+    logs: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
         "episodic": (Agent.record, Agent.episodic),
         "emotional": (Agent.record_emotion, Agent.emotional),
         "behavioral": (Agent.record_behavior, Agent.behavioral),

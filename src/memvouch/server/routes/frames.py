@@ -1,6 +1,6 @@
 """Frames, outcomes, and the questions that can be asked of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from memvouch.api.actor import Actor
@@ -16,7 +16,7 @@ from memvouch.server.operation import Routes, the_caller
 from memvouch.server.paging import PAGE_SIZE, Limit, Page, page_of
 from memvouch.server.routes import handles
 
-_QUESTIONS = {
+_QUESTIONS: dict[str, Callable[..., Any]] = {
     "lift": Frames.lift,
     "co-selection": Frames.compute_co_selection,
     "context-distribution": Frames.get_context_distribution,

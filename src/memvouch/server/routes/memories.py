@@ -1,6 +1,6 @@
 """Writing, finding and erasing memories."""
 
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
 from memvouch.api.actor import Actor
 from memvouch.model.checks import check_name
@@ -59,7 +59,7 @@ def write(caller: Caller, **envelope: Any) -> Formed:
     """`remember` in envelopes. Naming another person as `actor.person_id` needs the right `act_for_users`."""
     if (writer := envelope["actor"]["person_id"]) != caller.actor.id:
         caller.acting_for(writer)
-    return Formed(**caller.store.write(envelope))  # type: ignore[typeddict-item]
+    return cast("Formed", caller.store.write(envelope))
 
 
 def list_memories(

@@ -13,6 +13,13 @@ from memvouch.model.value import Value
 from memvouch.server.access import Caller
 from memvouch.server.operation import Routes
 
+_FIELDS: dict[Callable[..., list[Any]], str] = {
+    Agent.episodic: "events",
+    Agent.emotional: "snapshots",
+    Agent.behavioral: "snapshots",
+    Agent.handoffs: "handoffs",
+}
+
 
 class PackAnswer(Value, frozen=True, kw_only=True):
     status: Literal["ok"]
@@ -23,8 +30,7 @@ class PackAnswer(Value, frozen=True, kw_only=True):
 
 def routes() -> Routes:
     api = Routes("pack", is_lenient=True)
-    logs = {Agent.episodic: "events", Agent.emotional: "snapshots", Agent.behavioral: "snapshots"}
-    for read, field in {**logs, Agent.handoffs: "handoffs"}.items():
+    for read, field in _FIELDS.items():
         reader, path = _reader(read, field), f"/pack/memory/{read.__name__}"
         api.add(f"GET {path}", reader, name=read.__name__)
         api.add(f"POST {path}", reader, name=f"{read.__name__}_by_post")

@@ -1,0 +1,65 @@
+"""The document is whole, and the server keeps to it whatever it is sent."""
+
+import os
+import threading
+
+import pytest
+import schemathesis
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from memvouch.server.openapi import describe
+from memvouch.server.routes import all_operations
+from tests.server.clients import served
+
+EXAMPLES = int(os.environ.get("MEMVOUCH_FUZZ_EXAMPLES", "4"))
+CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
+
+
+@pytest.fixture(scope="module")
+def document():
+    return describe(all_operations(threading.Event()))
+
+
+def test_the_document_is_valid_and_names_each_operation_once(document):
+    schemathesis.openapi.from_dict(document).validate()
+    ids = [operation["operationId"] for item in document["paths"].values() for operation in item.values()]
+    assert len(ids) == len(set(ids)) > 90
+    assert [name for name in document["components"]["schemas"] if not name.isalnum()] == []
+
+
+def test_the_schemas_have_the_fields_of_the_librarys_values(document, ana):
+    schemas = document["components"]["schemas"]
+    saved = ana.remember("Tea at five")
+    for name, value in {"Saved": saved, "Receipt": saved.receipt, "Hit": ana.recall("tea")[0]}.items():
+        assert set(schemas[name]["properties"]) == set(value.to_dict())
+
+
+def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(document, location, store):
+    store.agent("felix").remember("Tea at five", key="0")
+    token = store.tokens.create("agent:felix", rights=["admin", "act_for_users"])
+    headers, succeeded = {"Authorization": f"Bearer {token.secret}"}, set()
+    operations = [result.ok() for result in schemathesis.openapi.from_dict(document).get_all_operations()]
+    with served(location) as server:
+        for operation in operations:
+
+            @settings(max_examples=EXAMPLES, phases=[Phase.generate])
+            @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]))
+            def fuzz(case):
+                case.headers.pop("Memvouch-User", None)  # With it, the agents' routes would all refuse.
+                if case.path == "/v1/events/stream":
+                    case.query = {**(case.query or {}), "seconds": 0}
+                response = case.call(base_url=str(server.http.base_url), headers=headers)
+                case.validate_response(response, checks=CHECKS)
+                if response.status_code < 300:
+                    succeeded.add(case.operation.label)
+
+            fuzz()
+    assert len(succeeded) > len(operations) / 3
