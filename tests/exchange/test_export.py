@@ -1,13 +1,33 @@
+import csv
 import io
-import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 import memvouch
-from memvouch.exchange import ImportReport, export_lines, import_files
+from memvouch.exchange import ImportReport, export_file, export_lines, import_files
+from memvouch.exchange.writers.table import escaped, unescaped
 
 KEPT = ("text", "at", "speaker", "thread", "key", "metadata", "pinned", "about", "version")
+HOSTILE = [
+    *(
+        "=1+1",
+        " \t@SUM(A1)",
+        "+1",
+        "-1",
+        "'quoted",
+        "a;=1+1",
+        'a;"=1',
+        "a\r=1\r\n- b\n",
+        "\n＝1",
+        "Total",
+        "\ufeffa\x00",
+    ),
+    *("![x](http://example.com/x)", "<script>1</script>", "```\n# Heading\n````", "` <b> `"),
+]
 
 
 @pytest.fixture
@@ -16,8 +36,10 @@ def elsewhere():
         yield store
 
 
-def exported(store, actor="ana"):
-    return io.BytesIO("\n".join(map(json.dumps, export_lines(store, actor))).encode())
+def exported(store, format=None):
+    file = io.BytesIO()
+    export_file(store, file, actor="ana", format=format)
+    return io.BytesIO(file.getvalue())
 
 
 def histories(actor):
@@ -84,8 +106,9 @@ def test_a_person_gets_all_their_data_and_nobody_elses(store, ana, ben, elsewher
     assert {"record": "membership", "space_id": "shared:home", "role": "write"} in lines
     assert all(memvouch.verify_receipt(line["receipt"], store.public_key) for line in lines if "text" in line)
 
+    elsewhere.spaces.create("shared:home", ["cy"])
     report = import_files(elsewhere, exported(store), actor="ana")
-    assert (report.stored, report.moved, report.other_records) == (3, 1, len(lines) - 3)
+    assert (report.stored, report.moved, report.left_out) == (3, 1, {"other_records": len(lines) - 3})
     assert {memory.space_id for memory in elsewhere.actor("ana").memories()} == {"personal:ana"}
 
 
@@ -103,6 +126,73 @@ def test_an_import_does_not_lengthen_a_life(open_store, elsewhere):
     store.actor("ana").remember("over", ttl=timedelta(hours=1))
     store.actor("ana").remember("not yet", ttl=timedelta(days=3))
 
-    assert import_files(elsewhere, exported(store), actor="ana") == ImportReport(stored=1, expired=1)
+    assert import_files(elsewhere, exported(store), actor="ana") == ImportReport(stored=1, left_out={"expired": 1})
     [memory] = elsewhere.actor("ana").memories()
     assert abs(memory.expires_at - (yesterday + timedelta(days=3))) < timedelta(minutes=1)
+
+
+def test_a_missing_space_is_made_for_the_importer_alone(store, ana, elsewhere):
+    store.spaces.create("shared:home", ["ana", "ben"])
+    ana.remember("The key is in the pot", space="shared:home")
+    assert import_files(elsewhere, exported(store), actor="ana", dry_run=True).moved == 0
+    assert "shared:home" not in elsewhere.spaces.list()
+    import_files(elsewhere, exported(store), actor="ana")
+    assert next(elsewhere.actor("ana").memories()).space_id == "shared:home"
+    assert elsewhere.spaces.members("shared:home") == {"ana": "write"}
+
+
+def test_what_came_in_an_envelope_carries_over(store, elsewhere):
+    intent = {"content": "A walk", "context": {"place": "park"}, "attachments": [{"kind": "photo"}]}
+    store.write({"actor": {"person_id": "ana"}, "write_intent": intent})
+    import_files(elsewhere, exported(store), actor="ana")
+    [memory] = elsewhere.actor("ana").memories()
+    assert (memory.context, memory.attachments) == ({"place": "park"}, ({"kind": "photo"},))
+
+
+def test_the_lines_are_the_records_of_export_actor(store, ana, ben):
+    store.spaces.create("shared:home", ["ana", "ben"])
+    first = ana.remember_many({"text": f"note {n}", "thread": "t"} for n in range(70))[0]
+    ana.update(first.memory_id, "changed")
+    ana.update(ben.remember("his", space="shared:home").memory_id, "hers")
+    ben.update(ben.remember("about her", about=["ana"]).memory_id, "still about her")
+    lines = (each for line in export_lines(store, "ana") for each in (line, *line.get("other_versions", ())))
+    assert sorted(line["receipt"]["seq"] for line in lines if "receipt" in line) == [
+        record.receipt.seq for record in store.export_actor("ana").records
+    ]
+
+
+def remember_hostile(actor):
+    for text in HOSTILE:
+        actor.remember(text, speaker=text, key=text, metadata={"note": text}, pinned=True, about=["ben"])
+
+
+def test_csv_holds_no_formula_and_imports_as_it_was(store, ana, elsewhere):
+    remember_hostile(ana)
+    table = exported(store, "csv").read().decode("utf-8-sig")
+    for separator in ",;\t":
+        cells = [cell for row in csv.reader(io.StringIO(table, newline=""), delimiter=separator) for cell in row]
+        assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝"))] == []
+    assert import_files(elsewhere, exported(store, "csv"), actor="ana") == ImportReport(stored=len(HOSTILE))
+    assert histories(elsewhere.actor("ana")) == histories(ana)
+    assert import_files(store, exported(store, "csv"), actor="ana") == ImportReport(repeated=len(HOSTILE))
+
+
+@given(st.text("='\";\t\r\n a-"))
+def test_escaping_a_cell_can_be_undone(cell):
+    assert unescaped(escaped(cell)) == cell
+
+
+def test_in_markdown_what_users_wrote_stays_text(store, ana):
+    remember_hostile(ana)
+    tokens = MarkdownIt().parse(exported(store, "markdown").read().decode())[1:]
+    assert {child.type for token in tokens for child in token.children or ()} == {"text", "code_inline"}
+    assert sum(token.type == "heading_open" for token in tokens) == 1 + len(HOSTILE)
+    assert [token.content for token in tokens if token.type == "fence"][-4:] == [f"{text}\n" for text in HOSTILE[-4:]]
+    with pytest.raises(memvouch.InvalidInput, match="for reading"):
+        import_files(store, exported(store, "markdown"), actor="ana")
+
+
+def test_a_files_name_gives_its_format(store, ana, tmp_path):
+    ana.remember("Tea")
+    assert export_file(store, tmp_path / "ana.CSV", actor="ana") == 1
+    assert (tmp_path / "ana.CSV").read_bytes() == exported(store, "csv").read()

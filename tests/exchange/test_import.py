@@ -23,13 +23,6 @@ def texts(actor):
     return [memory.text for memory in actor.memories()]
 
 
-@pytest.fixture
-def scratch(clock):
-    """For what does not depend on the database."""
-    with memvouch.open(":memory:", embedder="none", clock=clock) as store:
-        yield store
-
-
 def test_a_line_is_remembers_arguments(store, ana):
     row = {"text": "Tea", "key": "drink", "at": "2020-03-03T14:30+01:00", "metadata": {"n": 2**70}, "thread": None}
     assert import_files(store, lines(row), actor="ana") == ImportReport(stored=1)
@@ -77,26 +70,25 @@ def test_dates_are_read_as_they_were_meant(scratch, spelled, order, meant):
     assert next(scratch.actor("ana").memories()).at.isoformat() == meant
 
 
-def test_a_windows_encoding_is_asked_for_and_never_guessed(scratch):
-    saved = '{"text": "plain"}\n{"text": "Zoë paid 12 €"}\n'.encode("cp1252")
+def test_an_encoding_that_cannot_be_told_is_asked_for(scratch):
+    saved = '{"text": "plain"}\n{"text": "Łódź"}\n'.encode("cp1250")
     with pytest.raises(memvouch.InvalidInput, match=r"line 2: .*--encoding"):
         import_files(scratch, io.BytesIO(saved), actor="ana")
-    import_files(scratch, io.BytesIO(saved), actor="ana", encoding="cp1252")
-    assert texts(scratch.actor("ana")) == ["plain", "Zoë paid 12 €"]
+    import_files(scratch, io.BytesIO(saved), actor="ana", encoding="cp1250")
+    assert texts(scratch.actor("ana")) == ["plain", "Łódź"]
 
 
 @pytest.mark.parametrize(
     ("line", "code"),
     [
         ('{"text": "cut', "invalid_json"),
-        ('["text"]', "invalid_json"),
+        ("[7]", "invalid_json"),
         ('{"a":' * 5000, "invalid_json"),
         ('{"text": "a", "metadata": {"n": NaN}}', "invalid_json"),
         ('{"text": "a", "text": "b"}', "repeated_field"),
-        ('{"content": "a"}', "missing_text"),
+        ('{"comment": "a"}', "missing_text"),
         ('{"text": 7}', "not_text"),
         ('{"text": "\\ud83d"}', "invalid_unicode"),
-        ('{"text": "a", "user_id": "ben"}', "unknown_field"),
         ('{"text": "a", "at": "03/04/2025"}', "ambiguous_date"),
         ('{"text": "a", "at": "31/02/2025"}', "invalid_time"),
         ('{"text": "a", "at": "3 Marsh 2025"}', "invalid_time"),
@@ -105,18 +97,18 @@ def test_a_windows_encoding_is_asked_for_and_never_guessed(scratch):
         ('{"text": "a", "space": "personal:ben"}', "access_denied"),
         ('{"text": "a", "derived_from": ["nothing"]}', "memory_not_found"),
         ('{"text": "a", "request_id": "r1"}', "request_mismatch"),
-        ('{"text": "a", "memory_id": 7}', "invalid_export"),
+        ('{"text": "a", "memory_id": 7, "space_id": null}', "invalid_export"),
     ],
     ids=lambda value: value[:45],
 )
 def test_a_bad_line_stops_everything_unless_it_is_skipped(scratch, line, code):
     content = f'{{"text": "first", "request_id": "r1"}}\n\n{line}\n{{"text": "last"}}'.encode()
-    with pytest.raises(memvouch.MemvouchError, match="<stream>, line 3: ") as raised:
+    with pytest.raises(memvouch.MemvouchError, match=r"<stream>, line 3[:,] ") as raised:
         import_files(scratch, [messages("from a sound file"), io.BytesIO(content)], actor="ana")
     assert (raised.value.code, scratch.status().episodes) == (code, 0)
 
     report = import_files(scratch, io.BytesIO(content), actor="ana", skip_bad=True)
-    assert [(row.place, row.code) for row in report.bad] == [("<stream>, line 3", code)]
+    assert [(row.place[:16], row.code) for row in report.bad_rows] == [("<stream>, line 3", code)]
     assert texts(scratch.actor("ana")) == ["first", "last"]
 
 

@@ -1,7 +1,7 @@
-"""Import and export, built on the public API. A reader turns one format into entries, and the importer stores them."""
+"""Import and export. Readers turn files into entries for the importer, and writers turn memories into files."""
 
-from memvouch.exchange.exporter import export_lines
-from memvouch.exchange.importer import Importer, ImportOptions, import_files
+from memvouch.exchange.exporter import export_file, export_lines
+from memvouch.exchange.importer import import_files
 from memvouch.exchange.report import BadRow, ImportReport
 
-__all__ = ["BadRow", "ImportOptions", "ImportReport", "Importer", "export_lines", "import_files"]
+__all__ = ["BadRow", "ImportReport", "export_file", "export_lines", "import_files"]

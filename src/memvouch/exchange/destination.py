@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import lru_cache
 from itertools import groupby
 
 from memvouch.api.store import Store
+from memvouch.exchange.backstage import remember_with_envelope
 from memvouch.exchange.entry import Entry, Item, Original
 from memvouch.exchange.request_ids import id_of_copy
 from memvouch.model.errors import Denied, InvalidInput, NotFound
@@ -15,23 +16,20 @@ BATCH_ROWS = 256
 BATCH_CHARACTERS = 2**20
 
 Identified = tuple[str, Entry]  # With its request id.
+Count = Callable[[str, int], None]  # Is told what became of how many entries, by the names of the report's fields.
 
 
 class Destination:
-    """`count` is told what became of how many entries, by the names of the report's fields."""
-
-    def __init__(
-        self, store: Store, actor: str, space: str | None, count: Callable[[str, int], None], *, dry_run: bool
-    ) -> None:
+    def __init__(self, store: Store, actor: str, space: str | None, count: Count, *, dry_run: bool) -> None:
         self._store = store
         self._actor = store.handle(actor)
         self._space = space
         self._count = count
         self._dry_run = dry_run
-        self._may_write = cache(self._check_space)
+        self._may_write = lru_cache(1024)(self._check_space)
 
     def store(self, entries: Iterable[Identified]) -> None:
-        for one_by_one, run in groupby(entries, lambda identified: _needs_ids(identified[1])):
+        for one_by_one, run in groupby(entries, lambda identified: _goes_alone(identified[1])):
             if one_by_one:
                 for request_id, entry in run:
                     self._store_alone(request_id, entry)
@@ -69,7 +67,12 @@ class Destination:
             links = [source for source in sources.values() if source and self._versions_of(source)]
             if len(links) < len(origins) and not self._dry_run:
                 self._count("unlinked", 1)
-            self._write([[item | {"derived_from": links}]])
+            item["derived_from"] = links
+            if entry.original and entry.original.envelope and not self._dry_run:
+                remember_with_envelope(self._store, self._actor.id, item, entry.original.envelope)
+                self._count("stored", 1)
+            else:
+                self._write([[item]])
         memory_id = self._actor.used_request_ids([request_id]).get(request_id)
         # Counting the versions lets an import that was stopped between two of them carry on.
         if memory_id and not self._dry_run and (versions := self._versions_of(memory_id)):
@@ -92,7 +95,11 @@ class Destination:
         return {"space": own_space(self._actor.id)}  # Named, so that inference cannot share what was private.
 
     def _check_space(self, space: str) -> bool:
+        """One that is missing is made, with the actor as its only member: a file cannot give anyone else access."""
+        if self._dry_run and space not in self._store.spaces.list():
+            return True
         try:
+            self._store.spaces.create(space, [self._actor.id], exist_ok=True)
             self._actor.check({"text": "?", "space": space})
         except (Denied, InvalidInput):
             return False
@@ -105,8 +112,8 @@ class Destination:
             return 0
 
 
-def _needs_ids(entry: Entry) -> bool:
-    return bool(entry.updates or (entry.original and entry.original.derived_from))
+def _goes_alone(entry: Entry) -> bool:
+    return bool(entry.updates or (entry.original and (entry.original.derived_from or entry.original.envelope)))
 
 
 def _batches(entries: Iterable[Identified]) -> Iterator[list[Identified]]:

@@ -1,6 +1,6 @@
 """What every reader gives the importer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +9,11 @@ from memvouch.model.errors import InvalidInput
 
 Item = dict[str, Any]  # The arguments of `remember`.
 
-LeftOut = Literal["expired", "other_records"]  # Why a sound row holds nothing to store. Each is a count in the report.
+# Why something sound is not stored. The report counts each.
+LeftOut = Literal[
+    "attachments", "empty", "expired", "hidden", "merged_wordings", "other_branches", "other_records", "reasoning",
+    "title_rows", "tool_use",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +26,7 @@ class Original:
     owners: frozenset[str] = frozenset()  # Whose export it is part of.
     derived_from: tuple[str, ...] = ()
     episode: tuple[int, str] | None = None  # Its number and hash.
+    envelope: Mapping[str, Any] | None = None  # What only `store.write` can give a memory, such as attachments.
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +34,29 @@ class Entry:
     item: Item
     updates: tuple[Item, ...] = ()  # Its later versions, oldest first.
     original: Original | None = None
+    identity: tuple[str, ...] | None = None  # Another product's ids for it, which outlast a change of title.
+    user: str | None = None  # Whose it is, where the file says.
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A part of a document. It is kept for as long as the document has it."""
+
+    body: str
+    heading: str = ""
+
+    @property
+    def text(self) -> str:
+        """With the heading, which often says whom or what the passage is about."""
+        return f"{self.heading}\n{self.body}" if self.heading else self.body
+
+
+Content = Entry | Passage | LeftOut | InvalidInput
 
 
 class Row(NamedTuple):
     place: str  # Where in the source, such as "line 14".
-    content: Entry | LeftOut | InvalidInput
+    content: Content
 
 
 # A reader streams, gives the same rows each time, and yields a bad row's error so that the rest can still be read.

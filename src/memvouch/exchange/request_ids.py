@@ -6,11 +6,11 @@ remember these ids, so changing how they are made would double every import that
 
 import hashlib
 import json
+import unicodedata
 from datetime import UTC
 
-import apsw
-
 from memvouch.exchange.entry import Entry, Item
+from memvouch.exchange.scratch import scratch
 from memvouch.model.errors import InvalidInput
 from memvouch.model.requests import parse_remember
 
@@ -21,14 +21,17 @@ def id_of_copy(memory_id: str, space: str | None, version: int | None = None) ->
     return f"import:{_digest(['copy', memory_id, space, version])}"
 
 
+def plain_spelling(text: str) -> str:
+    """Without what an editor or another system may change: how words are spaced, and how accents are encoded."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
 class RequestIds:
     """For one reading of one source. `space` is the one that the whole import is sent to, if any."""
 
     def __init__(self, space: str | None) -> None:
         self._space = space
-        # SQLite's temporary database spills to disk, so memory stays bounded however many rows there are.
-        self._seen = apsw.Connection("")
-        self._seen.execute("BEGIN; CREATE TABLE seen (digest TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID")
+        self._seen = scratch("seen (digest TEXT PRIMARY KEY, times INTEGER)")
 
     def close(self) -> None:
         self._seen.close()
@@ -42,12 +45,15 @@ class RequestIds:
 
     def assign(self, entry: Entry) -> str | None:
         """None for a row whose id an earlier row has taken."""
+        whose = _digest(entry.user) if entry.user else ""
         if entry.original is not None:
             given = id_of_copy(entry.original.memory_id, self._space, entry.original.version)
+        elif entry.identity is not None:
+            given = f"import:{_digest([entry.identity, entry.item['text'], self._space])}"
         elif (given := entry.item.get("request_id", "")) == "":
             content = _content(entry.item)
-            return f"import:{content}:{self._count(content)}"  # To say "ok" twice is to send two messages.
-        return given if self._count(_digest(given)) == 1 else None
+            return f"import:{content}:{self._count(content + whose)}"  # To say "ok" twice is to send two messages.
+        return given if self._count(_digest(given) + whose) == 1 else None
 
     def _count(self, digest: str) -> int:
         upsert = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
@@ -58,6 +64,7 @@ class RequestIds:
 def _content(item: Item) -> str:
     request = parse_remember("", item, UTC)
     said = {name: value for name in _SAYS if (value := getattr(request, name))}
+    said["text"] = plain_spelling(request.text)
     return _digest([said, request.at and request.at.timestamp()])
 
 

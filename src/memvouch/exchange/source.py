@@ -1,109 +1,75 @@
-"""An input that can be read more than once, as text in whatever encoding it was saved."""
+"""One file of an import, which can be read more than once, as text in whatever encoding it was saved."""
 
-import codecs
 import io
-import os
-import re
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import PurePath
+from typing import IO, TextIO
 
+from memvouch.exchange.encodings import UNDECODED, detect_encoding
+from memvouch.exchange.options import ImportOptions
 from memvouch.model.errors import InvalidInput
 
-Input = str | os.PathLike[str] | IO[bytes]
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
-LONGEST_LINE = 2**25
+LONGEST_RECORD = 2**25  # In characters: a line, a table's row, or one of a JSON array's values.
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_UNDECODED = re.compile(r"[\udc80-\udcff]")
+_MOST_NOTES = 20
 
 
 class Source:
-    """A file is read where it lies. A pipe is copied to a temporary file that has no name."""
+    """`path` is where the file lies, in full. A stream has none."""
 
-    def __init__(self, given: Input, encoding: str | None = None) -> None:
-        self._encoding = encoding and _checked_encoding(encoding)
-        self._copy: IO[bytes] | None = None
-        if isinstance(given, str | os.PathLike):
-            self.name = os.fspath(given)
-            with self._opened() as file:
-                self._copy = None if file.seekable() else _copy_of(file)
-        else:
-            self.name = str(getattr(given, "name", "<stream>"))
-            self._copy = _copy_of(given)
+    def __init__(self, name: str, opener: Opener, options: ImportOptions, path: str | None = None) -> None:
+        self.name = name
+        self.path = path
+        self.suffix = PurePath(name).suffix.lower()
+        self.options = options
+        self.notes: list[str] = []
+        self._open = opener
 
-    def close(self) -> None:
-        if self._copy is not None:
-            self._copy.close()
-
-    def lines(self) -> Iterator[tuple[int, str | InvalidInput]]:
-        """Each line with its number, or else why it cannot be read."""
-        with self._opened() as file:
-            encoding = _detect_encoding(file.read(4), self._encoding)
-            file.seek(0)
-            with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
-                try:
-                    for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
-                        if len(line) == LONGEST_LINE:
-                            raise _too_long().at(f"{self.name}, line {number}")
-                        # Files that were joined have a mark at the start of each.
-                        yield number, _not_in(encoding) if _UNDECODED.search(line) else line.lstrip("\ufeff")
-                except UnicodeError:
-                    raise _not_in(encoding).at(self.name) from None
+    def note(self, finding: str) -> None:
+        """Tells the user something that was worked out, and that they may want to correct."""
+        if finding not in self.notes and len(self.notes) < _MOST_NOTES:
+            self.notes.append(finding)
 
     @contextmanager
-    def _opened(self) -> Iterator[io.BufferedReader]:
-        try:
-            with Path(self.name).open("rb") if self._copy is None else _rewound(self._copy) as file:
-                yield file
-        except OSError as error:
-            raise InvalidInput(
-                "unreadable_file", f"{self.name} cannot be read: {error.strerror}. Name a file that you may read."
-            ) from None
+    def text(self, newline: str | None = None) -> Iterator[TextIO]:
+        """What cannot be decoded is left in it for `undecodable` to find."""
+        encoding, _ = self._encodings
+        with self._open() as file, io.TextIOWrapper(file, encoding, "surrogateescape", newline) as text:
+            try:
+                yield text
+            except UnicodeError:
+                raise self._wrong_encoding().at(self.name) from None
+
+    def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
+        with self.text(newline) as text:
+            for number, line in enumerate(iter(lambda: text.readline(LONGEST_RECORD), ""), 1):
+                if len(line) == LONGEST_RECORD:
+                    raise too_long("line").at(f"{self.name}, line {number}")
+                # Files that were joined have a mark at the start of each. Some Windows tools end one with Ctrl-Z.
+                yield number, line.lstrip("\ufeff").removesuffix("\x1a")
+
+    def undecodable(self, text: str) -> InvalidInput | None:
+        return self._wrong_encoding() if not text.isascii() and UNDECODED.search(text) else None
+
+    @cached_property
+    def _encodings(self) -> tuple[str, list[str]]:
+        with self._open() as file:
+            encoding, considered = detect_encoding(file, self.options.encoding)
+        if encoding in considered:
+            self.note(f"Read as {encoding}. If its letters come out wrong, pass --encoding.")
+        return encoding, considered
+
+    def _wrong_encoding(self) -> InvalidInput:
+        encoding, considered = self._encodings
+        example = " or ".join(considered) or "cp1252 for Western Windows"
+        return InvalidInput(
+            "wrong_encoding", f"This is not {encoding.upper()} text. Name its encoding, as in --encoding {example}."
+        )
 
 
-def _copy_of(stream: IO[bytes]) -> IO[bytes]:
-    copy = tempfile.TemporaryFile()  # noqa: SIM115 - It lives as long as its source.
-    shutil.copyfileobj(stream, copy)
-    copy.flush()
-    return copy
-
-
-def _rewound(copy: IO[bytes]) -> io.BufferedReader:
-    os.lseek(copy.fileno(), 0, os.SEEK_SET)
-    return open(copy.fileno(), "rb", closefd=False)
-
-
-def _detect_encoding(start: bytes, named: str | None) -> str:
-    marked = next((encoding for mark, encoding in _MARKS if start.startswith(mark)), None)
-    # Without a mark, UTF-16 shows in the zero half of its first character.
-    return marked or named or {0: "utf-16-be", 1: "utf-16-le"}.get(start.find(0), "utf-8")
-
-
-def _checked_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise InvalidInput("unknown_encoding", f"{name!r} is not an encoding. Name one such as cp1252.") from None
-    return name
-
-
-def _not_in(encoding: str) -> InvalidInput:
-    return InvalidInput(
-        "wrong_encoding",
-        f"This is not {encoding.upper()} text. Name its encoding, as in --encoding cp1252 for Western Windows.",
-    )
-
-
-def _too_long() -> InvalidInput:
-    return InvalidInput("too_long", f"The line has over {LONGEST_LINE:,} characters. Put each memory on its own line.")
+def too_long(what: str) -> InvalidInput:
+    return InvalidInput("too_long", f"The {what} has over {LONGEST_RECORD:,} characters. Split it up.")

@@ -1,6 +1,8 @@
 """Dates as people and spreadsheets spell them, turned into the ISO 8601 that the store reads."""
 
 import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from memvouch.model.errors import InvalidInput
@@ -12,25 +14,33 @@ _MONTH_NUMBERS = {
     spelling.lower(): number for number, name in enumerate(_MONTHS, 1) for spelling in (name, name[:3], name[:4])
 }
 
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _CLOCK = (
-    r"(?:,?[ T](?:at )?(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)?"
+    r"(?:,?[ T](?:at )?(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]\.?m\.?)?"
     r" ?(?P<offset>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?"
 )
 _FORMS = [
-    re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII)
+    re.compile(_WEEKDAY + date + _CLOCK, re.IGNORECASE | re.ASCII)
     for date in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4})",
-        r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[ -](?P<name>[a-z]+)[.,]?[ -](?P<year>\d{4})",
+        r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)",
+        r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[ -](?P<name>[a-z]+)[.,]?[ -](?P<year>\d{4}|\d\d)",
         r"(?P<name>[a-z]+)\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})",
     )
 ]
+_NUMBER = re.compile(r"\d{5}(?:[.,]\d+)?|\d{9,16}(?:\.\d+)?", re.ASCII)
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 - A spreadsheet's times have no zone.
 
 
-def as_iso(time: str, order: DateOrder | None) -> str:
-    """What is in no known form is returned as it is, for the store to read or refuse."""
-    spelled = " ".join(time.split())
-    parts = next((found.groupdict() for form in _FORMS if (found := form.fullmatch(spelled))), None)
+def as_iso(time: object, order: Callable[[], DateOrder | None]) -> object:
+    """What is in no known form is returned as it is, for the store to read or refuse.
+
+    `order` is asked only for a date that needs it.
+    """
+    spelled = " ".join(str(time).split()) if isinstance(time, str | int | float) else ""
+    if _NUMBER.fullmatch(spelled):
+        return _from_number(float(spelled.replace(",", "."))).isoformat()
+    parts = _parts(spelled)
     if parts is None:
         return time
     if "first" in parts:
@@ -38,20 +48,47 @@ def as_iso(time: str, order: DateOrder | None) -> str:
     else:
         day = int(parts["day"])
         month = _MONTH_NUMBERS.get(parts["name"].lower(), 0) if "name" in parts else int(parts["month"])
-    date = f"{parts['year']}-{month:02}-{day:02}"
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900  # As POSIX has it.
+    date = f"{year:04}-{month:02}-{day:02}"
     if parts["hour"] is None:
         return date
     hour, offset = int(parts["hour"]), (parts["offset"] or "").upper()
     if parts["half"] and hour <= 12:
-        hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
+        hour = hour % 12 + (12 if parts["half"][0] in "pP" else 0)
     return f"{date}T{hour:02}{parts['minutes']}{'Z' if offset.isalpha() else offset}"
 
 
-def _day_and_month(first: int, second: int, order: DateOrder | None) -> tuple[int, int]:
-    if order is None and first != second and 1 <= first <= 12 and 1 <= second <= 12:
+def order_shown_by(time: object) -> DateOrder | None:
+    """The order of day and month, if this date can be read in only one."""
+    parts = _parts(" ".join(time.split())) if isinstance(time, str) else None
+    if parts is None or "first" not in parts:
+        return None
+    first, second = int(parts["first"]), int(parts["second"])
+    return "dmy" if second <= 12 < first <= 31 else "mdy" if first <= 12 < second <= 31 else None
+
+
+def _parts(spelled: str) -> dict[str, str] | None:
+    return next((found.groupdict() for form in _FORMS if (found := form.fullmatch(spelled))), None)
+
+
+def _from_number(number: float) -> datetime:
+    """A spreadsheet's count of days, or Unix time in seconds, milliseconds or microseconds. Its size tells which."""
+    if number < 100_000:
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    while number >= 1e11:
+        number /= 1000
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=number)
+
+
+def _day_and_month(first: int, second: int, order: Callable[[], DateOrder | None]) -> tuple[int, int]:
+    if first == second or not (1 <= first <= 12 and 1 <= second <= 12):
+        return max(first, second), min(first, second)
+    if (known := order()) is None:
         raise InvalidInput(
             "ambiguous_date",
             f"The date could be {_MONTHS[first - 1]} {second} or {_MONTHS[second - 1]} {first}. "
             "Pass --date-order mdy or dmy.",
         )
-    return (first, second) if order == "dmy" or (order is None and first > 12) else (second, first)
+    return (first, second) if known == "dmy" else (second, first)

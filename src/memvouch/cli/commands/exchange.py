@@ -1,25 +1,28 @@
 """Bringing memories in from files, and taking them out."""
 
-import os
-import tempfile
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Annotated
+import io
+import sys
+from collections.abc import Iterator
+from typing import IO, Annotated, cast
 
 from memvouch.cli.arguments import STANDARD_INPUT, DryRun, argument, flag, option, standard_input
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import as_json, counted
-from memvouch.exchange import Importer, ImportOptions, ImportReport, export_lines
+from memvouch.cli.text import counted, visible
+from memvouch.exchange import BadRow, ImportReport, export_file
+from memvouch.exchange.exporter import ExportFormat
+from memvouch.exchange.importer import Importer
+from memvouch.exchange.options import Format, ImportOptions, Users
 from memvouch.exchange.times import DateOrder
 from memvouch.model.errors import InvalidInput
 
+_FILES_NAMED = 10
 _REMARKS = {
     "merged": "Merged with a fact already here",
+    "removed": "Erased, no longer in their file",
     "repeated": "Skipped, stored before",
     "erased": "Skipped, erased since an earlier import",
-    "expired": "Skipped, expired",
-    "other_records": "Skipped, records that are not memories",
+    "bad": "Skipped, bad",
     "moved": "Put in your own space, as you may not write theirs",
     "unlinked": "Derived from a memory that is not here",
 }
@@ -32,22 +35,34 @@ def register(app: Commands) -> None:
 
 def import_files(
     cli: Invocation,
-    files: Annotated[list[str], argument("FILE...", "JSON Lines; - reads standard input.")],
+    files: Annotated[list[str], argument("FILE...", "Files, folders or zip archives; - reads standard input.")],
     space: Annotated[str | None, option("SPACE", "Put everything in this space.", "--space")] = None,
-    encoding: Annotated[str | None, option("NAME", "For files that are not Unicode, such as cp1252.")] = None,
+    format: Annotated[Format | None, option("KIND", "json, csv, markdown or text. Default: by content.")] = None,
+    column: Annotated[list[str] | None, option("FIELD=NAME", "Where a field is, as in text=Comment.")] = None,
+    encoding: Annotated[str | None, option("NAME", "For files that are not Unicode, such as cp1250.")] = None,
     date_order: Annotated[DateOrder | None, option("dmy|mdy", "How to read a date like 03/04/2025.")] = None,
-    skip_bad: Annotated[bool, flag("--skip-bad", "List the bad lines, and import the others.")] = False,
+    users: Annotated[Users | None, option("separate|together", "For rows with several user_ids.")] = None,
+    skip_bad: Annotated[bool, flag("--skip-bad", "List the bad rows, and import the others.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Store the memories in files of JSON Lines.
+    """Store the memories in notes, tables, JSON and chat exports.
 
-    Every line is checked first. Running it again adds only what is new, and never what has been erased.
+    It reads JSON Lines, JSON, CSV, TSV, Markdown, text, ChatGPT and Claude exports, Claude Code transcripts, mem0 dumps
+    and the MCP memory server's file. Every row is checked first. Running it again adds only what is new, and never
+    what has been erased.
     """
+
+    def list_bad(row: BadRow) -> None:
+        cli.out.notice(f"Skipped {row.place} [{row.code}]: {row.message}", style="yellow")
+
     inputs = [standard_input() if name == STANDARD_INPUT else name for name in files]
-    options = ImportOptions(space=space, encoding=encoding, date_order=date_order, skip_bad=skip_bad)
+    options = ImportOptions(
+        space=space, format=format, encoding=encoding, date_order=date_order, columns=_columns(column or []),
+        users=users, skip_bad=skip_bad,
+    )  # fmt: skip
     with Importer(inputs, cli.options.actor, options) as importer:
         with cli.out.working("Checking"):
-            importer.check(cli.store("pretend"))
+            importer.check(cli.store("pretend"), list_bad)
         store = cli.store("pretend" if dry_run else "create")
         try:
             with cli.out.progress("Importing") as progress:
@@ -55,46 +70,47 @@ def import_files(
         except BaseException:
             cli.out.notice("The import stopped. What it stored is kept: run it again to carry on.")
             raise
-    for row in report.bad:
-        cli.out.notice(f"Skipped {row.place} [{row.code}]: {row.message}", style="yellow")
+    for note in (*report.notes, *(f"{name}: Not read." for name in report.unread_files[:_FILES_NAMED])):
+        cli.out.notice(note)
     cli.out.result(report, *_summary(report))
 
 
 def export(
     cli: Invocation,
     output: Annotated[str | None, option("FILE", "Write a file that only you can read.", "--output", "-o")] = None,
+    format: Annotated[ExportFormat | None, option("KIND", "jsonl, csv or markdown. Default: by FILE's name.")] = None,
 ) -> None:
     """Print all of an actor's data, as JSON Lines that import again.
 
-    That is their own space, what they wrote elsewhere and what is about them, with every version and receipt.
+    That is their own space, what they wrote elsewhere and what is about them, with every version and receipt. CSV and
+    Markdown have the current version of each memory.
     """
-    lines = list(export_lines(cli.store(), cli.options.actor))
-    if output is None or output == STANDARD_INPUT:
-        for line in lines:
-            cli.out.json(line)
-    else:
-        _write_privately(Path(output), lines)
-    cli.out.notice(f"Exported {counted(len(lines), 'line')} for {cli.options.actor!r}.")
+    file = _standard_output() if output in (None, STANDARD_INPUT) else output
+    count = export_file(cli.store(), file, actor=cli.options.actor, format=format)
+    sys.stdout.flush()
+    cli.out.notice(f"Exported {counted(count)} for {cli.options.actor!r}.")
+
+
+def _columns(choices: list[str]) -> dict[str, str]:
+    if not all("=" in choice for choice in choices):
+        raise InvalidInput("invalid_column", "--column needs a field and a name. Write it as --column text=Comment.")
+    return {field: name for field, _, name in (choice.partition("=") for choice in choices)}
 
 
 def _summary(report: ImportReport) -> Iterator[str]:
     yield f"{'Would import' if report.dry_run else 'Imported'} {counted(report.stored)}."
-    counts = {remark: getattr(report, name) for name, remark in _REMARKS.items()} | {"Skipped, bad": len(report.bad)}
+    counts = {remark: getattr(report, name) for name, remark in _REMARKS.items()}
+    counts |= {f"Left out, {reason.replace('_', ' ')}": count for reason, count in report.left_out.items()}
+    counts["Files not read"] = len(report.unread_files)
     yield from (f"{remark}: {count:,}" for remark, count in counts.items() if count)
 
 
-def _write_privately(path: Path, lines: Iterable[object]) -> None:
-    """An export that fails leaves any earlier one as it was."""
-    if path.exists() and not path.is_file():
-        raise InvalidInput("unwritable_file", f"{path} is not a plain file. Name one, or leave out --output.")
-    try:
-        with tempfile.TemporaryDirectory(dir=path.resolve().parent) as folder:
-            draft = Path(folder, "export")
-            draft.touch(0o600)
-            with draft.open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(as_json(line) + "\n" for line in lines)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path.resolve())
-    except OSError as error:
-        raise InvalidInput("unwritable_file", f"{path} cannot be written: {error.strerror}. Check the path.") from None
+def _standard_output() -> IO[bytes]:
+    return cast("IO[bytes]", _Terminal()) if sys.stdout.isatty() else sys.stdout.buffer
+
+
+class _Terminal(io.RawIOBase):
+    """CSV and Markdown hold stored text as it is, escape sequences and all."""
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        return sys.stdout.write(visible(data.decode()))

@@ -1,14 +1,16 @@
 """The lines that `export` writes, and the objects that `list --json` and `get --json` print."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
 
-from memvouch.exchange.entry import Entry, Item, LeftOut, Original
+from memvouch.exchange.entry import Content, Entry, Item, LeftOut, Original
+from memvouch.model.checks import check_json
 from memvouch.model.errors import InvalidInput
-from memvouch.model.ids import owner_of
+from memvouch.model.ids import check_space_id, owner_of
 from memvouch.model.memories import Hit
 
 _KNOWN_FIELDS = frozenset({*Hit.__struct_fields__, "receipt", "details", "other_versions"})
@@ -19,12 +21,24 @@ class _Receipt(msgspec.Struct):
     episode_hash: str
 
 
+class _Details(msgspec.Struct):
+    obligations: tuple[str, ...] = ()
+    duration_minutes: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
+    salience: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] = {}
+
+
 class _Version(msgspec.Struct, kw_only=True):
     text: str
     at: str | None = None
     speaker: str | None = None
     metadata: dict[str, Any] | None = None
     expires_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    pinned: bool = False
+    about: tuple[str, ...] = ()
+    derived_from: tuple[str, ...] = ()
+    context: dict[str, Any] = {}
+    attachments: tuple[dict[str, Any], ...] = ()
+    details: _Details = msgspec.field(default_factory=_Details)
     version: int = 1
     receipt: _Receipt | None = None
 
@@ -35,17 +49,16 @@ class _Memory(_Version, kw_only=True):
     author: str | None = None
     thread: str | None = None
     key: str | None = None
-    pinned: bool = False
-    about: tuple[str, ...] = ()
-    derived_from: tuple[str, ...] = ()
     other_versions: tuple[_Version, ...] = ()
 
 
 def is_exported(fields: Mapping[str, Any]) -> bool:
-    return "memory_id" in fields or ("record" in fields and "text" not in fields)
+    return {"memory_id", "space_id"} <= fields.keys() or (
+        "record" in fields and bool({"receipt", "role"} & fields.keys())
+    )
 
 
-def read_exported(fields: Mapping[str, Any]) -> list[Entry | LeftOut]:
+def read_exported(fields: Mapping[str, Any]) -> list[Content]:
     if "memory_id" not in fields:
         return ["other_records"]
     memory, now = _parse(fields), datetime.now(UTC)
@@ -55,12 +68,15 @@ def read_exported(fields: Mapping[str, Any]) -> list[Entry | LeftOut]:
     numbered = {version.version: version for version in (*reversed(memory.other_versions), memory)}
     versions = [numbered[number] for number in sorted(numbered)]
     first, *later = items = [_item(memory, version, now) for version in versions]
+    wordings: list[LeftOut] = ["merged_wordings"] * (len(memory.other_versions) + 1 - len(versions))
     if memory.key is None:
-        return [Entry(first, tuple(later), _original(memory, versions[0], is_first=True))]
-    return [
-        Entry(item, original=_original(memory, version, is_first=item is first))
-        for item, version in zip(items, versions, strict=True)
-    ]
+        # An update cannot add people or sources, so the first version names all whose erasure must reach the memory.
+        first["about"] = tuple(person for each in versions for person in each.about)
+        sources = tuple(dict.fromkeys(source for each in versions for source in each.derived_from))
+        original = replace(_original(memory, versions[0], is_first=True), derived_from=sources)
+        return [Entry(first, tuple(later), original), *wordings]
+    pairs = zip(items, versions, strict=True)
+    return [*(Entry(item, original=_original(memory, each, is_first=item is first)) for item, each in pairs), *wordings]
 
 
 def _parse(fields: Mapping[str, Any]) -> _Memory:
@@ -83,18 +99,26 @@ def _item(memory: _Memory, version: _Version, now: datetime) -> Item:
         "ttl": version.expires_at - now if version.expires_at and version.expires_at > now else None,
         "thread": memory.thread,
         "key": memory.key,
-        "pinned": memory.pinned,
-        "about": memory.about,
+        "pinned": version.pinned,
+        "about": version.about,
+        "obligations": version.details.obligations,
         "dedupe": False,  # What stood apart there stands apart here.
     }
 
 
 def _original(memory: _Memory, version: _Version, *, is_first: bool) -> Original:
+    envelope = {
+        "context": check_json(version.context, "context"),
+        "attachments": tuple(check_json(version.attachments, "attachments")),
+        "duration_minutes": version.details.duration_minutes,
+        "salience": check_json(version.details.salience, "salience"),
+    }
     return Original(
         memory_id=memory.memory_id,
         version=None if is_first else version.version,
-        space=memory.space_id,
+        space=memory.space_id and check_space_id(memory.space_id),
         owners=frozenset(filter(None, (memory.author, owner_of(memory.space_id or ""), *memory.about))),
-        derived_from=memory.derived_from,
+        derived_from=version.derived_from,
         episode=None if version.receipt is None else (version.receipt.seq, version.receipt.episode_hash),
+        envelope=envelope if any(envelope.values()) else None,
     )

@@ -1,0 +1,151 @@
+"""Keeping the passages of Markdown and text files in step with the files.
+
+A passage's metadata names the files that have it, and it is erased when the last of them drops it. Each time that some
+words are stored, they take the next of their numbered request ids. An id whose memory is gone was erased on purpose,
+and then those words are never imported again, under any heading; unless the id has been released, which is how an
+import records that it removed the passage itself. A release is written after the erasure, so a crash between the two
+errs on the side of staying erased.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from memvouch.api.store import Store
+from memvouch.exchange.backstage import forget_all, keyed_digest
+from memvouch.exchange.destination import Count, Identified
+from memvouch.exchange.entry import Entry, Passage
+from memvouch.exchange.request_ids import plain_spelling
+from memvouch.exchange.scratch import scratch
+from memvouch.ledger.view import pages
+from memvouch.model.memories import Memory
+
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # Redaction could take a run of digits for a number.
+_RELEASES = "memvouch:import:released"
+
+
+class Documents:
+    """For one import into one space. Call `expect` for every passage, then `entries` for each file, then `settle`."""
+
+    def __init__(self, store: Store, actor: str, space: str, count: Count, *, dry_run: bool) -> None:
+        self._store = store
+        self._actor = store.handle(actor)
+        self._space = space
+        self._count = count
+        self._dry_run = dry_run
+        self._paths: dict[str, str] = {}  # By the file's id.
+        self._whole: set[str] = set()  # The ids of the files that were read without a bad row.
+        self._scratch = scratch(
+            "wanted (passage TEXT, file TEXT, PRIMARY KEY (passage, file))",
+            "present (passage TEXT PRIMARY KEY)",
+            "words (words TEXT PRIMARY KEY, taken INTEGER)",
+        )
+        self._scratch.executemany(
+            "INSERT OR IGNORE INTO present VALUES (?)", ((passage,) for _, passage, _ in self._stored())
+        )
+
+    def close(self) -> None:
+        self._scratch.close()
+
+    def expect(self, path: str, passages: Iterable[Passage], *, is_whole: bool) -> None:
+        file = self._digest(path)
+        self._paths[file] = path
+        if is_whole:
+            self._whole.add(file)
+        rows = ((self._name(passage), file) for passage in passages)
+        self._scratch.executemany("INSERT OR IGNORE INTO wanted VALUES (?, ?)", rows)
+
+    def entries(self, passages: Iterable[Passage]) -> Iterator[Identified]:
+        """For those that are to be stored. The others are counted."""
+        for passage in passages:
+            name = self._name(passage)
+            words = name.partition(" ")[0]
+            if self._scratch.execute("SELECT 1 FROM present WHERE passage = ?", (name,)).get:
+                self._count("repeated", 1)
+            elif (number := self._take_number(words)) is None:
+                self._count("erased", 1)
+            else:
+                self._scratch.execute("INSERT INTO present VALUES (?)", (name,))
+                metadata = {"files": self._files_with(name), "passage": f"{name} {number}"}
+                item = {"text": passage.text, "space": self._space, "metadata": metadata, "dedupe": False}
+                yield self._request_id(words, number), Entry(item)
+
+    def settle(self) -> None:
+        for page in pages(self._dropped()):
+            self._count("removed", len(page))
+            if not self._dry_run:
+                self._remove(dict(page))
+
+    def _dropped(self) -> Iterator[tuple[str, str]]:
+        """The memories that no file has any longer, with their request ids. The others' files are updated."""
+        for memory, name, request_id in self._stored():
+            before, now = memory.metadata["files"], self._files_with(name)
+            others = {file: path for file, path in before.items() if file not in self._whole}
+            # A file that has gone, when another has its passage, has been renamed.
+            after = {file: path for file, path in others.items() if not now or _exists(path)} | now
+            if before and not after:
+                yield memory.memory_id, request_id
+            elif after.keys() != before.keys() and not self._dry_run:
+                self._actor.update(memory.memory_id, metadata={**memory.metadata, "files": after})
+
+    def _remove(self, request_ids: dict[str, str]) -> None:
+        used = self._actor.used_request_ids(request_ids.values())
+        forget_all(self._store, self._actor.id, list(request_ids))
+        # A request id is kept only by writing with it, and stays used once that write is erased.
+        self._actor.remember_many(
+            {"text": "Removed from its file.", "key": _RELEASES, "space": self._space, "request_id": _release(own)}
+            for memory_id, own in request_ids.items()
+            if used.get(own) == memory_id and not self._actor.used_request_ids([_release(own)])
+        )
+        self._actor.forget(key=_RELEASES, space=self._space)
+
+    def _take_number(self, words: str) -> int | None:
+        """None for words that were erased on purpose."""
+        taken: int | None = self._scratch.execute("SELECT taken FROM words WHERE words = ?", (words,)).get
+        taken = self._numbers_taken(words) if taken is None else taken
+        number = None if taken < 0 else taken + 1
+        self._scratch.execute("REPLACE INTO words VALUES (?, ?)", (words, number or -1))
+        return number
+
+    def _numbers_taken(self, words: str) -> int:
+        """Negative for words that were erased on purpose."""
+        taken = 0
+        while True:
+            request_id = self._request_id(words, taken + 1)
+            used = self._actor.used_request_ids([request_id, _release(request_id)])
+            if request_id not in used:
+                return taken
+            if used[request_id] is None and _release(request_id) not in used:
+                return -1
+            taken += 1
+
+    def _stored(self) -> Iterator[tuple[Memory, str, str]]:
+        """The space's passages, each with its name and request id."""
+        for memory in self._actor.memories(spaces=[self._space], where={"passage": {"gt": ""}}):
+            match memory.metadata["passage"].split(" "), memory.metadata.get("files"):
+                case [words, heading, number], dict():
+                    yield memory, f"{words} {heading}", self._request_id(words, number)
+
+    def _files_with(self, name: str) -> dict[str, str]:
+        files = self._scratch.execute("SELECT file FROM wanted WHERE passage = ?", (name,))
+        return {file: self._paths[file] for (file,) in files}
+
+    def _name(self, passage: Passage) -> str:
+        return " ".join(self._digest(plain_spelling(part)) for part in (passage.body, passage.heading))
+
+    def _digest(self, text: str) -> str:
+        return keyed_digest(self._store, ascii(text))[:10].hex().translate(_AS_LETTERS)
+
+    def _request_id(self, words: str, number: object) -> str:
+        return f"import:passage:{self._space}:{words[:20]}:{str(number)[:20]}"
+
+
+def _release(request_id: str) -> str:
+    return f"{request_id}:released"
+
+
+def _exists(path: object) -> bool:
+    """For a file in an archive, whether the archive does."""
+    try:
+        return any(place.is_file() for place in (Path(str(path)), *Path(str(path)).parents))
+    except OSError:
+        return True

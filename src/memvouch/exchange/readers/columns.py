@@ -1,0 +1,131 @@
+"""Matching a table's columns, or a JSON object's names, to a memory's fields. What matches none becomes metadata."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, get_args
+
+from memvouch.exchange.durations import parse_ttl
+from memvouch.exchange.entry import Entry, LeftOut
+from memvouch.exchange.options import Field
+from memvouch.exchange.source import Source
+from memvouch.exchange.times import as_iso
+from memvouch.model.checks import check_mapping
+from memvouch.model.errors import InvalidInput
+from memvouch.model.time import parse_time
+
+# Beside the field's own name, and best first. Fields that change who may read or what is replaced have no others.
+_USUAL_NAMES = {
+    "text": ("content", "memory", "message", "fact", "note", "notes", "body", "pagecontent", "observation"),
+    "at": ("timestamp", "datetime", "createdat", "createtime", "created", "sentat", "date", "time", "when", "ts"),
+    "speaker": ("sender", "author", "from", "role"),
+    "thread": ("threadid", "conversationid", "conversation", "sessionid", "session", "chatid", "chat"),
+    "metadata": ("meta",),
+    "expires_at": ("expires", "expirationdate"),
+}
+_FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
+_CLOCK = re.compile(r"\d\d?:\d\d")
+
+
+def folded(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def text_columns(names: Iterable[str], chosen: Mapping[str, str]) -> list[str]:
+    wanted = [folded(chosen["text"])] if "text" in chosen else ["text", *_USUAL_NAMES["text"]]
+    return [name for name in names if name and folded(name) in wanted]
+
+
+class Columns:
+    def __init__(self, names: Iterable[str], source: Source) -> None:
+        self._source = source
+        chosen, free = source.options.columns, list(names)
+        self._names: dict[str, str] = {}  # By field.
+        for field in sorted(get_args(Field), key=lambda field: field not in chosen):
+            if name := _match(field, free, chosen):
+                self._names[field] = name
+                free.remove(name)
+        if "text" not in self._names:
+            raise InvalidInput(
+                "missing_text", 'There is no "text", "content" or the like. Name the one with --column text=NAME.'
+            )
+        is_date = folded(self._names.get("at", "")) == "date"
+        self._clock = next((name for name in free if is_date and folded(name) == "time"), None)
+        self._others = free
+        if matched := [
+            f"{field} from {name!r}" for field, name in self._names.items() if folded(name) != folded(field)
+        ]:
+            source.note(f"Took {', '.join(matched)}. To change that, pass --column FIELD=NAME.")
+        if kept := [repr(name[:40]) for name in free[:20] if name != self._clock]:
+            source.note(f"Kept as metadata: {', '.join(kept)}.")
+
+    def entry(self, record: Mapping[str, Any]) -> Entry | LeftOut:
+        item = {field: record[name] for field, name in self._names.items() if record[name] not in (None, "")}
+        others = {name: record[name] for name in self._others if record[name] not in (None, "")}
+        if "text" not in item:
+            raise InvalidInput("empty_text", "The text is empty. Fill it in, or remove the row.")
+        if self._clock in others and "at" in item and _CLOCK.match(str(others[self._clock])):
+            item["at"] = f"{item['at']} {others.pop(self._clock)}"
+        for field in item.keys() & _CONVERSIONS.keys():
+            item[field] = _CONVERSIONS[field](item[field], field)
+        metadata = check_mapping(item.get("metadata"), "metadata")
+        if any(metadata.get(name, value) != value for name, value in others.items()):
+            raise InvalidInput("repeated_field", "A name is both beside the metadata and in it. Rename one.")
+        item["metadata"] = metadata | others
+        if "expires_at" in item:
+            when = as_iso(item.pop("expires_at"), lambda: self._source.options.date_order)
+            left = parse_time(when, "expires_at", UTC) - datetime.now(UTC)
+            if left.total_seconds() <= 0:
+                return "expired"
+            item["ttl"] = min(left, item.get("ttl", left))
+        user = item.pop("user_id", None)
+        if not isinstance(user, str | None):
+            raise InvalidInput("not_text", "user_id must be text or a whole number. Correct it.")
+        return Entry(item, user=user)
+
+
+def _match(field: str, names: list[str], chosen: Mapping[str, str]) -> str | None:
+    if field in chosen:
+        found = [name for name in names if name == chosen[field]]
+        found = found or [name for name in names if chosen[field] and folded(name) == folded(chosen[field])]
+    else:
+        usual = (folded(field), *_USUAL_NAMES.get(field, ()))
+        found = next(filter(None, ([name for name in names if folded(name) == each] for each in usual)), [])
+        if field == "text" and found and folded(found[0]) != "text":
+            found = text_columns(names, chosen)
+    if len(found) > 1:
+        raise InvalidInput(
+            "ambiguous_column",
+            f"The {field} could be {found[0]!r} or {found[1]!r}. Name the one with --column {field}=NAME.",
+        )
+    return found[0] if found else None
+
+
+def as_flag(value: object, field: str) -> object:
+    flag = _FLAGS.get(str(value).strip().lower())
+    if flag is None:
+        raise InvalidInput("not_a_flag", f"{field} is neither true nor false. Write one, or pass --column {field}=")
+    return flag
+
+
+def as_structure(value: object, field: str) -> object:
+    """A list or an object, which a cell holds as JSON."""
+    if not (isinstance(value, str) and value.startswith(("[", "{"))):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        raise InvalidInput("invalid_json", f"{field} is not valid JSON. Fix it, or pass --column {field}=") from None
+
+
+def _as_label(value: object, field: str) -> object:
+    return str(value) if type(value) is int else value
+
+
+_CONVERSIONS: dict[str, Callable[[object, str], object]] = {
+    **dict.fromkeys(("pinned", "dedupe"), as_flag),
+    **dict.fromkeys(("metadata", "about", "derived_from", "obligations"), as_structure),
+    **dict.fromkeys(("speaker", "thread", "key", "user_id", "request_id"), _as_label),
+    "ttl": lambda value, field: parse_ttl(value),
+}

@@ -1,0 +1,118 @@
+"""JSON of any size, a value at a time. The standard parser reads each value, and this steps from one to the next."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from memvouch.exchange.source import LONGEST_RECORD, Source, too_long
+from memvouch.model.errors import InvalidInput
+
+_CHUNK = 2**18
+_LONGEST_TOKEN = 16  # An error this near the end of what has been read may be only a cut.
+
+# Beside white space: the comments, code fences and marks that come with copying and joining files.
+_FILLER = re.compile(r"(?:[\s\ufeff\x1a]+|//[^\n]*|```\w*)*+")
+
+
+class JsonStream:
+    """Reads `text`, and then the `rest` of a file. After an error, nothing more can be read."""
+
+    def __init__(self, source: Source, text: str = "", rest: TextIO | None = None, line: int = 1) -> None:
+        self.line = line
+        self.consumed = 0  # In characters.
+        self._source = source
+        self._text = text
+        self._rest = rest
+        self._at = 0
+
+    def peek(self) -> str:
+        """The next character that means something, or "" at the end."""
+        while True:
+            filler = _FILLER.match(self._text, self._at)
+            end = filler.end() if filler else self._at
+            if end + _LONGEST_TOKEN < len(self._text) or not self._read_more():
+                self._move_to(end)
+                return self._text[end : end + 1]
+
+    def take(self, character: str) -> bool:
+        is_next = self.peek() == character
+        self._at += is_next
+        return is_next
+
+    def value(self) -> Any:
+        """A value that is sound JSON but cannot be used is returned as an `InvalidInput`."""
+        self.peek()
+        value, end = self._decode(_STRICT)
+        if end is None:
+            _, end = self._decode(_LENIENT)
+        text = self._text[self._at : end]
+        self._move_to(self._at + len(text))
+        return self._source.undecodable(text) or value
+
+    def preview(self) -> Any:
+        """The next value, which stays unread; or None if it is long or faulty."""
+        if len(self._text) - self._at < _CHUNK:
+            self._read_more()
+        try:
+            return _LENIENT.raw_decode(self._text, self._at)[0]
+        except (RecursionError, ValueError):
+            return None
+
+    def members(self, closing: str) -> Iterator[None]:
+        """Stops before each member of the array or object that has just been opened, for the caller to read it."""
+        while not self.take(closing):
+            yield
+            if not self.take(",") and self.peek() != closing:
+                raise invalid_json(f"Expecting ',' or '{closing}'" if self.peek() else "It is cut short")
+
+    def _decode(self, decoder: json.JSONDecoder) -> tuple[Any, int | None]:
+        while True:
+            try:
+                value, end = decoder.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                may_be_cut = error.pos + _LONGEST_TOKEN > len(self._text) or error.msg.startswith("Unterminated")
+                if not (may_be_cut and self._read_more()):
+                    self._move_to(error.pos)
+                    raise invalid_json(error.msg.removesuffix(" at").removesuffix(" starting")) from None
+            except (RecursionError, ValueError):
+                raise invalid_json("It is nested too deep, or has too long a number") from None
+            except InvalidInput as error:
+                return error, None
+            else:
+                if end + _LONGEST_TOKEN < len(self._text) or not self._read_more():
+                    return value, end
+
+    def _read_more(self) -> bool:
+        """Doubles what is in hand, so that a long value is parsed only a few times over."""
+        in_hand = len(self._text) - self._at
+        if self._rest is not None and in_hand >= LONGEST_RECORD:
+            raise too_long("JSON value")
+        more = self._rest.read(min(max(_CHUNK, in_hand), LONGEST_RECORD - in_hand)) if self._rest else ""
+        if more:
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+    def _move_to(self, position: int) -> None:
+        self.line += self._text.count("\n", self._at, position)
+        self.consumed += position - self._at
+        self._at = position
+
+
+def invalid_json(cause: str) -> InvalidInput:
+    return InvalidInput("invalid_json", f"This is not valid JSON ({cause}). Correct it, or get the file again.")
+
+
+def repeated_field() -> InvalidInput:
+    return InvalidInput("repeated_field", "An object has two fields of one name. Keep the one that is meant.")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise repeated_field()
+    return fields
+
+
+_STRICT = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_LENIENT = json.JSONDecoder()

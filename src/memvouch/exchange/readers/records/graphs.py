@@ -1,0 +1,35 @@
+"""Entities and relations, as the MCP reference memory server and mem0's graph store write them. Each becomes a fact."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct, convert
+
+from memvouch.exchange.entry import Entry
+
+_RELATIONS = (
+    ("from", "relationType", "to"),
+    ("source", "relationship", "target"),
+    ("source", "relationship", "destination"),
+)
+
+
+class _Entity(Struct, rename="camel"):
+    name: str
+    entity_type: str = ""
+    observations: list[str] = []
+
+
+def read_record(record: Mapping[str, Any]) -> list[Entry] | None:
+    """None for a record of another kind."""
+    if record.get("type") == "entity" or "entityType" in record:
+        entity = convert(record, _Entity)
+        metadata = {"entity": entity.name, "entity_type": entity.entity_type}
+        facts = [fact for fact in entity.observations if fact.strip()] or [entity.entity_type or "entity"]
+        return [Entry({"text": f"{entity.name}: {fact}", "metadata": metadata}) for fact in facts]
+    for names in _RELATIONS:
+        if record.keys() >= set(names):
+            source, relation, target = convert([record[name] for name in names], list[str])
+            metadata = {"from": source, "relation": relation, "to": target}
+            return [Entry({"text": f"{source} {relation.replace('_', ' ')} {target}", "metadata": metadata})]
+    return None

@@ -1,0 +1,169 @@
+"""CSV and TSV, as programs write them and as spreadsheets save them."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from memvouch.exchange.entry import Content, Row
+from memvouch.exchange.readers.columns import Columns, as_flag, as_structure, folded, text_columns
+from memvouch.exchange.readers.records.exported import read_exported
+from memvouch.exchange.source import LONGEST_RECORD, Source, too_long
+from memvouch.exchange.writers.table import COLUMNS, unescaped
+from memvouch.model.errors import InvalidInput
+
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
+_LINES_SEARCHED = 30
+_LONGEST_NAME = 64
+_TOTALS = ("total", "totals", "sum", "grandtotal")
+
+Cells = tuple[int, list[str] | InvalidInput]  # With the line where they start.
+
+
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str]
+
+
+def is_table(source: Source) -> bool:
+    """A header with a column of text, and under it a row just as wide."""
+    header = _find_header(source)
+    if header is None or len(header.names) < 2 or max(map(len, header.names)) > _LONGEST_NAME:
+        return False
+    _, cells = next(_records(source, header.separator, header.line), (0, header.names))
+    return isinstance(cells, list) and len(cells) == len(header.names)
+
+
+def read_table(source: Source) -> Iterator[Row]:
+    header = _numbered_header(source) or _find_header(source)
+    above = _title_lines(source, header)
+    if header is None:
+        for number in islice(above, 1):
+            cause = 'No row names a "text" or "content" column. Pass --column text=NAME, or its number, as in text=2.'
+            yield Row(f"line {number}", InvalidInput("missing_text", cause))
+        return
+    yield from (Row(f"line {number}", "title_rows") for number in above)
+    if header.line > 1:
+        source.note(f"Took line {header.line} for the header.")
+    try:
+        table = _Table(header, source)
+    except InvalidInput as error:
+        yield Row(f"line {header.line}", error)
+        return
+    for number, cells in _records(source, header.separator, header.line):
+        try:
+            yield from (Row(f"line {number}", content) for content in table.contents(cells))
+        except InvalidInput as error:
+            yield Row(f"line {number}", error)
+
+
+class _Table:
+    def __init__(self, header: _Header, source: Source) -> None:
+        self._header = header.names
+        self._names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
+        self._needed = max(number for number, name in enumerate(header.names, 1) if name)
+        if len(set(self._names)) < len(self._names):
+            raise InvalidInput("repeated_field", "Two columns have one name. Rename one.")
+        is_export = set(COLUMNS) <= {name.lower() for name in self._names}
+        self._columns = None if is_export else Columns(self._names, source)
+        for field, name in source.options.columns.items():
+            if name and folded(name) not in map(folded, self._names):
+                raise InvalidInput("missing_column", f"There is no column {name!r}. Correct --column {field}=NAME.")
+
+    def contents(self, cells: list[str] | InvalidInput) -> list[Content]:
+        if isinstance(cells, InvalidInput):
+            raise cells
+        trimmed = [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in cells]
+        if trimmed == self._header or trimmed == ["```"]:  # From joining files, or copying one from a chat.
+            return ["title_rows"]
+        if len(cells) < self._needed or any(trimmed[len(self._names) :]):
+            cause = f"The row has {len(cells)} cells where the header has {self._needed}"
+            raise InvalidInput("uneven_row", f"{cause}. Put quotes around text that holds a separator or line break.")
+        padding = [""] * (len(self._names) - len(cells))
+        if self._columns is None:
+            return read_exported(_exported(dict(zip(self._names, cells + padding, strict=False))))
+        if _is_total(trimmed[: self._needed]):
+            raise InvalidInput("totals_row", "This looks like a row of totals. Remove it.")
+        return [self._columns.entry(dict(zip(self._names, trimmed + padding, strict=False)))]
+
+
+def _is_total(cells: list[str]) -> bool:
+    return folded(cells[0]) in _TOTALS and not all(cells) and not any(map(str.isalpha, "".join(cells[1:])))
+
+
+def _exported(cells: dict[str, str]) -> dict[str, Any]:
+    """A row of our own CSV, as a line of the JSON export."""
+    fields: dict[str, Any] = {name.lower(): unescaped(cell) for name, cell in cells.items() if cell}
+    for name in fields.keys() & {"metadata", "about", "derived_from", "receipt"}:
+        fields[name] = as_structure(fields[name], name)
+    return fields | {"memory_id": fields.get("memory_id"), "pinned": as_flag(fields.get("pinned", False), "pinned")}
+
+
+def _find_header(source: Source) -> _Header | None:
+    """The first line that names a column of text and another; or else that one alone, though a title may be "Notes".
+
+    A row is no header if one just as wide stands right above it: then "text" or "note" is a cell's value.
+    """
+    chosen, alone = source.options.columns, None
+    widest_above = dict.fromkeys(_SEPARATORS, 0)
+    for number, line in islice(source.lines(), _LINES_SEARCHED):
+        splits = {separator: [name.strip() for name in _split(line, separator)] for separator in _SEPARATORS}
+        for separator, names in sorted(splits.items(), key=lambda split: -len(split[1])):
+            width = sum(map(bool, names))
+            if text_columns(names, chosen) and (width > widest_above[separator] or "text" in chosen):
+                if width > 1:
+                    return _Header(number, separator, names)
+                alone = alone or _Header(number, separator if len(names) > 1 else _NO_SEPARATOR, names)
+            widest_above[separator] = width and max(width, widest_above[separator])
+    return alone
+
+
+def _numbered_header(source: Source) -> _Header | None:
+    """Columns that are chosen by number say that the file has no header."""
+    if not source.options.columns.get("text", "").isdecimal():
+        return None
+    first = next((line for _, line in source.lines() if line.strip()), "")
+    separator = max(_SEPARATORS[::-1], key=lambda separator: len(_split(first, separator)))
+    return _Header(0, separator, [str(number + 1) for number in range(max(1, len(_split(first, separator))))])
+
+
+def _title_lines(source: Source, header: _Header | None) -> Iterable[int]:
+    lines = islice(source.lines(), max(header.line - 1, 0) if header else None)
+    return (number for number, line in lines if line.strip(f"{_SEPARATORS} \r\n"))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:100_000].rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
+
+
+def _records(source: Source, separator: str, after: int) -> Iterator[Cells]:
+    """Those below line `after` that are not blank."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
+    lines = islice(source.lines(newline=""), after, None)
+    first, size, last = 0, 0, ""
+
+    def feed() -> Iterator[str]:
+        nonlocal first, size, last
+        for number, last in lines:
+            first, size = first or number, size + len(last)
+            if size > LONGEST_RECORD:
+                raise too_long("row").at(f"{source.name}, line {first}")
+            yield last
+
+    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        first = size = 0
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            if separator != "\t" or size > len(last):
+                cause = "A quote is not closed, or text follows it. Double the quotes inside a quoted cell."
+                yield first, InvalidInput("invalid_csv", cause)
+                continue
+            cells = last.rstrip("\r\n").split("\t")  # Many programs write TSV with no quoting at all.
+        if (joined := "".join(cells)).strip():
+            yield first, source.undecodable(joined) or cells

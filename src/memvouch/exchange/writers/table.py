@@ -1,0 +1,42 @@
+"""CSV in which no cell can be taken for a formula."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+COLUMNS = (
+    *("text", "at", "speaker", "thread", "key", "metadata", "pinned", "about", "expires_at"),
+    *("space_id", "author", "memory_id", "derived_from", "receipt"),
+)
+
+# A spreadsheet that expects another separator starts a new cell after each of these, whatever the quotes say.
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+_FORMULA = re.compile(rf"""{_CELL_START}(?=(?:"|[^\S\t\r\n])*[=+\-@＝＋－＠'])|^(?=[\t\r\n])""")
+_APOSTROPHE = re.compile(_CELL_START + "'")
+
+
+def escaped(cell: str) -> str:
+    """An apostrophe makes a spreadsheet read text. One that was there gets another, so that this can be undone."""
+    return _FORMULA.sub("'", cell)
+
+
+def unescaped(cell: str) -> str:
+    return _APOSTROPHE.sub("", cell)
+
+
+def write_table(memories: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    yield "\ufeff" + _row(COLUMNS)  # Excel needs the mark to read UTF-8.
+    for memory in memories:
+        episode = {name: memory["receipt"][name] for name in ("seq", "episode_hash")}
+        yield _row(episode if name == "receipt" else memory[name] for name in COLUMNS)
+
+
+def _row(values: Iterable[object]) -> str:
+    return ",".join('"{}"'.format(escaped(_spelled(value)).replace('"', '""')) for value in values) + "\r\n"
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value in (None, [], {}) else json.dumps(value, ensure_ascii=False)

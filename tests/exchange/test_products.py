@@ -1,0 +1,127 @@
+"""Other products' files."""
+
+import json
+import zipfile
+
+import pytest
+
+import memvouch
+from memvouch.exchange import import_files, inputs
+from tests.exchange.samples import CHATGPT, CLAUDE, MCP, MEM0, TRANSCRIPT, json_lines, load, node, texts, zipped
+
+TRIP = ["How do I get to Oslo?", "Take the night train."]
+
+
+def said(store):
+    return [(m.speaker, m.text, m.thread, m.at.isoformat()) for m in store.actor("ana").memories()]
+
+
+def test_a_chatgpt_conversation_is_the_branch_that_was_last_seen(scratch):
+    report = load(scratch, json.dumps([CHATGPT]))
+    at = "2023-11-14T22:14:20.500000+00:00"
+    assert said(scratch) == [("user", TRIP[0], "c1", at), ("assistant", TRIP[1], "c1", at)]
+    assert report.left_out == {"attachments": 1, "hidden": 1, "other_branches": 1, "reasoning": 1, "tool_use": 2}
+
+
+def test_a_later_export_adds_only_new_messages_though_the_title_has_changed(scratch):
+    load(scratch, json.dumps([CHATGPT]))
+    scratch.actor("ana").forget(next(scratch.actor("ana").memories()).memory_id)
+    longer = CHATGPT["mapping"] | {"thanks": node("answer", "user", "Thanks")}
+    report = load(scratch, json.dumps([CHATGPT | {"title": "Oslo", "mapping": longer, "current_node": "thanks"}]))
+    assert (report.stored, report.repeated, report.erased, texts(scratch)) == (1, 1, 1, [TRIP[1], "Thanks"])
+
+
+def test_a_conversation_that_loops_is_refused(scratch):
+    with pytest.raises(memvouch.InvalidInput, match=r"item 2: .*loop"):
+        load(scratch, json.dumps([CHATGPT, {"mapping": {"a": node("a", "user", "hi")}, "current_node": "a"}]))
+
+
+def test_a_download_that_was_cut_short_says_so_and_can_be_salvaged(scratch):
+    cut = json.dumps([CHATGPT, CLAUDE])[:-50]
+    with pytest.raises(memvouch.InvalidInput, match="Nothing after this could be read"):
+        load(scratch, cut)
+    assert (load(scratch, cut, skip_bad=True).bad, texts(scratch)) == (1, TRIP)
+
+
+def test_a_claude_conversation_comes_without_its_reasoning(scratch):
+    assert load(scratch, json.dumps([CLAUDE], indent=2)).left_out == {"attachments": 1, "reasoning": 1}
+    assert said(scratch) == [
+        ("user", "Green or black?", "c2", "2024-05-01T10:00:00+00:00"),
+        ("assistant", "Green.", "c2", "2024-05-01T10:00:05+00:00"),
+    ]
+
+
+def test_a_transcript_gives_what_was_said_once_however_often_it_was_resumed(scratch):
+    assert load(scratch, json_lines(*TRANSCRIPT)).left_out == {"hidden": 3, "other_records": 2, "tool_use": 2}
+    load(scratch, json_lines(*TRANSCRIPT).replace('"s1"', '"s2"'))
+    assert [each[:3] for each in said(scratch)] == [("user", "Use tabs here", "s1"), ("assistant", "Done.", "s1")]
+
+
+@pytest.mark.parametrize("dump", [MEM0, {"results": MEM0}, {"count": 2, "next": None, "results": MEM0}])
+def test_a_mem0_dump_keeps_times_and_metadata(scratch, dump):
+    load(scratch, json.dumps(dump))
+    tea, dog = scratch.actor("ana").memories()
+    assert (tea.text, tea.at.isoformat(), dog.text) == ("Likes tea", "2024-07-20T01:02:03-07:00", "Has a dog")
+    assert tea.metadata == {"tag": "food", "mem0_id": "1", "agent_id": "bot", "user_id": "alice"}
+    assert load(scratch, json.dumps([row | {"score": 0.5} for row in MEM0])).repeated == 2
+
+
+def test_several_users_are_neither_mixed_nor_parted_unasked(scratch):
+    dump = json.dumps([*MEM0, {"id": "3", "memory": "Likes tea", "user_id": "bob"}])
+    with pytest.raises(memvouch.InvalidInput, match=r"item 3: .*--users separate"):
+        load(scratch, dump, skip_bad=True)
+    load(scratch, dump, users="separate")
+    assert [texts(scratch, who) for who in ("alice", "bob", "ana")] == [["Likes tea", "Has a dog"], ["Likes tea"], []]
+    assert load(scratch, dump, users="together").stored == 3
+
+
+def test_the_mcp_servers_graph_becomes_facts(scratch):
+    load(scratch, MCP)
+    assert texts(scratch) == ["Ben: Speaks Welsh", "Ben: Runs", "Acme: company", "Ben works at Acme"]
+
+
+@pytest.mark.parametrize("is_zipped", [True, False])
+def test_of_a_split_export_only_the_conversations_are_read(scratch, tmp_path, is_zipped):
+    export = tmp_path / "export"
+    files = {"conversations-001.json": json.dumps([CLAUDE]), "conversations-000.json": json.dumps([CHATGPT])}
+    files |= {"chat.html": "<html>", "upload.txt": "Not said", "user.json": '{"email": "a"}'}
+    if is_zipped:
+        export.write_bytes(zipped(files))
+    else:
+        export.mkdir()
+        for name, content in files.items():
+            (export / name).write_text(content)
+    report = import_files(scratch, export, actor="ana")
+    assert texts(scratch) == [*TRIP, "Green or black?", "Green."]
+    assert report.unread_files == tuple(f"{export}/{name}" for name in ("chat.html", "upload.txt", "user.json"))
+
+
+def test_a_folder_is_read_in_order_without_hidden_files_or_links(scratch, tmp_path):
+    notes = tmp_path / "notes"
+    files = {"b/x.CSV": "text\ntwo", "a.jsonl": '{"text": "one"}', ".git/c.txt": "no", "d.png": "no", "../e.txt": "no"}
+    for name, content in files.items():
+        (notes / name).parent.mkdir(parents=True, exist_ok=True)
+        (notes / name).write_text(content)
+    (notes / "link.txt").symlink_to(tmp_path / "e.txt")
+    assert len(import_files(scratch, notes, actor="ana").unread_files) == 3
+    assert texts(scratch) == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("archive", "code"),
+    [
+        (zipped({f"{n}.txt": "a" * 600_000 for n in range(2)}), "archive_too_large"),
+        (zipped({"a.txt": "tea"}, zipfile.ZIP_BZIP2), "unreadable_archive"),
+        (zipped({"a.txt": "tea"})[:-30], "unreadable_archive"),
+        (zipped({"a.txt": "tea"}, zipfile.ZIP_STORED).replace(b"tea", b"sea"), "unreadable_archive"),
+        (zipped({"[Content_Types].xml": ""}), "unknown_format"),
+        (b"%PDF-1.7 stream", "unknown_format"),
+        (bytes(range(256)), "unknown_format"),
+    ],
+    ids=range(7),
+)
+def test_what_cannot_be_read_safely_is_refused(scratch, monkeypatch, archive, code):
+    monkeypatch.setattr(inputs, "ALWAYS_EXPANDED", 1_000_000)
+    with pytest.raises(memvouch.InvalidInput) as raised:
+        load(scratch, archive)
+    assert raised.value.code == code

@@ -1,0 +1,141 @@
+"""Tables and JSON as people really save them."""
+
+import json
+
+import pytest
+
+import memvouch
+from memvouch.exchange import source
+from memvouch.exchange.readers import json_stream
+from tests.exchange.samples import TABLE, load, texts
+
+ROWS = [
+    {"text": "Zoë paid 12 €, in cash", "speaker": "Ana", "at": "2025-03-04T14:30Z", "metadata": {"tag": "money"}},
+    {"text": 'She said "hi"\nand left', "speaker": "José", "at": "2025-03-25T09:00Z", "pinned": True},
+]
+MEANT = [
+    ("Zoë paid 12 €, in cash", "Ana", "2025-03-04T14:30:00+00:00", False, {"tag": "money"}),
+    ('She said "hi"\nand left', "José", "2025-03-25T09:00:00+00:00", True, {}),
+]
+
+
+def separated(by):
+    return TABLE.replace(",", by).replace(f"€{by}", "€,")
+
+
+def dated(first, second):
+    return TABLE.replace("2025-03-04 14:30", first).replace("2025-03-25 09:00", second)
+
+
+SAVED = {
+    "clean": TABLE,
+    **{encoding: TABLE.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{f"ending {ending!r}": TABLE.replace("\n", ending) for ending in ("\r\n", "\r")},
+    **{f"separator {by!r}": separated(by) for by in (";", "\t", "|", ", ")},
+    "excel's unicode text": separated("\t").replace("\n", "\r\n").encode("utf-16"),
+    "sep line": "sep=;\n" + separated(";"),
+    "other names": TABLE.replace("text,speaker,date,pinned", "CONTENT ,Sender,Created At,Pinned"),
+    "title": "Notes,,,,\n,,,,\n" + TABLE,
+    "export details": "Exported by,Ana\nOn,Monday\n" + TABLE,
+    "blank rows": TABLE.replace("money\n", "money\n\n  \n,,,,\n") + ",,,,\n\n",
+    "empty last column": TABLE.replace("tag\n", "tag,\n").replace("money\n", "money,\n").replace("true,", "true,,"),
+    "fenced": f"```csv\n{TABLE}```\n",
+    "flags": TABLE.replace("false", "No").replace("true", "TRUE"),
+    "day first": dated("04/03/2025 14:30", "25/03/2025 09:00"),
+    "month first": dated("3/4/25 2:30 PM", "3/25/25 9:00 AM"),
+    "weekdays": dated('"Tue, 04 Mar 2025 14:30:00 GMT"', "Tuesday 25 March 2025 9:00 a.m."),
+    "serial dates": dated("45720.6041666667", "45741.375"),
+    "unix times": dated("1741098600", "1742893200000"),
+    "date and time": dated("2025-03-04,14:30", "2025-03-25,09:00").replace("date", "date,time"),
+    "json": json.dumps(ROWS),
+    "json indented": json.dumps(ROWS, indent=2, ensure_ascii=False).replace("\n", "\r\n").encode("cp1252"),
+    "json wrapped": json.dumps({"version": 1, "memories": ROWS}, indent=1).encode("utf-16"),
+    "json by hand": "// mine\n" + json.dumps(ROWS).replace('"text"', '"Content"')[:-1] + ",]",
+    "json objects in a row": "\n".join(json.dumps(row, indent=0) for row in ROWS),
+    "json lines with commas": "".join(json.dumps(row) + ",\n" for row in ROWS),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_file_saved_another_way_gives_the_same_memories(scratch, how):
+    load(scratch, SAVED[how])
+    memories = scratch.actor("ana").memories()
+    assert [(m.text, m.speaker, m.at.isoformat(), m.pinned, m.metadata) for m in memories] == MEANT
+    assert load(scratch, TABLE).repeated == 2
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (dated("04/03/2025", "05/03/2025"), r"line 2: .*--date-order"),
+        (dated("04/03/2025", "25/03/2025") + "x,y,03/25/2025,,\n", r"line 2: .*--date-order"),
+        ("id,kind,comment\n1,text,Tea\n2,note,Milk", r"line 1: .*--column text=NAME"),
+        ("content,message\na,b", r"line 1: .*--column text=NAME"),
+        ("text,tag,tag\na,b,c", "line 1: Two columns"),
+        (TABLE + "Tea, black,Ana,,,x", "line 5: The row has 6 cells"),
+        (TABLE + "Tea\n", "line 5: The row has 1 cell"),
+        (TABLE + '"Tea,Ana,,,\nMilk,Ben,,,\n', "line 5: A quote is not closed"),
+        (TABLE + ",Ana,,,", "line 5: The text is empty"),
+        (TABLE + "Total,,,,12", "line 5: .*totals"),
+        (TABLE.replace("true", "maybe"), "line 3: pinned is neither"),
+        ("text\nok\nMieszkam w Łodzi i piję herbatę".encode("cp1250"), r"line 3: .*--encoding .*cp1250"),
+        ("text\nZoë\nJosé\n".encode() + b"caf\xe9", r"line 4: .*--encoding"),
+    ],
+    ids=range(13),
+)
+def test_doubt_names_the_line_and_the_way_out(scratch, table, message):
+    with pytest.raises(memvouch.InvalidInput, match=message):
+        load(scratch, table, "notes.csv")
+    assert texts(scratch) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Anna trinkt süßen Tee – „immer“", "cp1252"),
+        ("Анна пьёт чай без сахара каждое утро, а вечером гуляет с собакой в парке.", "cp1251"),
+        ("Příliš žluťoučký kůň úpěl ďábelské ódy, když jsme přišli domů.", "cp1250"),
+    ],
+)
+def test_a_code_page_that_is_plain_to_see_is_used_and_reported(scratch, text, encoding):
+    assert encoding in load(scratch, text.encode(encoding), "a.txt").notes[0]
+    assert texts(scratch) == [text]
+
+
+@pytest.mark.parametrize(
+    ("table", "columns"),
+    [
+        ("id,kind,comment\n1,text,Tea", {"text": "Comment"}),
+        ("1;x;Tea", {"text": "3"}),
+        ("text,key\nTea,k", {"key": ""}),
+    ],
+)
+def test_columns_can_be_chosen(scratch, table, columns):
+    load(scratch, table, columns=columns)
+    assert [(memory.text, memory.key) for memory in scratch.actor("ana").memories()] == [("Tea", None)]
+
+
+def test_tables_without_quoting_keep_their_commas_and_quotes(scratch):
+    load(scratch, "text\nTea, black\n", "a.csv")
+    load(scratch, 'text\ttag\n"Hi" she said\tx\n', "a.tsv")
+    assert texts(scratch) == ["Tea, black", '"Hi" she said']
+
+
+def test_a_records_own_list_is_not_taken_for_records(scratch):
+    load(scratch, '{"items": ["milk"], "text": "Shopping"}')
+    assert [(m.text, m.metadata) for m in scratch.actor("ana").memories()] == [("Shopping", {"items": ["milk"]})]
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 40])
+def test_json_is_the_same_wherever_it_is_cut(scratch, monkeypatch, chunk):
+    monkeypatch.setattr(json_stream, "_CHUNK", chunk)
+    rows = [{"text": f"{n} 😀\\" * n, "metadata": {"n": 10**n * 1.5, "t": True}} for n in range(1, 30)]
+    report = load(scratch, json.dumps({"n": 1234567890, "results": [*rows, {"text": 1}]}, indent=1), skip_bad=True)
+    assert [{"text": m.text, "metadata": m.metadata} for m in scratch.actor("ana").memories()] == rows
+    assert report.bad_rows[0].place == f"<stream>, line {4 + 29 * 7}, item 30"
+
+
+@pytest.mark.parametrize("start", ['[{"text": "', '{"text": "', 'text,tag\n"', ""])
+def test_an_endless_record_is_refused(scratch, start):
+    with pytest.raises(memvouch.InvalidInput, match="33,554,432 characters"):
+        load(scratch, start + "a" * (source.LONGEST_RECORD + 1))
