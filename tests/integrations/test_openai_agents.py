@@ -92,6 +92,12 @@ def test_items_come_back_exactly(store):
     assert exact(run(session.get_items())) == exact(items)
 
 
+def test_a_negative_limit_returns_nothing(store):
+    session = MemvouchSession("chat", store)
+    run(session.add_items([user("one")]))
+    assert run(session.get_items(-1)) == []
+
+
 def test_a_bad_item_stores_nothing(store):
     session = MemvouchSession("chat", store)
     for bad, code in [("text", "invalid_item"), (user(b"bytes"), "invalid_json")]:

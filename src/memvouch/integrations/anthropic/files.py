@@ -74,7 +74,7 @@ class Files:
 
     def erase(self, path: Path) -> bool:
         """Whether there was such a file or directory."""
-        selector: dict[str, Any] = {"key": _KEY + show(path)} if self._file(path) else {"where": _inside(path)}
+        selector: dict[str, Any] = {"where": _inside(path)} if self.is_directory(path) else {"key": _KEY + show(path)}
         return self._shelf.actor.forget(space=self._shelf.space, **selector).count > 0
 
     def move(self, old: Path, new: Path) -> None:

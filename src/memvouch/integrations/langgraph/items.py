@@ -42,7 +42,7 @@ def memory_key(namespace: Namespace, key: str) -> str:
 
 def under(prefix: Namespace) -> dict[str, Any]:
     """A `where` for the items in a namespace and all below it."""
-    return {_PREFIXES: {"contains": digest(prefix)}}
+    return {_PREFIXES: {"contains": digest(tuple(prefix))}}
 
 
 def directly_in(namespace: Namespace) -> dict[str, Any]:

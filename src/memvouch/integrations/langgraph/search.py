@@ -25,7 +25,9 @@ def search(shelf: Shelf, op: SearchOp) -> list[Found]:
     conditions = {} if op.filter is None else op.filter
     test, where = parse_filter(conditions), under(op.namespace_prefix)
     if marks := narrowing(conditions):
-        where["OR"] = [marks, {FIELDS: MASKED}]  # A masked value has no marks, since they would tell what it was.
+        # A masked value has no marks, since they would tell what it was. The index is quicker without an OR.
+        masked = {FIELDS: MASKED}
+        where |= {"OR": [marks, masked]} if any(shelf.memories(where=masked, limit=1)) else marks
 
     def passes(memory: Memory) -> bool:
         return not conditions or test(value_of(memory))
