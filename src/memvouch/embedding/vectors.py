@@ -9,15 +9,18 @@ from memvouch.model.errors import Unavailable
 def unit_rows(output: object, count: int, dim: int | None = None) -> NDArray[np.float32]:
     """`output` as `count` rows of unit length. A row of zeros stays so, and is similar to nothing."""
     try:
-        rows = np.asarray(output, dtype=np.float64)
+        is_native = isinstance(output, np.ndarray) and output.dtype == np.float32
+        rows = np.asarray(output, dtype=None if is_native else np.float64)
     except (TypeError, ValueError, OverflowError):
         raise bad_output("something other than rows of numbers") from None
     if rows.ndim != 2 or rows.shape != (count, dim or rows.shape[1] or 1):
         raise bad_output(f"an array of shape {rows.shape} where ({count}, {dim or 'dim'}) was due")
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    if is_native and len(rows) and not 1e-15 < lengths.min() <= lengths.max() < 1e15:
+        return unit_rows(rows.astype(np.float64), count, dim)  # Squares this extreme need the wider type.
     if not np.isfinite(lengths).all():
         raise bad_output("NaN or an infinite number")
-    unit: NDArray[np.float32] = (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    unit: NDArray[np.float32] = (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32, copy=False)
     return unit
 
 

@@ -83,3 +83,12 @@ def with_room(array: Array, used: int, needed: int) -> Array:
     grown = np.empty((*array.shape[:-1], needed + needed // 8 + 8), array.dtype)
     grown[..., :used] = array[..., :used]
     return grown
+
+
+def closest(cosines: Floats, at_least: float, limit: int) -> list[tuple[int, float]]:
+    """The positions of the highest cosines, best first, each with its cosine."""
+    found = (cosines >= at_least).nonzero()[0]
+    if not len(found):
+        return []
+    best = found[np.argsort(-cosines[found], kind="stable")[:limit]]
+    return list(zip(best.tolist(), np.minimum(cosines[best], 1).tolist(), strict=True))

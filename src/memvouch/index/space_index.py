@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memvouch.index import columns
-from memvouch.index.arrays import Floats, Ints, Mask, with_room
+from memvouch.index.arrays import Ints, Mask, closest, distinct, with_room
 from memvouch.index.columns import AT, FLAGS, LENGTH, NO_ROW, NO_THREAD, ORIGIN, RECORDED_AT, SEQ, THREAD, instant
 from memvouch.index.postings import fingerprint
 from memvouch.index.segment import Segment
@@ -161,9 +161,15 @@ class SpaceIndex:
             return [[] for _ in vectors]
         signs = np.concatenate([segment.vectors.whole_signs(local) for segment, _, local in self.split(rows)], axis=1)
         reach = _most_differing_bits(at_least, vectors.shape[1])
+        near = [(differing_bits(signs, column[:, None]) <= reach).nonzero()[0] for column in sign_bits(vectors).T]
+        wanted = distinct(np.concatenate(near))  # Each is unpacked once, however many of the vectors it is near.
+        if not len(wanted):
+            return [[] for _ in vectors]
+        wholes = np.concatenate([segment.vectors.wholes(local) for segment, _, local in self.split(rows[wanted])])
+        seqs = self.table[SEQ][rows[wanted]]
         return [
-            self._closest(rows[differing_bits(signs, column[:, None]) <= reach], vector, at_least, limit)
-            for vector, column in zip(vectors, sign_bits(vectors).T, strict=True)
+            [(int(seqs[own[i]]), cosine) for i, cosine in closest(wholes[own] @ vector, at_least, limit)]
+            for vector, own in zip(vectors, map(wanted.searchsorted, near), strict=True)
         ]
 
     def _newest_facts(self, now: datetime, recorded_since: datetime | None, newest: int | None) -> Ints:
@@ -182,14 +188,6 @@ class SpaceIndex:
                 newest_rows: Ints = rows[max(0, len(rows) - wanted) :]
                 return newest_rows
             span *= 8
-
-    def _closest(self, rows: Ints, vector: Floats, at_least: float, limit: int) -> list[tuple[int, float]]:
-        if not len(rows):
-            return []
-        cosines = np.concatenate([segment.vectors.wholes(local) @ vector for segment, _, local in self.split(rows)])
-        best = np.argsort(-cosines, kind="stable")[:limit]
-        best = best[cosines[best] >= at_least]
-        return list(zip(self.table[SEQ][rows[best]].tolist(), np.minimum(cosines[best], 1).tolist(), strict=True))
 
     def _settle(self) -> None:
         run, self._added = self._added, []

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from memvouch import sameness
 from memvouch.catalog.cache import IndexCache
 from memvouch.catalog.vector_rows import fetch_vectors
+from memvouch.index.arrays import closest
 from memvouch.index.vectors import whole
 from memvouch.ledger.episode import canonical
 from memvouch.ledger.ledger import Ledger
@@ -34,6 +35,8 @@ from memvouch.steward.timeline import Timeline, Version
 logger = logging.getLogger("memvouch")
 
 MOST_RELATED = 5
+
+_COMPARED_AT_ONCE = 128
 
 # "I am allergic" says something else in each author's mouth. English, then other languages in the Latin alphabet.
 _PERSONAL = re.compile(
@@ -73,17 +76,21 @@ class Deduplicator:
     def search(self, drafts: Sequence[Draft], *, is_busy: bool) -> dict[str, int]:
         """Fills in each fact's `nearby`. Returns, by space name, the seq up to which the search saw the ledger."""
         facts: defaultdict[str, list[Draft]] = defaultdict(list)
-        for draft in drafts:
-            if draft.request.dedupe and draft.request.thread is None and draft.vectors is not None:
+        for draft in drafts if any(draft.request.dedupe for draft in drafts) else ():
+            if draft.request.thread is None and draft.vectors is not None:
                 draft.direction = whole(draft.vectors)
                 facts[draft.space_name].append(draft)
         searched = {}
         for space_name, group in facts.items():
-            through = None if is_busy or self._breaker.is_open else self._try_search(group)
+            if not (asking := [draft for draft in group if draft.request.dedupe]):
+                continue
+            through = None if is_busy or self._breaker.is_open else self._try_search(asking)
             if through is not None:
                 searched[space_name] = through
+                if len(group) > 1:
+                    _compare_within(group, self.settings)
                 continue
-            for draft in group:
+            for draft in asking:
                 draft.degraded += ("deduplication",)
         return searched
 
@@ -119,6 +126,7 @@ class Judge:
         self._work = work
         self._settings = settings
         self._searched = searched
+        self._start = work.head.seq
         self._newcomers: dict[str, _Newcomers] = {}
         self._identities_in_use: set[Tag] = set()
 
@@ -147,8 +155,7 @@ class Judge:
         space, body = record.header.space, record.body
         if body.identity is not None:
             self._identities_in_use.add(MemoryBody.identical(space, body.identity))
-        if space in self._newcomers and draft.vectors is not None and body.thread is None:
-            self._newcomers[space].add(record.seq, whole(draft.vectors) if draft.direction is None else draft.direction)
+        draft.seq = record.seq
 
     def _verdict(self, draft: Draft, body: MemoryBody, space: str, replaces: Timeline | None) -> Verdict:
         may_merge = replaces is None and self._settings.strategy != "link_only"
@@ -167,9 +174,11 @@ class Judge:
         if draft.direction is None or draft.space_name not in self._searched:
             return {}
         if space not in self._newcomers:
-            through = self._searched[draft.space_name]
-            self._newcomers[space] = _Newcomers(self._work, space, through, self._settings.max_candidates)
+            self._newcomers[space] = _Newcomers(self._work, space, self._searched[draft.space_name], self._start)
         cosines = dict(draft.nearby + self._newcomers[space].close_to(draft.direction, self._settings.link_from))
+        cosines |= {sibling.seq: cosine for sibling, cosine in draft.siblings if sibling.seq is not None}
+        if not cosines:
+            return {}
         similar: dict[str, tuple[Version, float]] = {}
         for record in self._work.records(MemoryBody, sorted(cosines, key=cosines.__getitem__, reverse=True)):
             if replaces is None or record.header.subject != replaces.memory_id:
@@ -194,32 +203,25 @@ def _say_the_same(a: MemoryBody, b: MemoryBody) -> bool:
     return a.identity == b.identity or (_setting(a) == _setting(b) and sameness.same_statement(a.text, b.text))
 
 
+def _compare_within(facts: list[Draft], settings: DedupeSettings) -> None:
+    """Fills in each one's `siblings`."""
+    vectors = np.array([fact.direction for fact in facts])
+    for start in range(0, len(facts), _COMPARED_AT_ONCE):
+        first, end = max(0, start - settings.max_candidates), start + _COMPARED_AT_ONCE
+        for position, cosines in enumerate(vectors[start:end] @ vectors[first:end].T, start):
+            found = closest(cosines[: position - first], settings.link_from, MOST_RELATED + 1)
+            facts[position].siblings = [(facts[first + i], cosine) for i, cosine in found]
+
+
 class _Newcomers:
-    """The vectors of the newest facts that a space has gained since its index was searched."""
+    """The facts that others have added to a space since its index was searched."""
 
-    def __init__(self, view: View, space: str, after: int, capacity: int) -> None:
-        self._capacity = capacity
-        self._seqs: list[int] = []
-        self._vectors: NDArray[np.float32] = np.empty((0, 0), np.float32)
-        if view.head.seq > after:
-            facts = (record.seq for record in view.in_space(MemoryBody, space, after) if record.body.thread is None)
-            for seq, packed in sorted(fetch_vectors(view, facts).items()):
-                self.add(seq, whole(packed))
-
-    def add(self, seq: int, vector: NDArray[np.float32]) -> None:
-        if len(self._seqs) == len(self._vectors):
-            self._seqs, kept = self._seqs[-self._capacity :], self._vectors[-self._capacity :]
-            self._vectors = np.empty((2 * len(kept) + 1, len(vector)), np.float32)
-            self._vectors[: len(kept)] = kept.reshape(-1, len(vector))
-        self._vectors[len(self._seqs)] = vector
-        self._seqs.append(seq)
+    def __init__(self, view: View, space: str, after: int, through: int) -> None:
+        records = view.in_space(MemoryBody, space, after, through) if after < through else ()
+        packed = fetch_vectors(view, (record.seq for record in records if record.body.thread is None))
+        self._seqs = sorted(packed)
+        self._vectors = np.array([whole(packed[seq]) for seq in self._seqs])
 
     def close_to(self, vector: NDArray[np.float32], at_least: float) -> list[tuple[int, float]]:
-        if not self._seqs:
-            return []
-        cosines = self._vectors[: len(self._seqs)] @ vector
-        if cosines.max() < at_least:
-            return []
-        close = np.flatnonzero(cosines >= at_least)
-        best = close[np.argsort(-cosines[close], kind="stable")[: MOST_RELATED + 1]]
-        return [(self._seqs[row], min(1.0, float(cosines[row]))) for row in best]
+        found = closest(self._vectors @ vector, at_least, MOST_RELATED + 1) if self._seqs else []
+        return [(self._seqs[i], cosine) for i, cosine in found]

@@ -54,6 +54,8 @@ class Draft:
     vectors: bytes | None = None
     direction: NDArray[np.float32] | None = None  # One vector for the whole text, if similar facts were looked for.
     nearby: list[tuple[int, float]] = field(default_factory=list)  # Similar facts: their seqs and cosines.
+    siblings: list[tuple["Draft", float]] = field(default_factory=list)  # Likewise, earlier in the same batch.
+    seq: int | None = None  # Once it has been appended.
 
     def redact(self, redactor: Redactor) -> None:
         request, policy = self.request, self.policy
