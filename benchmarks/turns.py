@@ -4,6 +4,7 @@
 
 FOLDER holds the LoCoMo files, whose messages are the turns' words. One agent has all the turns with one user, which is
 the hard case. The times that are compared are taken in alternation, so that a busy machine affects both alike.
+A --history that is longer than the corpus repeats its texts, and a context searches again when its hits are repeats.
 """
 
 import argparse

@@ -22,6 +22,7 @@ from memvouch.steward.timeline import Timeline, Version
 _TOKENS_PER_TERM, _TOKENS_PER_LINE = 2.0, 5  # On the low side, so that there are enough hits to fill the budget.
 _FEWEST_HITS, _MOST_HITS = 20, 1000
 _WITH_NEIGHBOURS = 3
+_FULL_ENOUGH = 0.75  # Of the room. The last few hits are the weakest, and not worth a second search.
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +135,7 @@ def _enough_hits(
         found = searcher.found(search, inquiry.filters, min(limit, _MOST_HITS), inquiry.min_score)
         quotes = inquiry.quotes(Section.RECALLED, (record for record, hit in found if hit.memory_id != message_id))
         tokens = rough_tokens(quotes)
-        if len(found) < limit or limit >= _MOST_HITS or tokens >= room:
+        if len(found) < limit or limit >= _MOST_HITS or tokens >= _FULL_ENOUGH * room:
             return [hit for _, hit in found], quotes
         limit = int(limit * max(2, 1.25 * room / max(tokens, 1)))
 
