@@ -72,7 +72,8 @@ def greatest(values: Array, count: int) -> Ints:
     bound = np.sort(maxima)[-count]
     above = (values > bound).nonzero()[0]
     if len(above) >= count:
-        return above.take(greatest(values[above], count))
+        best: Ints = above[greatest(values[above], count)]
+        return best
     return np.concatenate([above, (values == bound).nonzero()[0][len(above) - count :]])
 
 

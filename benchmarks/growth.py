@@ -1,0 +1,68 @@
+"""Time and peak memory of import, verify, rebuild, export and erasure, at one size and at ten times that.
+
+python -m benchmarks.growth LOCOMO_FOLDER
+
+Each is the command itself, in a process of its own, less the time that a command takes to start. There is no model,
+whose even cost for each text would flatter the import's ratio.
+"""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import locomo
+from benchmarks.timing import verdict
+
+COMMANDS = {
+    "import": "import messages.jsonl",
+    "verify": "verify",
+    "rebuild": "rebuild",
+    "export": "export --output export.jsonl",
+    "erasure": "forget --all --yes",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("locomo", type=Path)
+    parser.add_argument("--messages", type=int, default=20_000, help="the smaller size")
+    arguments = parser.parse_args()
+    trials = (trial for trial in locomo.trials(arguments.locomo) if trial.setting == "messages")
+    said = [memory["text"] for trial in trials for memory in trial.memories]
+    small, large = (measure(said, arguments.messages * factor) for factor in (1, 10))
+    print(f"{arguments.messages:,} messages, then ten times as many")
+    for name in COMMANDS:
+        (seconds, megabytes), (more_seconds, more_megabytes) = small[name], large[name]
+        times = f"{seconds:.1f} s, then {more_seconds:.1f}; ratio {verdict(more_seconds / seconds, at_most=12)}"
+        print(f"  {name}: {times}; peak memory {megabytes:.0f} MB, then {more_megabytes:.0f}")
+
+
+def measure(said, count):
+    draw = random.Random(0)
+    with tempfile.TemporaryDirectory() as folder:
+        with Path(folder, "messages.jsonl").open("w") as file:
+            for number in range(count):
+                print(json.dumps({"text": f"{draw.choice(said)} ({number})", "thread": f"t{number // 20}"}), file=file)
+        run("remember hello", folder)
+        start_up = min(run("checkpoint", folder)[0] for _ in range(3))
+        runs = {name: run(command, folder) for name, command in COMMANDS.items()}
+    return {name: (seconds - start_up, megabytes) for name, (seconds, megabytes) in runs.items()}
+
+
+def run(command, folder):
+    words = [sys.executable, "-m", "memvouch", *command.split(), "--store", "store", "--embedder", "none"]
+    started = time.perf_counter()
+    process = subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return time.perf_counter() - started, usage.ru_maxrss / 1000
+
+
+if __name__ == "__main__":
+    main()
