@@ -34,7 +34,8 @@ SAVED = {
     **{f"separator {by!r}": separated(by) for by in (";", "\t", "|", ", ")},
     "excel's unicode text": separated("\t").replace("\n", "\r\n").encode("utf-16"),
     "sep line": "sep=;\n" + separated(";"),
-    "other names": TABLE.replace("text,speaker,date,pinned", "CONTENT ,Sender,Created At,Pinned"),
+    "other names": TABLE.replace("text,speaker,date,pinned,tag", "CONTENT ,Sender,Created At,Pinned,TAG"),
+    "padded cells": TABLE.replace("Ana", " Ana ").replace("money", "money\0\0"),
     "title": "Notes,,,,\n,,,,\n" + TABLE,
     "export details": "Exported by,Ana\nOn,Monday\n" + TABLE,
     "blank rows": TABLE.replace("money\n", "money\n\n  \n,,,,\n") + ",,,,\n\n",
@@ -103,6 +104,15 @@ def test_a_code_page_that_is_plain_to_see_is_used_and_reported(scratch, text, en
 
 
 @pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("čaj", "cp1250"), ("Kraków jest piękny", "cp1250"), ("да", "cp1251"), ("茶", "gb18030"), ("ışık", "cp1254")],
+)
+def test_a_few_letters_of_another_code_page_are_not_taken_for_western_ones(scratch, text, encoding):
+    with pytest.raises(memvouch.InvalidInput, match="--encoding"):
+        load(scratch, text.encode(encoding))
+
+
+@pytest.mark.parametrize(
     ("table", "columns"),
     [
         ("id,kind,comment\n1,text,Tea", {"text": "Comment"}),
@@ -119,6 +129,10 @@ def test_tables_without_quoting_keep_their_commas_and_quotes(scratch):
     load(scratch, "text\nTea, black\n", "a.csv")
     load(scratch, 'text\ttag\n"Hi" she said\tx\n', "a.tsv")
     assert texts(scratch) == ["Tea, black", '"Hi" she said']
+
+
+def test_an_empty_file_is_pointed_out(scratch):
+    assert load(scratch, "", "a.csv").notes == ("a.csv: The file is empty.",)
 
 
 def test_a_records_own_list_is_not_taken_for_records(scratch):

@@ -19,7 +19,13 @@ _CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949, 950
 # Text in another code page, read as Western, mixes these alphabets, has symbols in its words, or has few plain letters.
 _WESTERN_ALPHABETS = (frozenset("àáâãäçèéêëìíîïñòóôõöùúûüÿßœ"), frozenset("åäæöøéü"))
 _NOT_WESTERN = re.compile(
-    r"[À-ÖØ-öø-ÿ]{3}|õ(?!e)|[a-zà-ÿ][À-ÖØ-Þ]|[^\W\d_][¡£¥¦§¨ª¬¯±¸¹º¼½¾¿×÷ƒˆ˜†‡‰‚„]|[¢£¥¦¨¯³¸¹¼½¾×÷ƒˆ˜][^\W\d_]|[^\W\dm]³"
+    r"""
+      [À-ÖØ-öø-ÿ]{3} | \b[À-ÖØ-Þ]{2}\b | \b(?!çà)[ß-öø-ÿ]{2}\b | [a-zà-ÿ][À-ÖØ-Þ]
+    | [^\W\d_][¡£¥¦§¨ª¬¯±¸¹º¼½¾¿×÷ƒˆ˜†‡‰‚„] | [¢£¥¦¨¯²³¸¹¼½¾×÷ƒˆ˜][^\W\d_] | [^\W\dm]³
+    # What ő, č, ę and ć become, in places where Western languages do not have these letters.
+    | õ(?!e) | [Èè][aiou] | \b[Èè](?!r|s\b)\w | iê(?!n) | [aeiou]æ
+    """,
+    re.VERBOSE,
 )
 _WESTERN_LETTER = re.compile("[À-ÖØ-öø-ÿŠšŽžŒœŸ]")
 
@@ -37,8 +43,7 @@ def detect_encoding(file: IO[bytes], named: str | None) -> tuple[str, list[str]]
     undecoded = len(UNDECODED.findall(as_utf8))
     if undecoded <= sum(not character.isascii() for character in as_utf8) - undecoded:
         return "utf-8", []  # A few stray bytes make bad rows, and not another encoding.
-    pages = ["cp1252"] if _is_western(sample) else _likely_code_pages(sample)
-    return pages[0] if len(pages) == 1 else "utf-8", pages
+    return ("cp1252", ["cp1252"]) if _is_western(sample) else _code_page(sample)
 
 
 def _unmarked_utf16(start: bytes) -> str | None:
@@ -65,10 +70,11 @@ def _is_western(sample: bytes) -> bool:
     return "\ufffd" not in text and not _NOT_WESTERN.search(text) and any(map(letters.issubset, _WESTERN_ALPHABETS))
 
 
-def _likely_code_pages(sample: bytes) -> list[str]:
+def _code_page(sample: bytes) -> tuple[str, list[str]]:
     from charset_normalizer import from_bytes
 
     readings = list(from_bytes(sample, cp_isolation=_CODE_PAGES, preemptive_behaviour=False))
     in_a_language = [reading for reading in readings if reading.coherence > 0.15]
-    is_plain = len(in_a_language) == 1 and in_a_language[0] is readings[0]
-    return [reading.encoding for reading in readings[: 1 if is_plain else 4]]
+    if len(in_a_language) == 1 and in_a_language[0] is readings[0]:
+        return readings[0].encoding, [readings[0].encoding]
+    return "utf-8", [reading.encoding for reading in readings[:4]]

@@ -23,6 +23,7 @@ Input = str | os.PathLike[str] | IO[bytes]
 MOST_EXPANSION = 100
 ALWAYS_EXPANDED = 2**28
 
+_DEEPEST_PATH = 64
 _SUFFIXES = frozenset({".csv", ".json", ".jsonl", ".markdown", ".md", ".ndjson", ".tsv", ".txt"})
 _CONVERSATIONS = re.compile(r"conversations(?:[-_]\d+)?\.json", re.IGNORECASE)
 _BY_PRODUCTS = frozenset({"__MACOSX", "node_modules", "sessions-index.json", "subagents", "tool-results"})
@@ -111,6 +112,7 @@ class Inputs:
 def _wanted(files: Iterable[PurePath], suffixes: frozenset[str]) -> set[PurePath]:
     """Of a chat export, only the conversations: the rest is account details, uploads, and the same again as HTML."""
     known = {file for file in files if file.suffix.lower() in suffixes and not any(map(_is_by_product, file.parts))}
+    known = {file for file in known if len(file.parts) <= _DEEPEST_PATH}
     conversations = {file for file in known if _CONVERSATIONS.fullmatch(file.name)}
     exports = {file.parent for file in conversations}
     return conversations | {file for file in known if exports.isdisjoint(file.parents)}

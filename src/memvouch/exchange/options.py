@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from memvouch.exchange.times import DateOrder
 from memvouch.model.errors import InvalidInput
 
-Format = Literal["json", "csv", "markdown", "text"]
+Format = Literal["json", "jsonl", "csv", "tsv", "markdown", "text"]
 Users = Literal["separate", "together"]
 Field = Literal[
     "text", "at", "speaker", "thread", "key", "metadata", "pinned", "ttl", "expires_at", "user_id", "space", "about",

@@ -12,7 +12,12 @@ from memvouch.exchange.source import Source
 from memvouch.exchange.writers.markdown import MARK
 from memvouch.model.errors import InvalidInput
 
-_READERS: dict[str, Reader] = {"json": read_json, "csv": read_table, "markdown": read_markdown, "text": read_text}
+_READERS: dict[str, Reader] = {
+    **dict.fromkeys(("json", "jsonl"), read_json),
+    **dict.fromkeys(("csv", "tsv"), read_table),
+    "markdown": read_markdown,
+    "text": read_text,
+}
 _BY_SUFFIX = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".csv": "csv", ".tsv": "csv"}
 
 _JSON = re.compile(r'(?:```\w*\n|//.*\n)?\s*(?:\{\s*["\'}]|\[\s*(?:[{"]|\]\s*$))')
@@ -27,6 +32,8 @@ def reader_for(source: Source) -> Reader:
         return _READERS[source.options.format]
     with source.text() as text:
         start = text.read(2**13).lstrip("\ufeff")
+    if not start:
+        source.note("The file is empty.")
     if start.startswith(MARK):
         return partial(_refuse, "A Markdown export is for reading. To import, export as JSON Lines or CSV.")
     if source.suffix in (".md", ".markdown"):
@@ -40,7 +47,7 @@ def reader_for(source: Source) -> Reader:
     if source.suffix in _BY_SUFFIX:
         return _READERS[_BY_SUFFIX[source.suffix]]
     format = "markdown" if _MARKDOWN.search(start) else "text"
-    if source.suffix != ".txt":
+    if start and source.suffix != ".txt":
         source.note(f"Read as {format}. If it is something else, pass --format.")
     return _READERS[format]
 

@@ -67,7 +67,7 @@ def _array(stream: JsonStream, records: Records) -> Iterator[Row]:
 def _object(stream: JsonStream, records: Records) -> Iterator[Row]:
     """Either a record, or the wrapping of a list that may be too long to hold."""
     place, fields, is_wrapping = f"line {stream.line}", dict[str, Any](), False
-    fault, start = None, stream.consumed
+    fault, has_text, size = None, False, 0
     stream.take("{")
     for _ in stream.members("}"):
         if stream.peek() != '"':
@@ -75,18 +75,19 @@ def _object(stream: JsonStream, records: Records) -> Iterator[Row]:
         name = stream.value()
         if not stream.take(":"):
             raise invalid_json("Expecting ':'")
-        if isinstance(name, str) and name.lower() in _LISTS and stream.peek() == "[" and not records.has_text(fields):
+        if isinstance(name, str) and name.lower() in _LISTS and stream.peek() == "[" and not has_text:
             is_wrapping = True
             yield from _array(stream, records)
-            start = stream.consumed
             continue
-        value = stream.value()
+        start, value = stream.consumed, stream.value()
         fault = fault or next((part for part in (name, value) if isinstance(part, InvalidInput)), None)
         fault = fault or (repeated_field() if name in fields else None)
         fields[str(name)] = value
-        if stream.consumed - start > LONGEST_RECORD:
+        has_text = has_text or records.has_text([str(name)])
+        size += len(str(name)) + stream.consumed - start
+        if size > LONGEST_RECORD:
             raise too_long("JSON value")
-    if is_wrapping and records.has_text(fields):
+    if is_wrapping and has_text:
         fault = InvalidInput("ambiguous_record", "This has both a text and a long list of records. Keep one of them.")
     if fault or not is_wrapping:
         yield from records.rows(place, fault or fields)

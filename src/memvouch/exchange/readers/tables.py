@@ -62,11 +62,11 @@ def read_table(source: Source) -> Iterator[Row]:
 class _Table:
     def __init__(self, header: _Header, source: Source) -> None:
         self._header = header.names
-        self._names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
+        self._names = [name.lower() or f"column {number}" for number, name in enumerate(header.names, 1)]
         self._needed = max(number for number, name in enumerate(header.names, 1) if name)
         if len(set(self._names)) < len(self._names):
             raise InvalidInput("repeated_field", "Two columns have one name. Rename one.")
-        is_export = set(COLUMNS) <= {name.lower() for name in self._names}
+        is_export = set(COLUMNS) <= set(self._names)
         self._columns = None if is_export else Columns(self._names, source)
         for field, name in source.options.columns.items():
             if name and folded(name) not in map(folded, self._names):
@@ -75,7 +75,7 @@ class _Table:
     def contents(self, cells: list[str] | InvalidInput) -> list[Content]:
         if isinstance(cells, InvalidInput):
             raise cells
-        trimmed = [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in cells]
+        trimmed = [cell.replace("\r\n", "\n").replace("\r", "\n").rstrip("\0").strip() for cell in cells]
         if trimmed == self._header or trimmed == ["```"]:  # From joining files, or copying one from a chat.
             return ["title_rows"]
         if len(cells) < self._needed or any(trimmed[len(self._names) :]):
@@ -95,7 +95,7 @@ def _is_total(cells: list[str]) -> bool:
 
 def _exported(cells: dict[str, str]) -> dict[str, Any]:
     """A row of our own CSV, as a line of the JSON export."""
-    fields: dict[str, Any] = {name.lower(): unescaped(cell) for name, cell in cells.items() if cell}
+    fields: dict[str, Any] = {name: unescaped(cell) for name, cell in cells.items() if cell}
     for name in fields.keys() & {"metadata", "about", "derived_from", "receipt"}:
         fields[name] = as_structure(fields[name], name)
     return fields | {"memory_id": fields.get("memory_id"), "pinned": as_flag(fields.get("pinned", False), "pinned")}

@@ -61,10 +61,13 @@ class Records:
             return chatgpt.read_conversation(record)
         if "chat_messages" in record:
             return claude.read_conversation(record)
-        if claude.is_transcript_line(record) or (self._is_transcript and "type" in record):
+        # New kinds of line keep appearing in transcripts, and one may come first.
+        is_textless = not self.has_text(record)
+        is_of_a_session = self._is_transcript or (is_textless and "sessionId" in record)
+        if claude.is_transcript_line(record) or (is_of_a_session and "type" in record):
             self._is_transcript = True
             return claude.read_transcript_line(record)
-        return None if self.has_text(record) else graphs.read_record(record)
+        return graphs.read_record(record) if is_textless else None
 
     def _of_mem0(self, record: Mapping[str, Any]) -> Content:
         """Known by its id, since the rest, such as the score of a search, differs from one dump to the next."""

@@ -13,6 +13,7 @@ _BLOCKS: dict[str, LeftOut] = {
     **dict.fromkeys(("thinking", "redacted_thinking"), "reasoning"),
     **dict.fromkeys(("image", "document"), "attachments"),
 }
+_BOOKKEEPING = ("file-history-snapshot", "queue-operation")
 _TRANSCRIPT_NAMES = frozenset({"parentUuid", "leafUuid", "isSnapshotUpdate", "isSidechain"})
 
 # What the program writes in the user's name.
@@ -65,10 +66,12 @@ def read_conversation(record: Mapping[str, Any]) -> Iterator[Content]:
 
 
 def is_transcript_line(record: Mapping[str, Any]) -> bool:
-    if "type" not in record:
-        return False
-    is_marked = not _TRANSCRIPT_NAMES.isdisjoint(record) or isinstance(record.get("message"), dict)
-    return is_marked or record["type"] in ("queue-operation", "file-history-snapshot") or _is_about_a_session(record)
+    kind = record.get("type")
+    if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
+        return True
+    if kind == "summary" and "summary" in record:
+        return True
+    return kind is not None and (kind in _BOOKKEEPING or not _TRANSCRIPT_NAMES.isdisjoint(record))
 
 
 def read_transcript_line(record: Mapping[str, Any]) -> Iterator[Content]:
@@ -83,10 +86,6 @@ def read_transcript_line(record: Mapping[str, Any]) -> Iterator[Content]:
         parts = (_unless_injected(part) if line.type == "user" else part for part in _parts(line.message))
         # Without the session, because one that is resumed repeats the lines of the one before.
         yield from message(parts, item | {"metadata": metadata}, ("claude-code", line.uuid))
-
-
-def _is_about_a_session(record: Mapping[str, Any]) -> bool:
-    return ("sessionId" in record or "summary" in record) and record.keys().isdisjoint({"content", "message"})
 
 
 def _unless_injected(part: Part) -> Part:
