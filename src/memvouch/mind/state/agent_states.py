@@ -20,9 +20,10 @@ from memvouch.mind.state.retention import erase_old_records, erase_working_histo
 from memvouch.mind.state.scope import Scope, all_agents
 from memvouch.mind.state.working import WorkingEditor, snapshot
 from memvouch.model.agent_state import BehaviorSnapshot, EmotionalSnapshot, EpisodicEvent, WorkingEntry
+from memvouch.model.bodies import Body
 from memvouch.model.emotion import Emotion
 
-STATE_KINDS = (WorkingBody, *LOG_KINDS, HandoffBody, AcceptanceBody)
+STATE_KINDS: tuple[type[Body], ...] = (WorkingBody, *LOG_KINDS, HandoffBody, AcceptanceBody)
 
 T = TypeVar("T")
 
