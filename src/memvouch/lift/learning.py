@@ -23,7 +23,7 @@ from memvouch.model.memories import Hit
 SPARE_HITS = 16  # So many more than were asked for are ranked, to take the places of those that drop.
 
 _PRIOR_LOG_ODDS = math.log(1 / 9)  # Before any outcome, one memory in ten is taken to matter.
-_LEAST_REPRIEVE = 0.05  # A memory that is never shown again could never clear its name.
+_REPRIEVE = 0.05  # A memory that is never shown again could never clear its name.
 _NO_USER = ""
 
 _FRAMES, _WEIGHTS = 0, slice(1, None)
@@ -66,11 +66,11 @@ class Learning:
         return sorted(rescored, key=attrgetter("score"), reverse=True)
 
     def _rescored(self, hit: Hit, standing: Standing) -> Hit:
-        """A helpful memory rises towards 1. A harmful one drops to 0, as often as it is likely to be harmful."""
+        """A helpful memory rises towards 1. A harmful one drops to 0, even while unsure: it is unlikely to help."""
         if standing.lift > 0:
             change = hit.score * (1 - hit.score) * standing.lift * standing.certainty
         else:
-            change = 0 if happens(max(1 - standing.certainty, _LEAST_REPRIEVE), self._entropy) else -hit.score
+            change = 0 if happens(_REPRIEVE, self._entropy) else -hit.score
         return replace(hit, score=hit.score + change, why={**hit.why, "outcomes": change}) if change else hit
 
     def _tally(self, trials: Trials) -> "_Tally":
