@@ -1,7 +1,13 @@
+import re
+
 import pytest
 
 from memvouch import Store
 from memvouch.server.rate_limit import RateLimit, RateLimited
+from tests.server.clients import on_both
+from tests.server.walking import furnish, operations, route_of
+
+AWKWARD = ["\0", 2**63 - 1, 1e308, "9999-12-31T23:59:59-23:00", ["\0"], {"\0": [{}]}]
 
 
 def test_an_error_is_a_problem_with_the_librarys_code(api):
@@ -111,3 +117,35 @@ def test_health_follows_the_database(http, store):
     assert http.get("/healthz").json() == {"status": "ok"}
     store.close()
     assert http.get("/healthz").status_code == 503
+
+
+def test_a_stranger_gets_a_damaged_tenants_code_and_the_log_gets_the_message(api, sql, caplog):
+    ana = api("ana", tenant="a")
+    sql("UPDATE mv_heads SET mac = zeroblob(16) WHERE tenant = 'a'")
+    response = ana.send("GET /v1/me")
+    assert (response.status_code, response.json()["code"]) == (500, "head_changed")
+    assert "Restore a backup" in caplog.text
+    assert "Restore a backup" not in response.text
+
+
+@on_both
+def test_no_awkward_value_in_an_otherwise_good_request_is_a_server_error(api, http, store):
+    """Random requests seldom get past the first check, or name anything that exists."""
+    ids, felix, failures, tried = furnish(store), api("agent:felix", "admin", "act_for_users"), [], 0
+    ids["memory_id"] = store.agent("felix").remember("The trip").memory_id
+    for method, path, values, required, optional in operations(http, ids):
+        good = {name: values[name] for name in required}
+        for name in re.findall(r"{(\w+)}", path):
+            failures += server_errors(felix, route_of(method, path, values | {name: "\0"}), good)
+        for name in sorted((required | optional) - {"seconds"}):
+            for value in AWKWARD[: 4 if method in ("GET", "DELETE") else None]:
+                failures += server_errors(felix, route_of(method, path, values), good | {name: value})
+                tried += 1
+    assert tried > 1000
+    assert failures == []
+
+
+def server_errors(client, route, arguments):
+    status = client.send_arguments(route, None, arguments).status_code
+    assert status not in (401, 429), "the request did not reach its route"
+    return [(route, arguments)] if status >= 500 else []

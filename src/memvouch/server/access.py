@@ -1,19 +1,22 @@
 """From a token to who is calling. Every way into the server goes through `Access.admit`."""
 
+import asyncio
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeVar
 
-from anyio import CapacityLimiter, to_thread
-
 from memvouch.api.actor import Actor
 from memvouch.api.agent import Agent
 from memvouch.api.store import Store
-from memvouch.model.errors import Denied, NotFound
+from memvouch.model.errors import Denied, IntegrityError, MemvouchError, NotFound, Unavailable
 from memvouch.model.tokens import InvalidToken, Token, tenant_named_by
 from memvouch.server.rate_limit import RateLimit
 from memvouch.server.tenants import Tenants
+from memvouch.server.threads import in_thread
+
+logger = logging.getLogger("memvouch")
 
 
 class _HasUser(Protocol):
@@ -32,7 +35,7 @@ class Caller:
     token: Token
     store: Store
     actor: Actor
-    threads: CapacityLimiter
+    threads: asyncio.Semaphore
     secret: str = field(repr=False)
 
     @property
@@ -58,8 +61,9 @@ class Caller:
         return [record for record in records if record.user is None or self.acts_for_users]
 
     async def run(self, blocking: Callable[[], T]) -> T:
-        """Runs a call to the store on one of the tenant's threads."""
-        return await to_thread.run_sync(blocking, limiter=self.threads)
+        """Runs a call to the store on a thread, within the tenant's share of them."""
+        async with self.threads:
+            return await in_thread(blocking)
 
 
 class Access:
@@ -78,9 +82,18 @@ class Access:
         with ExitStack() as stack:
             try:
                 tenant = stack.enter_context(self._tenants.lease(name))
-            except NotFound:
+                token = tenant.store.tokens.authenticate(secret)
+            except (InvalidToken, NotFound):
                 raise InvalidToken.refusal() from None
-            token = tenant.store.tokens.authenticate(secret)
+            except MemvouchError as error:
+                raise _for_a_stranger(error) from None
             self._tenants.keep(name)
             self._rate.spend(token.token_id)
             yield Caller(token, tenant.store, tenant.store.handle(token.actor), tenant.threads, secret)
+
+
+def _for_a_stranger(error: MemvouchError) -> MemvouchError:
+    """The token is not yet known to be good, and the error's own message may say where the store and its key are."""
+    logger.warning("A token could not be checked. %s", error)
+    kind = IntegrityError if isinstance(error, IntegrityError) else Unavailable
+    return kind(error.code, "The token cannot be checked, because its tenant cannot be read. See the server's log.")

@@ -15,6 +15,7 @@ from starlette.routing import Route
 
 from memvouch.mcp import http as mcp
 from memvouch.model.errors import MemvouchError
+from memvouch.server import dashboard
 from memvouch.server.access import Access
 from memvouch.server.guard import Guard, caller_of
 from memvouch.server.openapi import describe
@@ -24,7 +25,7 @@ from memvouch.server.routes import all_operations
 from memvouch.server.tenants import Tenants
 
 # The paths that need no bearer token. One that shows anything stored must call `Access.admit` itself.
-OPEN_PATHS = re.compile(r"/healthz|/openapi\.json")
+OPEN_PATHS = re.compile(rf"/healthz|/openapi\.json|{dashboard.PATHS.pattern}")
 
 
 def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> FastAPI:
@@ -62,6 +63,7 @@ def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> Fas
         Route("/mcp", mcp_endpoint),
         Route("/healthz", health),
         Route("/openapi.json", lambda request: Response(document(), media_type="application/json")),
+        *dashboard.routes(access),
     ]
     return app
 

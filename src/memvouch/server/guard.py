@@ -8,7 +8,6 @@ import time
 from contextlib import ExitStack
 from urllib.parse import unquote
 
-from anyio import to_thread
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,6 +17,7 @@ from memvouch.model.tokens import InvalidToken
 from memvouch.server.access import Access, Caller
 from memvouch.server.http_metrics import http_metrics
 from memvouch.server.problems import TooLarge, problem_response
+from memvouch.server.threads import in_thread
 
 USER_HEADER = "Memvouch-User"
 
@@ -73,7 +73,7 @@ class Guard:
                 "token_required",
                 "This needs a token. Make one with `memvouch token create`, and send `Authorization: Bearer TOKEN`.",
             )
-        caller = await to_thread.run_sync(lambda: holding.enter_context(self._access.admit(secret.strip())))
+        caller = await in_thread(lambda: holding.enter_context(self._access.admit(secret.strip())))
         user = headers.get(USER_HEADER)
         return caller if user is None else caller.acting_for(percent_decoded(user, USER_HEADER))
 

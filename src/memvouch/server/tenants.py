@@ -1,11 +1,10 @@
 """The tenants that this process has open."""
 
+import asyncio
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from anyio import CapacityLimiter
 
 from memvouch.api.store import Store
 
@@ -16,7 +15,7 @@ class OpenTenant:
     store: Store
 
     def __init__(self) -> None:
-        self.threads = CapacityLimiter(_THREADS_PER_TENANT)  # Its own, so that a stalled tenant holds up no other.
+        self.threads = asyncio.Semaphore(_THREADS_PER_TENANT)  # So that a stalled tenant holds up no other.
         self.opening = threading.Lock()
         self.is_open = False
         self.is_kept = False

@@ -73,4 +73,6 @@ def _logging_failure(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # noqa: BLE001 - One tenant's failure must not end the others' upkeep.
-        logger.warning("Could not %s. %s", what, error if isinstance(error, MemvouchError) else report_bug(error))
+        known = error if isinstance(error, MemvouchError) else report_bug(error)
+        if known.code != "job_claimed":  # Then another server is doing it.
+            logger.warning("Could not %s. %s", what, known)

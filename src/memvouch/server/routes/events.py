@@ -1,12 +1,12 @@
 """Events by the page or as a stream, sinks and dead letters."""
 
+import asyncio
 import threading
 import time
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
 
-import anyio
 import msgspec
 from msgspec import Meta
 from starlette.responses import Response, StreamingResponse
@@ -75,7 +75,7 @@ async def _follow(
             yield b"".join(messages) or b"id: %d\n\n" % page.cursor
             speak_by = time.monotonic() + _QUIET_SECONDS
         if not page.events:
-            await anyio.sleep(min(_POLL_SECONDS, max(deadline - time.monotonic(), 0)))
+            await asyncio.sleep(min(_POLL_SECONDS, max(deadline - time.monotonic(), 0)))
         if stopping.is_set() or time.monotonic() >= deadline:
             return
         try:

@@ -1,0 +1,85 @@
+"""A request for every route of the application, so that a new route is tested without being listed."""
+
+import re
+from urllib.parse import quote
+
+PRIVATE = "zanzibar"  # In all that ana has stored, and in no request.
+DASHBOARD = {"/", "/sign-in", "/dashboard", "/dashboard/{page:path}"}  # It has sessions, and a walk of its own.
+OPEN = {"/healthz", "/openapi.json", *DASHBOARD}
+
+
+def furnish(store):
+    """Stores ana's things, and gives a value for every argument that a route requires."""
+    ana, felix = store.actor("ana"), store.agent("felix")
+    store.spaces.create("shared:home", ["ana", f"{PRIVATE}-friend"])
+    saved = ana.remember(f"The trip goes to {PRIVATE}", key="trip")
+    ana.remember(f"The trip home from {PRIVATE}", space="shared:home")
+    frame = ana.frames.select({PRIVATE: 1.0})
+    ana.outcome("success", frame_id=frame.frame_id, outcome_id="booked", kind=PRIVATE)
+    felix.write_episode("ana", f"A trip to {PRIVATE}?", f"Yes, {PRIVATE}")
+    felix.set_user_profile("ana", {"likes": PRIVATE})
+    felix.working("ana").put("trip", PRIVATE)
+    felix.record("note", {"about": PRIVATE}, user="ana")
+    felix.record_behavior(PRIVATE, 1, user="ana")
+    handoff = store.agent("iris").handoff("felix", reason=PRIVATE, user="ana")
+    turn = felix.turn(user="ana", text=f"More on the trip to {PRIVATE}")
+    store.flush()
+    return {
+        **dict.fromkeys(("query", "text", "key", "response", "reason", "type", "tendency", "name", "sink"), "trip"),
+        **dict.fromkeys(("a", "b", "entity", "value", "topic", "to_agent"), "trip"),
+        **{name: {} for name in ("profile", "payload", "receipt", "candidates")},
+        **{name: [] for name in ("items", "episodes", "events")},
+        "memory_id": saved.memory_id,
+        "context_id": turn.context_id,
+        "frame_id": frame.frame_id,
+        "handoff_id": handoff.handoff_id,
+        "token_id": store.tokens.create("ana", label=PRIVATE).token_id,
+        "outcome_id": "booked",
+        "outcome_type": "success",
+        "user": "ana",
+        "actor": "ana",
+        "agent_id": "felix",
+        "max_tokens": 500,
+        "intensity": 1,
+        "vector": [1, 2, 3],
+        "seconds": 0,
+        "start": "2025-06-01",
+        "end": "2025-06-02",
+        "stage_data": {"stage": 2},
+        "write_intent": {"content": "trip"},
+    }
+
+
+def requests(http, ids):
+    """Each operation with its required arguments, and again with the optional ones that name something."""
+    for method, path, values, required, optional in operations(http, ids):
+        named = optional & {"user", "memory_id", "frame_id"}
+        for names in [required, required | named] if named else [required]:
+            yield route_of(method, path, values), {name: values[name] for name in names}
+
+
+def route_of(method, path, values):
+    return f"{method} " + re.sub(r"{(\w+)}", lambda name: quote(values[name[1]], safe=""), path)
+
+
+def operations(http, ids):
+    """Deletions come last, so that the others find what they name."""
+    document = http.get("/openapi.json").json()
+    assert {route.path for route in http.app.routes} - {"/mcp", "/openapi.json", *DASHBOARD} <= set(document["paths"])
+    found = [(method.upper(), path, each) for path, item in document["paths"].items() for method, each in item.items()]
+    for method, path, operation in sorted(found, key=lambda each: each[0] == "DELETE"):
+        if path in OPEN:
+            continue
+        values = ids | {"id": "shared:home" if "spaces" in path else "ana"}
+        values |= {"actor": {"person_id": "ana"}} if path == "/v1/write" else {}
+        required, optional = arguments_of(operation, document)
+        yield method, path, values, required | (optional & {"agent_id", "seconds"}), optional - {"seconds"}
+
+
+def arguments_of(operation, document):
+    query = [each for each in operation.get("parameters", ()) if each.get("in") == "query"]
+    names, required = {each["name"] for each in query}, {each["name"] for each in query if each["required"]}
+    if body := operation.get("requestBody"):
+        schema = document["components"]["schemas"][body["content"]["application/json"]["schema"]["$ref"].split("/")[-1]]
+        names, required = set(schema["properties"]), set(schema["required"])
+    return required, names - required
