@@ -9,7 +9,11 @@ from tests.support.checks import run_python
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = ["README.md", *(f"docs/{name}.md" for name in ("memories", "spaces", "writing", "erasure", "guarantees"))]
+RUNNABLE = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("memories", "spaces", "writing", "erasure", "guarantees", "backups")),
+    *(f"docs/{name}.md" for name in ("turns", "context", "frames", "lift", "extraction", "mem0")),
+]
 
 
 def read(path):
@@ -44,5 +48,9 @@ def test_every_setting_is_documented():
         for name, value in msgspec.structs.asdict(settings).items():
             yield from names(value) if isinstance(value, msgspec.Struct) else [name]
 
-    documented = set(re.findall(r"\w+", read(ROOT / "docs" / "configuration.md")))
-    assert set(names(Config())) - documented == set()
+    page = read(ROOT / "docs" / "configuration.md")
+    for table, settings in msgspec.structs.asdict(Config()).items():
+        row = re.search(rf"\| `\[{table}\]` \|.*", page)
+        text = "".join(read(ROOT / "docs" / name) for name in re.findall(r"\((.*?)\)", row[0])) if row else page
+        wanted = set(names(settings)) if isinstance(settings, msgspec.Struct) else {table}
+        assert wanted - set(re.findall(r"\w+", text)) == set(), table

@@ -15,16 +15,43 @@ from memvouch.extraction.endpoint import EndpointExtractor
 from memvouch.extraction.extraction import Extractor
 from memvouch.ledger.signing import verify_receipt
 from memvouch.mind.projections.tree_check import verify_tree
-from memvouch.model.agent_state import BehaviorSnapshot, EmotionalSnapshot, EpisodicEvent, Handoff, WorkingEntry
+from memvouch.model.agent_state import (
+    BehaviorSnapshot,
+    EmotionalSnapshot,
+    EpisodicEvent,
+    Handoff,
+    Lattice,
+    LatticeItem,
+    RetentionScore,
+    TreeExport,
+    WorkingEntry,
+    WorkingSnapshot,
+)
+from memvouch.model.emotion import Calibration, Emotion
 from memvouch.model.errors import Conflict, Denied, IntegrityError, InvalidInput, MemvouchError, NotFound, Unavailable
 from memvouch.model.events import DeadLetter, Event, EventPage, SinkInfo
-from memvouch.model.frames import Frame, Outcome
+from memvouch.model.frame_reports import (
+    ActiveEntity,
+    Bucket,
+    ChannelActivation,
+    Coalition,
+    CoSelection,
+    Coverage,
+    Dominance,
+    Habit,
+    LikelyEntity,
+    OutcomeCorrelation,
+    PairReport,
+    Rows,
+)
+from memvouch.model.frames import Frame, Loaded, Outcome, OutcomeLink, SelectedEntity, Selection
 from memvouch.model.lift import Lift
 from memvouch.model.memories import Erasure, Hit, Hits, Memory, Saved
 from memvouch.model.operations import Backup, Move, Restoration
-from memvouch.model.proofs import Checkpoint, Problem, Receipt, Report
-from memvouch.model.reports import ActorExport, Maintenance, Status
+from memvouch.model.proofs import Checkpoint, Problem, Provenance, Receipt, ReceiptActor, Report
+from memvouch.model.reports import ActorExport, ExportedRecord, Maintenance, Status
 from memvouch.model.spaces import Policy, SpaceInfo
+from memvouch.model.tokens import NewToken, Token
 from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport
 
 if TYPE_CHECKING:
@@ -40,55 +67,83 @@ else:
 __version__ = "0.1.0"
 
 __all__ = [
+    "ActiveEntity",
     "Actor",
     "ActorExport",
     "Agent",
     "Backup",
     "BehaviorSnapshot",
     "Bootstrap",
+    "Bucket",
     "Buffer",
+    "Calibration",
+    "ChannelActivation",
     "Checkpoint",
+    "CoSelection",
+    "Coalition",
     "Conflict",
     "Context",
+    "Coverage",
     "DeadLetter",
     "Denied",
+    "Dominance",
+    "Emotion",
     "EmotionalSnapshot",
     "EndpointExtractor",
     "EpisodicEvent",
     "Erasure",
     "Event",
     "EventPage",
+    "ExportedRecord",
     "Extractor",
     "Frame",
+    "Habit",
     "Handoff",
     "Hit",
     "Hits",
     "IntegrityError",
     "InvalidInput",
+    "Lattice",
+    "LatticeItem",
     "Lift",
+    "LikelyEntity",
+    "Loaded",
     "Maintenance",
     "Memory",
     "MemvouchError",
     "Move",
+    "NewToken",
     "NotFound",
     "Outcome",
+    "OutcomeCorrelation",
+    "OutcomeLink",
+    "PairReport",
     "PastTurn",
     "Policy",
     "Problem",
+    "Provenance",
     "Receipt",
+    "ReceiptActor",
     "Report",
     "Restoration",
+    "RetentionScore",
+    "Rows",
     "Saved",
+    "SelectedEntity",
+    "Selection",
     "SinkInfo",
     "SpaceInfo",
     "Status",
     "Store",
     "Subscription",
+    "Token",
+    "TreeExport",
     "Turn",
     "TurnsExport",
     "Unavailable",
     "WorkingEntry",
     "WorkingMemory",
+    "WorkingSnapshot",
     "move",
     "open",
     "restore",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from memvouch.catalog.catalog import Catalog
 from memvouch.catalog.vector_rows import count_unembedded
 from memvouch.embedding import load_model
+from memvouch.embedding.files import DEFAULT_REPOSITORY
 from memvouch.events.hub import EventHub
 from memvouch.extraction.backlog import count_pending
 from memvouch.extraction.extraction import Extraction, Extractor
@@ -88,7 +89,8 @@ class Engine(ForkAware):
             self.writer = Writer(ledger, self.gate, self.catalog, self.redactor, config)
             self.eraser = Eraser(ledger, self.catalog, self._parts)
             self.reader = Reader(ledger, self.catalog.indexes, config.dedupe.link_from)
-            self.searcher = Searcher(ledger, self.catalog, Ranker(analyzer), self.frames, config)
+            ranker = Ranker(analyzer, english_model=self._model is not None and self._model.name == DEFAULT_REPOSITORY)
+            self.searcher = Searcher(ledger, self.catalog, ranker, self.frames, config)
             services = Services(config, ledger, self.gate, self.redactor, self.writer, self.eraser, self.searcher)
             self.extraction = self._add(Extraction(services, self._extractor))
             self.agents = self._add(AgentStates(services, usage_from_frames(ledger, self.frames)))

@@ -8,6 +8,7 @@ from memvouch.index import columns
 from memvouch.index.entry import Entry
 from memvouch.language import dates
 from memvouch.language.analyzer import Analyzer
+from memvouch.language.cues import CHANGES
 from memvouch.language.english import IRREGULAR_VERBS, word_set
 
 # Terms that are not words start with a mark, which keeps each kind apart.
@@ -27,8 +28,7 @@ _EVENT = re.compile(
 _ABOUT_ANOTHER = re.compile(r"[Mm]y (\w+)(?:['’]s|(?: [A-Z]\w+)? (?!is |was |has )[a-z]+[^\Ws]s) ")  # My boss lives ...
 _NAME = re.compile(r" (?<=[a-z] )[A-Z][A-Za-z]| [\"“]\w")
 _DIGIT = re.compile(r"\d")
-# These two hold English stems.
-_CHANGES = word_set("now nowaday new move reloc switch chang migrat replac instead anymor longer reschedul postpon")
+# English stems.
 _NUMBERS = word_set("two three four five six seven eight nine ten twelv dozen hundr thousand twice second third")
 
 
@@ -55,7 +55,7 @@ def describe(entry: Entry, analyzer: Analyzer) -> Description:
         | columns.ENDS_ASKING * text.rstrip().endswith(("?", "？"))
         | columns.FIRST_PERSON * first_person
         | columns.EVENT * bool(first_person and _EVENT.search(" " + text))
-        | columns.CHANGE * (not _CHANGES.isdisjoint(words))
+        | columns.CHANGE * (not CHANGES.isdisjoint(words))
         | columns.DATED * bool(periods)
         | columns.NAMES * bool(_NAME.search(text))
         | columns.NUMBERS * bool(not _NUMBERS.isdisjoint(words) or _DIGIT.search(text))

@@ -16,7 +16,7 @@ from memvouch.index.vector_block import VectorBlock
 from memvouch.language.analyzer import Analyzer
 from memvouch.model.where import Where
 
-LAYOUT = 4
+LAYOUT = 5
 _REMEMBERED_FILTERS = 8
 
 
