@@ -12,7 +12,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNABLE = [
     "README.md",
     *(f"docs/{name}.md" for name in ("memories", "spaces", "writing", "erasure", "guarantees", "backups")),
-    *(f"docs/{name}.md" for name in ("turns", "context", "frames", "lift", "extraction", "mem0")),
+    *(f"docs/{name}.md" for name in ("turns", "context", "frames", "lift", "extraction", "mem0", "import-export")),
 ]
 
 
