@@ -1,15 +1,20 @@
-"""The guided tour."""
+"""The guided tour, and the dashboard on sample data."""
 
 from pathlib import Path
+from typing import Annotated
 
+import typer
 from typer.main import get_command
 
 import memvouch
 from memvouch.cli.app import build_app
-from memvouch.cli.demo.stage import Stage, temporary_home
+from memvouch.cli.arguments import flag
+from memvouch.cli.commands.serve import run_server
+from memvouch.cli.demo.sample import SampleClock, fill_store
+from memvouch.cli.demo.stage import STORE, Stage, temporary_home
 from memvouch.cli.demo.story import CHAPTERS, NARRATOR
 from memvouch.cli.errors import ExitStatus
-from memvouch.cli.invocation import Invocation
+from memvouch.cli.invocation import Invocation, SharedOptions
 from memvouch.cli.registry import Commands
 from memvouch.model.errors import Unavailable
 
@@ -18,8 +23,33 @@ def register(app: Commands) -> None:
     app.add(demo)
 
 
-def demo(cli: Invocation) -> None:
+def demo(
+    cli: Invocation,
+    serve: Annotated[bool, flag("--serve", "Serve the dashboard on sample data, until Ctrl-C.")] = False,
+    port: Annotated[
+        int,
+        typer.Option(metavar="N", min=0, max=65535, help="For --serve. 0 takes a free one."),
+    ] = 0,
+) -> None:
     """Take a short tour, in a temporary store."""
+    if serve:
+        _serve_sample(cli, port)
+    else:
+        _tour(cli)
+
+
+def _serve_sample(cli: Invocation, port: int) -> None:
+    embedder, clock = _usable_embedder(cli), SampleClock()
+    # The sample's own person and tenant, and none of the user's settings.
+    cli.options = SharedOptions(actor=NARRATOR, embedder=embedder, json=cli.options.json)
+    with temporary_home():
+        with cli.out.working("Making sample data"), memvouch.open(STORE, embedder=embedder, clock=clock) as store:
+            fill_store(store, clock)
+        cli.out.notice("This is sample data in a temporary store, which goes when you stop it.")
+        run_server(cli, STORE, port=port, sign_in=True)
+
+
+def _tour(cli: Invocation) -> None:
     app = get_command(build_app())  # Once, and not for every step.
     stage = Stage(cli.out, lambda words: app(words, prog_name="memvouch", standalone_mode=False) or ExitStatus.DONE)
     with temporary_home(actor=NARRATOR, embedder=_usable_embedder(cli)):
@@ -29,6 +59,7 @@ def demo(cli: Invocation) -> None:
     stage.heading("Your turn")
     stage.say("That store is gone, and yours was not touched. Start it with:")
     stage.say('memvouch remember "I take my tea black"')
+    stage.say("Or look round the dashboard first: memvouch demo --serve")
     if cli.out.as_json:
         cli.out.json(stage.transcript)
 

@@ -37,6 +37,8 @@ def fill_store(store: Store, clock: SampleClock | None = None) -> None:
     _people(store, store.actor("ana"), now)
     desk = store.agent("desk")
     help_desk = HelpDesk(desk)
+    clock.days_behind = 18
+    _advise(desk, "ana")
     talk(desk, "ana", clock)
     hand_over(desk, store.agent("billing"), "ana")
     help_desk.look_back(_QUESTIONS, now - timedelta(days=_DAYS), now - timedelta(hours=1))
@@ -65,10 +67,18 @@ def conversation() -> bytes:
     return files(__package__).joinpath("conversation.jsonl").read_bytes()
 
 
+def _advise(desk: Agent, user: str) -> None:
+    """A turn that is answered from memory."""
+    with desk.turn(user=user, text="Does my work count for the business fare?") as turn:
+        turn.context(max_tokens=120)
+        turn.reply("Yes, Birch has an account with us.", atmosphere="friendly", intent="answer")
+
+
 def _people(store: Store, ana: Actor, now: datetime) -> None:
     ana.remember_many(json.loads(line) for line in conversation().splitlines())
     for days_ago, job in ((700, "Acme"), (250, "Birch"), (20, "Birch, leading the design team")):
-        ana.remember(f"I work at {job}", key="job", at=now - timedelta(days=days_ago))
+        latest = ana.remember(f"I work at {job}", key="job", at=now - timedelta(days=days_ago))
+    ana.remember("Send work post to Birch's design studio", derived_from=[latest.memory_id])
     ana.remember("I take my tea black", pinned=True, metadata={"topic": "food"})
     ana.remember("The train was paid with card 4111 1111 1111 1111", metadata={"topic": "travel"})
     ana.remember("The locker code changes next month", ttl=timedelta(days=60))

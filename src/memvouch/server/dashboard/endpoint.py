@@ -1,0 +1,101 @@
+"""The one way into the pages. It admits the cookie's token, checks each form, and turns errors into pages."""
+
+import re
+from contextlib import ExitStack
+
+import msgspec
+from anyio import to_thread
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from memvouch.model.errors import NotFound
+from memvouch.model.tokens import InvalidToken
+from memvouch.server.access import Access, Caller
+from memvouch.server.dashboard import session
+from memvouch.server.dashboard.pages import FORMS, PAGES
+from memvouch.server.dashboard.rendering import render
+from memvouch.server.dashboard.session import HOME, SIGN_IN
+from memvouch.server.dashboard.visit import Visit, parse_fields
+from memvouch.server.problems import ProblemDetails, problem_response
+
+PATHS = re.compile(rf"/|{SIGN_IN}|{HOME}(/.*)?")  # They take the cookie in place of a bearer token.
+
+
+def routes(access: Access) -> list[Route]:
+    async def sign_in(request: Request) -> Response:
+        if request.method != "POST":
+            return render("sign_in", destination=HOME, refusal=None)
+        wanted = HOME
+        try:
+            session.require_same_origin(request)
+            form = parse_fields(await request.body())
+            secret, wanted = form.get("token", "").strip(), session.destination(form.get("next", ""))
+            with ExitStack() as holding:
+                await admit(secret, holding)
+        except Exception as error:  # noqa: BLE001 - it is shown, and logged if it is a bug.
+            return _refusal(error, "sign_in", destination=wanted)
+        response = RedirectResponse(wanted, 303)
+        session.begin(request, response, secret)
+        return response
+
+    async def page(request: Request) -> Response:
+        secret, body = session.secret_in(request), await request.body()
+        with ExitStack() as holding:
+            try:
+                caller = await admit(secret, holding)
+            except InvalidToken as error:
+                response = _refusal(error, "sign_in", destination=_way_back(request), is_quiet=not secret)
+                if secret:  # Another site's link comes without the cookie, and must not end the session.
+                    session.end(request, response)
+                return response
+            except Exception as error:  # noqa: BLE001 - as above.
+                return _refusal(error, "unavailable")
+            return await caller.run(lambda: _answer(caller, request, body))
+
+    async def admit(secret: str, holding: ExitStack) -> Caller:
+        return await to_thread.run_sync(lambda: holding.enter_context(access.admit(secret)))
+
+    return [
+        Route("/", lambda request: RedirectResponse(HOME, 303)),
+        Route(SIGN_IN, sign_in, methods=["GET", "POST"]),
+        Route(HOME, page, methods=["GET", "POST"]),
+        Route(HOME + "/{page:path}", page, methods=["GET", "POST"]),
+    ]
+
+
+def _answer(caller: Caller, request: Request, body: bytes) -> Response:
+    name, is_form = request.path_params.get("page", ""), request.method == "POST"
+    visit = Visit(caller, name, {}, {})  # The token's own view, until it proves to have the right to another.
+    try:
+        asked = Visit(caller, name, parse_fields(request.scope["query_string"]), parse_fields(body) if is_form else {})
+        visit = asked if asked.actor else visit
+        if is_form:
+            session.require_same_origin(request)
+            session.require_proof(caller.secret, visit.form.get("proof", ""))
+        if is_form and name == "sign-out":
+            response = RedirectResponse(SIGN_IN, 303)
+            session.end(request, response)
+            return response
+        return (FORMS if is_form else PAGES).get(name, _no_such_page)(visit)
+    except Exception as error:  # noqa: BLE001 - as above.
+        return _refusal(error, "error", visit=visit)
+
+
+def _no_such_page(visit: Visit) -> Response:
+    raise NotFound("no_such_page", "There is no such page. Choose one from the menu.")
+
+
+def _way_back(request: Request) -> str:
+    query = request.scope["query_string"].decode("latin-1")
+    return request.scope["path"] + (query and f"?{query}") if request.method == "GET" else HOME
+
+
+def _refusal(error: Exception, template: str, *, is_quiet: bool = False, **values: object) -> Response:
+    """With the status, the headers and the words that the API would give."""
+    answer = problem_response(error, HOME)
+    problem = msgspec.json.decode(answer.body, type=ProblemDetails)
+    response = render(template, problem.status, refusal=None if is_quiet else problem, **values)
+    for name in {"www-authenticate", "retry-after"} & set(answer.headers):
+        response.headers[name] = answer.headers[name]
+    return response

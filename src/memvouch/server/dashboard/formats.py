@@ -1,0 +1,61 @@
+"""Values as a page spells them. Each gives plain text, which the template then escapes."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from jinja2 import pass_context
+from jinja2.runtime import Context
+
+from memvouch.model.value import plain
+
+_UNDEFINED = "–"
+
+
+def moment_of(stamp: str) -> datetime:
+    """From the timestamp of an agent's record."""
+    return datetime.strptime(stamp, "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+
+
+@pass_context
+def when(context: Context, moment: datetime | str, form: str = "%Y-%m-%d %H:%M") -> str:
+    """In the store's zone."""
+    moment = moment_of(moment) if isinstance(moment, str) else moment
+    with suppress(OverflowError):  # The first and last hours of the calendar do not exist in every zone.
+        moment = moment.astimezone(context["visit"].zone)
+    return moment.strftime(form)
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return _UNDEFINED if value is None else f"{value:,.{digits}f}"
+
+
+def percent(share: float | None) -> str:
+    return _UNDEFINED if share is None else f"{share:.0%}"
+
+
+def points(difference: float | None) -> str:
+    return _UNDEFINED if difference is None else f"{100 * difference:+.1f}".replace("-", "−")
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
+def clipped(text: str, longest: int = 400) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    return json.dumps(plain(value), ensure_ascii=False, indent=indent)
+
+
+def spelled(code: str) -> str:
+    return code.replace("_", " ")
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    each.__name__: each for each in (when, number, percent, points, counted, clipped, as_json, spelled)
+}

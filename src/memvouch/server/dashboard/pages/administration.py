@@ -1,0 +1,39 @@
+"""The tenant as a whole: its actors, its ledger and its dead letters."""
+
+from starlette.responses import Response
+
+from memvouch.model.ids import AGENT
+from memvouch.model.proofs import Report
+from memvouch.server.dashboard.visit import Visit
+
+
+def actors(visit: Visit) -> Response:
+    """Those whose view this token can take. Only an administrator is told who there is."""
+    caller = visit.caller
+    people = [actor for actor in visit.store.actors() if not actor.startswith(AGENT)] if visit.is_admin else []
+    reachable = [caller.actor.id, *visit.agents, *(people if caller.acts_for_users else ())]
+    return visit.show("actors", sheet=visit.numbered(dict.fromkeys(reachable)))
+
+
+def ledger(visit: Visit, report: Report | None = None) -> Response:
+    store = visit.store
+    return visit.show(
+        "ledger", status=store.status(), checkpoint=store.checkpoint(), public_key=store.public_key, report=report
+    )
+
+
+def verify(visit: Visit) -> Response:
+    """A form, since it reads the whole store."""
+    return ledger(visit, visit.store.verify())
+
+
+def dead_letters(visit: Visit) -> Response:
+    outbox = visit.store.outbox
+    letters = visit.numbered(outbox.dead_letters(limit=visit.reach))
+    return visit.show("dead_letters", sinks=outbox.sinks(), sheet=letters)
+
+
+def retry(visit: Visit) -> Response:
+    """One letter, or all."""
+    count = visit.store.outbox.retry(visit.form.get("sink"), visit.number("seq") if "seq" in visit.form else None)
+    return visit.go("dead-letters", done="queued" if count else "none_queued")

@@ -1,0 +1,74 @@
+"""An agent's turns, emotion and handoffs."""
+
+from collections.abc import Callable
+from functools import wraps
+
+from starlette.responses import Response
+
+from memvouch.api.agent import Agent
+from memvouch.server.dashboard.charts import emotion_chart
+from memvouch.server.dashboard.names import Names
+from memvouch.server.dashboard.visit import Visit
+
+_RECENT = 200  # How many of an agent's newest records make its chart, and name its users.
+_EVERY_ONE = 2**62
+
+
+def _of_an_agent(page: Callable[[Visit, Agent], Response]) -> Callable[[Visit], Response]:
+    """A person is offered the agents that they may look at."""
+
+    @wraps(page)
+    def answer(visit: Visit) -> Response:
+        return page(visit, visit.agent) if visit.agent else visit.show("no_agent")
+
+    return answer
+
+
+def user_asked_for(visit: Visit) -> str | None:
+    if (user := visit.query.get("user")) is not None:
+        visit.caller.token.require("act_for_users")
+    return user
+
+
+@_of_an_agent
+def turns(visit: Visit, agent: Agent) -> Response:
+    visit.caller.token.require("act_for_users")
+    users = _recent_users(agent)
+    user = user_asked_for(visit) or next(iter(users), None)
+    return visit.show(
+        "turns",
+        users=users,
+        user=user,
+        sheet=visit.numbered(agent.get_recent_history(user, visit.reach) if user else ()),
+        standing=agent.bootstrap(user) if user else None,
+        unfinished=agent.open_buffers(user) if user else (),
+    )
+
+
+@_of_an_agent
+def turn(visit: Visit, agent: Agent) -> Response:
+    visit.caller.token.require("act_for_users")
+    context_id = visit.field("id")
+    buffer = agent.get_buffer(context_id)
+    return visit.show("turn", buffer=buffer, context=agent.context_of(context_id), name=Names(visit))
+
+
+@_of_an_agent
+def emotion(visit: Visit, agent: Agent) -> Response:
+    snapshots = visit.caller.visible(agent.emotional(_RECENT, user=user_asked_for(visit)))
+    return visit.show("emotion", chart=emotion_chart(snapshots), sheet=visit.numbered(snapshots[::-1]))
+
+
+@_of_an_agent
+def handoffs(visit: Visit, agent: Agent) -> Response:
+    caller = visit.caller
+    wanted = visit.reach if caller.acts_for_users else _EVERY_ONE  # Those that it may not see would fill the page.
+    return visit.show("handoffs", sheet=visit.numbered(caller.visible(agent.handoffs(wanted))[::-1]))
+
+
+def _recent_users(agent: Agent) -> list[str]:
+    """Whom its newest records and frames name, latest first."""
+    records = agent.episodic(_RECENT)[::-1]
+    frames = agent.frames.history(limit=_RECENT, newest_first=True)
+    named = [*(record.user for record in records), *(frame.user for frame in frames)]
+    return list(dict.fromkeys(filter(None, named)))
