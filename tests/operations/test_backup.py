@@ -7,6 +7,7 @@ import pytest
 
 import memvouch
 from memvouch import Conflict, IntegrityError, InvalidInput, NotFound, Unavailable
+from memvouch.operations import restore as restoring
 from tests.support.checks import raises, texts
 from tests.support.database import database_bytes, run_sql
 
@@ -31,6 +32,10 @@ def elsewhere(tmp_path, monkeypatch):
         return done, memvouch.open(tmp_path / "elsewhere", embedder="none")
 
     return restore
+
+
+def journal_of(store):
+    return Path(store.status().anchor_file).with_suffix(".erasures.jsonl")
 
 
 def test_a_restored_store_holds_every_tenant_with_its_receipts(store, ana, open_store, backup, elsewhere, tmp_path):
@@ -118,6 +123,81 @@ def test_the_journal_follows_a_store_to_its_new_place(store, ana, backup, elsewh
     done, restored = elsewhere(backup, replace=True)
     with restored:
         assert (done.erased_again, done.generation, list(restored.actor("ana").memories())) == (1, 2, [])
+
+
+def test_what_is_forgotten_while_a_restore_runs_stays_forgotten(store, ana, location, backup, monkeypatch):
+    _, doomed = ana.remember("I like tea"), ana.remember("I am expecting")
+    store.backup(backup)
+    install = restoring._Restore.install
+
+    def forget_first(job):
+        ana.forget(doomed.memory_id)
+        journal_of(store).unlink()  # As if another machine had done it.
+        install(job)
+
+    monkeypatch.setattr(restoring._Restore, "install", forget_first)
+    assert memvouch.restore(backup, location, replace=True).erased_again == 1
+    assert texts(ana.memories()) == ["I like tea"]
+    assert store.verify().ok
+
+
+def test_an_erasure_reaches_a_backup_of_a_history_that_was_given_up(store, ana, ben, location, backup, tmp_path):
+    store.spaces.create("shared:home", members=["ana", "ben"])
+    doomed, _ = ana.remember("I am expecting"), ana.remember("I like tea")
+    store.backup(backup)
+    ana.update(doomed.memory_id, "I am expecting twins")
+    ben.remember("Ben hides the key in the pot", space="shared:home")
+    store.backup(tmp_path / "later")
+    memvouch.restore(backup, location, replace=True)
+    ana.forget(doomed.memory_id)
+    store.forget_actor("ben")
+
+    assert memvouch.restore(tmp_path / "later", location, replace=True).erased_again == 2
+    assert texts(ana.memories()) == ["I like tea"]
+    assert store.verify().ok
+
+
+def test_a_damaged_journal_is_made_good_from_the_ledger_or_stops_the_restore(store, ana, location, backup, elsewhere):
+    first, second, _ = ana.remember_many([{"text": "one"}, {"text": "two"}, {"text": "three"}])
+    store.backup(backup)
+    ana.forget(first.memory_id)
+    ana.forget(second.memory_id)
+    journal = journal_of(store)
+    journal.write_text(journal.read_text().replace(first.receipt.episode_hash[-16:], "0" * 16))
+
+    assert memvouch.restore(backup, location, replace=True).erased_again == 2
+    with raises(IntegrityError, "journal_damaged") as caught:
+        elsewhere(backup)
+    assert "Line 2 of" in caught.value.message
+
+
+def test_a_second_copy_cannot_lock_the_first_out_by_mistake(folder, backup, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMVOUCH_KEY_FILE", str(tmp_path / "master.key"))
+    with memvouch.open(folder, embedder="none") as store:
+        store.actor("ana").remember("I like tea")
+        store.backup(backup)
+        with raises(Conflict, "key_in_use"):
+            memvouch.restore(backup, tmp_path / "trial")
+        assert store.verify().ok
+    shutil.rmtree(folder)
+    assert memvouch.restore(backup, tmp_path / "new", replace=True).generation == 1
+
+
+def test_a_damaged_database_is_neither_overwritten_nor_taken_for_another(folder, backup, tmp_path):
+    for place in (folder, tmp_path / "other"):
+        memvouch.open(place, embedder="none").close()
+    with memvouch.open(folder, embedder="none") as store:
+        store.backup(backup)
+    (folder / "memory.db.mine").write_text("a copy of my own")
+    for damage in (b"first" * 2000, b"second" * 2000):
+        (folder / "memory.db").write_bytes(damage)
+        memvouch.restore(backup, folder, replace=True)
+    assert [path.read_bytes()[:5] for path in sorted(folder.glob("damaged-*.db"))] == [b"first", b"secon"]
+    assert (folder / "memory.db.mine").exists()
+
+    (tmp_path / "other" / "memory.db").write_bytes(b"x" * 9000)
+    with raises(Conflict, "other_store"):
+        memvouch.restore(backup, tmp_path / "other", replace=True)
 
 
 def test_a_restore_with_no_journal_says_so(store, ana, backup, elsewhere, caplog):

@@ -5,6 +5,7 @@ lower bound. It is raised after commits with neither a lock nor a sync, because 
 """
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -45,7 +46,8 @@ class Anchor:
             except (OSError, ValueError):
                 continue
             if sha256(mark).encode() == checksum:
-                return msgspec.json.decode(mark, type=Mark)
+                with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    return msgspec.json.decode(mark, type=Mark)
         return None
 
     def require(self, session: Session, head: Head, mark: Mark | None) -> None:

@@ -40,6 +40,11 @@ def has_head(session: Session) -> bool:
     return session.row(_SELECT) is not None
 
 
+def lock_head(session: Session) -> None:
+    """Keeps the tenant's writers out until the transaction ends."""
+    session.locked_row(_SELECT)
+
+
 def read_head(session: Session, tenant: Tenant, *, lock: bool = False) -> Head:
     row = session.locked_row(_SELECT) if lock else session.row(_SELECT)
     if row is None or not tenant.hasher.matches(("head", sha256(row[0])), row[1]):

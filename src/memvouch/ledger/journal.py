@@ -4,8 +4,8 @@ It names episodes by number and hash, and names by opaque id. It follows the led
 """
 
 import os
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -13,7 +13,8 @@ import msgspec
 from memvouch.ledger.episode import ERASURE, Episode
 from memvouch.ledger.head import holds
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import View
+from memvouch.ledger.view import pages
+from memvouch.storage.database import Session
 
 _TAIL_BYTES = 256 * 1024  # Holds at least one whole line.
 _DIGITS = 16
@@ -22,12 +23,17 @@ _DIGITS = 16
 class Line(msgspec.Struct):
     seq: int
     hash: str
+    op: str
     erased: dict[int, str]  # The last digits of each erased episode's hash.
     names: list[str]
+    crc: int = 0  # Of the line with 0 here.
 
     def names_episode(self, episode: Episode) -> bool:
         """After a restore, a number alone could mean another episode."""
         return self.erased.get(episode.seq) == episode.hash[-_DIGITS:]
+
+    def checksum(self) -> int:
+        return zlib.crc32(msgspec.json.encode(msgspec.structs.replace(self, crc=0)))
 
 
 def catch_up_journal(ledger: Ledger) -> None:
@@ -36,35 +42,63 @@ def catch_up_journal(ledger: Ledger) -> None:
         last = [*read_journal(path, last_bytes=_TAIL_BYTES)][-1:]
         with ledger.view() as view:
             after = last[0].seq if last and holds(view.session, view.head, last[0].seq, last[0].hash) else 0
-            _append(path, _lines_after(view, after))
+            _append(path, lines_in_ledger(view.session, after))
 
 
 def read_journal(path: Path | None, last_bytes: int | None = None) -> Iterator[Line]:
-    """A line that a crash has torn is passed over. It was written again whole."""
-    if path is None or not path.exists():
-        return
-    with path.open("rb") as file:
-        file.seek(0 if last_bytes is None else max(0, path.stat().st_size - last_bytes))
-        for text in file:
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                yield msgspec.json.decode(text, type=Line)
+    """Passes over the lines that are not whole."""
+    return filter(None, map(_parse, filter(None, _texts(path, last_bytes))))
 
 
-def merge_journal(source: Path | None, target: Path | None) -> None:
-    if source and target and source.exists():
-        known = {line.hash for line in read_journal(target)}
-        _append(target, (line for line in read_journal(source) if line.hash not in known))
+def lost_lines(path: Path | None) -> list[int]:
+    """The numbers of the lines that are not whole. One that a crash tore does not count once it is there again."""
+    torn = {text: number for number, text in enumerate(_texts(path), start=1) if text and _parse(text) is None}
+    for text in filter(_parse, _texts(path)) if torn else ():
+        torn = {start: number for start, number in torn.items() if not text.startswith(start)}
+    return sorted(torn.values())
 
 
-def _lines_after(view: View, seq: int) -> Iterator[Line]:
-    for erasure in view.episodes_about(ERASURE, seq):
-        erased = {episode.seq: episode.hash[-_DIGITS:] for episode in view.episodes(erasure.erased_seqs())}
-        yield Line(erasure.seq, erasure.hash, erased, erasure.header.decision["names"])
+def add_to_journal(path: Path | None, lines: Iterable[Line]) -> None:
+    """Those that it lacks."""
+    known = {line.hash for line in read_journal(path)}
+    if path and (missing := [line for line in lines if line.hash not in known]):
+        _append(path, missing)
+
+
+def lines_in_ledger(session: Session, after: int = 0) -> Iterator[Line]:
+    """From headers alone, so it needs no key, and works on a ledger that is too damaged to open."""
+    query = "SELECT seq FROM mv_episodes WHERE tenant = :tenant AND subject = ? AND seq > ? ORDER BY seq"
+    for erasure in _episodes(session, session.column(query, ERASURE, after)):
+        erased = {episode.seq: episode.hash[-_DIGITS:] for episode in _episodes(session, erasure.erased_seqs())}
+        line = Line(erasure.seq, erasure.hash, erasure.header.op, erased, erasure.header.decision.get("names", []))
+        yield msgspec.structs.replace(line, crc=line.checksum())
+
+
+def _episodes(session: Session, seqs: Iterable[int]) -> Iterator[Episode]:
+    query = "SELECT seq, header FROM mv_episodes WHERE tenant = :tenant AND seq IN (?*) ORDER BY seq"
+    return (Episode.parse(*row) for page in pages(seqs) for row in session.rows(query, page))
+
+
+def _texts(path: Path | None, last_bytes: int | None = None) -> Iterator[bytes]:
+    if path is not None and path.exists():
+        with path.open("rb") as file:
+            file.seek(0 if last_bytes is None else max(0, path.stat().st_size - last_bytes))
+            yield from map(bytes.strip, file)
+
+
+def _parse(text: bytes) -> Line | None:
+    try:
+        line = msgspec.json.decode(text, type=Line)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    return line if line.crc == line.checksum() else None
 
 
 def _append(path: Path, lines: Iterable[Line]) -> None:
     path.parent.mkdir(exist_ok=True, mode=0o700)
-    with path.open("ab", buffering=0) as file:
+    with path.open("ab") as file:
         for line in lines:
-            file.write(b"\n" + msgspec.json.encode(line))  # The break comes first, in case the last write was torn.
+            # A break at both ends, in case the last write was torn, and so that files can be joined.
+            file.write(b"\n" + msgspec.json.encode(line) + b"\n")
+            file.flush()
         os.fsync(file.fileno())

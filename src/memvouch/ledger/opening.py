@@ -49,6 +49,7 @@ def _prepare(session: Session, keys: Keys, location: Location) -> StoreRow:
     session.lock_schema()
     store = read_store_row(session)
     if store is None:
+        location.require_unused()
         if not location.may_create:
             raise location.no_store()
         store = create(session, StoreRow(secrets.token_hex(12), format_version(), keys.file.create_if_missing()))

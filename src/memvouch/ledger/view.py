@@ -129,6 +129,11 @@ class View:
         return {seq for page in pages(seqs) for seq in self.session.column(query, page)}
 
     def open_body(self, episode: Episode, sealed: bytes | None) -> Body:
+        body: Body = self.tenant.decoders[episode.header.kind].decode(self.salted_body(episode, sealed)[SALT_SIZE:])
+        return body
+
+    def salted_body(self, episode: Episode, sealed: bytes | None) -> bytes:
+        """The salt and then the body's bytes, checked to be what the header commits to."""
         header = episode.header
         if sealed is None or is_shredded(sealed):
             raise damaged("body_missing", header.seq, "has lost its body, and no erasure accounts for that")
@@ -136,8 +141,7 @@ class View:
         salted = self.cipher(header.space, header.epoch).open(("body", episode.hash), sealed)
         if salted is None or sha256(salted) != header.body:
             raise damaged("body_changed", header.seq, "does not match its body: one was changed, forged or replaced")
-        body: Body = self.tenant.decoders[header.kind].decode(salted[SALT_SIZE:])
-        return body
+        return salted
 
     def _open_page(self, kind: type[B], page: list[int]) -> Iterator[Record[B]]:
         rows = self.session.rows(

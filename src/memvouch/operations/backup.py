@@ -10,13 +10,14 @@ import msgspec
 
 from memvouch.engine import Engine
 from memvouch.ledger.head import claimed_head
-from memvouch.model.errors import Conflict, IntegrityError, NotFound
+from memvouch.model.checks import check_path
+from memvouch.model.errors import Conflict, IntegrityError, InvalidInput, NotFound
 from memvouch.model.operations import Backup
 from memvouch.operations.transfer import copy_store, explaining_files
 from memvouch.storage.copying import tenants_in
-from memvouch.storage.files import sync_folder, write_atomically
+from memvouch.storage.files import disk_full_error, sync_folder, write_atomically
 from memvouch.storage.key_file import KeyFile
-from memvouch.storage.location import CONFIG_FILE, KEY_FILE, keep_out_of_git
+from memvouch.storage.location import CONFIG_FILE, KEY_FILE, anchors_beside, keep_out_of_git
 from memvouch.storage.schema import format_version
 from memvouch.storage.sqlite import SqliteDatabase
 
@@ -46,19 +47,25 @@ def back_up(engine: Engine, path: Path, include_key: bool | None) -> Backup:
 
 def read_manifest(path: Path) -> Backup:
     try:
-        return msgspec.json.decode((path / _MANIFEST).read_bytes(), type=Backup)
+        backup = msgspec.json.decode((path / _MANIFEST).read_bytes(), type=Backup)
+        if backup.key_file is not None:
+            anchors_beside(check_path(backup.key_file, "key_file"))
     except (FileNotFoundError, NotADirectoryError):
         raise NotFound("no_backup", f"{path} is no backup. Name a folder that `memvouch backup` made.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except (msgspec.DecodeError, ValueError, RecursionError, InvalidInput):
         raise IntegrityError("backup_damaged", f"{path / _MANIFEST} cannot be read. Use another backup.") from None
+    return backup
 
 
 def _write(engine: Engine, draft: Path, path: Path, include_key: bool) -> Backup:
     ledger, place = engine.ledger, engine.location
     created_at = ledger.clock()
-    with closing(SqliteDatabase(draft / BACKUP_FILE, lock_timeout=0)) as copy, copy.write("") as session:
-        copy_store(ledger.database, session, replace=False)
-        episodes = {tenant: claimed_head(session.of_tenant(tenant)).seq for tenant in tenants_in(session)}
+    with closing(SqliteDatabase(draft / BACKUP_FILE, lock_timeout=0)) as copy:
+        with copy.write("") as session:
+            copy_store(ledger.database, session, replace=False)
+            episodes = {tenant: claimed_head(session.of_tenant(tenant)).seq for tenant in tenants_in(session)}
+        if not copy.purge():  # Closing would also move the rows from the log into the file, but fails in silence.
+            raise disk_full_error(path)
     if include_key:  # After the rows, so that it has any key that was added meanwhile.
         KeyFile(draft / KEY_FILE).adopt(ledger.tenant.keys.file)
     if place.config_file:

@@ -10,27 +10,37 @@ from memvouch.ledger.journal import Line
 from memvouch.ledger.outbox import append_events, read_events
 from memvouch.ledger.view import ACTOR, SPACE, View
 from memvouch.ledger.work import UnitOfWork
+from memvouch.model.bodies import MemoryBody
 from memvouch.steward.eraser import Order
 from memvouch.steward.lineage import Doomed
+from memvouch.steward.selection import everything_of
 
 # Counters jump to a multiple of this, so that no number from the history that was given up is ever used again.
 _GENERATION_STRIDE = 10**12
+# These take a memory with all its versions. A backup from a history that was once given up may hold more of them.
+_WHOLE_MEMORIES = ("erase", "decay")
 
 
 def erase_again(engine: Engine, journal: Iterable[Line]) -> int:
     """Returns how many memories that took. Lines about what is erased already, or not in this ledger, do nothing."""
     episodes: list[Episode] = []
+    memories: set[str] = set()
     names: set[str] = set()
     with engine.ledger.view() as view:
         for line in journal:
-            pending = {seq for seq in line.erased if seq <= view.head.seq} - view.erased_among(line.erased)
-            episodes += (episode for episode in view.episodes(sorted(pending)) if line.names_episode(episode))
+            held = [seq for seq in line.erased if 0 < seq <= view.head.seq]
+            named = [episode for episode in view.episodes(held) if line.names_episode(episode)]
+            episodes += named
+            if line.op in _WHOLE_MEMORIES:
+                headers = (episode.header for episode in named)
+                memories.update(h.subject for h in headers if h.kind == MemoryBody.kind and h.op != "merge")
             names.update(line.names)
         spaces = names & view.tenant.names.all(view.session, SPACE).keys()
         people = [name for id_, name in view.tenant.names.all(view.session, ACTOR).items() if id_ in names]
 
     def select(view: View, doomed: Doomed, now: datetime) -> None:
         doomed.add(episodes)
+        doomed.add_subjects(memories)
         for space in spaces:
             doomed.add_space(space)
         gone = {episode.header.subject for episode in doomed.episodes.values() if episode.header.op != "merge"}
@@ -38,7 +48,7 @@ def erase_again(engine: Engine, journal: Iterable[Line]) -> int:
 
     count = engine.eraser.erase(Order(selection=select, reason="erase_again")).count
     for person in people:
-        engine.eraser.erase(Order(selection=lambda *_: None, reason="erase_again", person=person))
+        count += engine.eraser.erase(Order(selection=everything_of(person), reason="erase_again", person=person)).count
     return count
 
 

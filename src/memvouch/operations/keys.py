@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from memvouch.ledger.anchor import Anchor
-from memvouch.ledger.journal import merge_journal
+from memvouch.ledger.journal import add_to_journal, read_journal
 from memvouch.model.errors import IntegrityError
 from memvouch.storage.database import Database
 from memvouch.storage.key_file import KeyFile
@@ -29,4 +29,4 @@ def bring_journals(key_files: Sequence[Path], target: Location, store_id: str, t
     for tenant in tenants:
         journal = Anchor(target.anchor_folder, store_id, tenant).journal
         for other in {Anchor(anchors_beside(key), store_id, tenant).journal for key in key_files} - {journal}:
-            merge_journal(other, journal)
+            add_to_journal(journal, read_journal(other))

@@ -37,6 +37,7 @@ def move(source: Location, target: Location, key_file: Path | None) -> Move:
         with connected(target) as new:
             require_room(survey(new)[0], store.store_id, replace=False)
             KeyFile(target.key_file).adopt(KeyFile(source.key_file))
+            bring_journals(key_files, target, store.store_id, tenants)
             with new.write("") as session:
                 copy_store(old, session, replace=False)
                 with old.read("") as latest:
@@ -44,7 +45,6 @@ def move(source: Location, target: Location, key_file: Path | None) -> Move:
                         raise _still_in_use()
                 if survey(old)[1] != tenants:
                     raise _still_in_use()
-        bring_journals(key_files, target, store.store_id, tenants)
     for tenant in tenants:
         with anchored(target, tenant) as engine:
             require_sound(engine, "The copy", "The original is unchanged: keep using it, and check the new database.")

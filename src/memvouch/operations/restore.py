@@ -3,19 +3,20 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace as with_changes
 from pathlib import Path
 
 from memvouch.ledger.anchor import Anchor
-from memvouch.ledger.head import claimed_head
-from memvouch.ledger.journal import catch_up_journal, read_journal
+from memvouch.ledger.head import claimed_head, lock_head
+from memvouch.ledger.journal import Line, add_to_journal, lines_in_ledger, lost_lines, read_journal
 from memvouch.model.errors import IntegrityError, InvalidInput, MemvouchError, NotFound
-from memvouch.model.operations import Backup, Restoration
+from memvouch.model.operations import Restoration
 from memvouch.operations.backup import BACKUP_FILE, read_manifest
+from memvouch.operations.destination import inspect_destination, is_damage, set_aside
 from memvouch.operations.generation import erase_again, start_generation
-from memvouch.operations.keys import bring_journals, key_that_opens
+from memvouch.operations.keys import key_that_opens
 from memvouch.operations.transfer import (
     anchored,
     connected,
@@ -27,9 +28,11 @@ from memvouch.operations.transfer import (
     require_sound,
     survey,
 )
+from memvouch.storage.database import Session, damaged_error
 from memvouch.storage.files import write_atomically
 from memvouch.storage.key_file import KeyFile
 from memvouch.storage.location import CONFIG_FILE, DATABASE_FILE, KEY_FILE, Location, anchors_beside
+from memvouch.storage.schema import read_store_row
 
 logger = logging.getLogger("memvouch")
 
@@ -37,113 +40,133 @@ logger = logging.getLogger("memvouch")
 def restore(path: Path, target: Location, key_file: Path | None, *, replace: bool, dry_run: bool) -> Restoration:
     require_lasting(target)
     with explaining_files("restore the backup"), tempfile.TemporaryDirectory(prefix="memvouch-restore-") as folder:
-        backup = read_manifest(path)
-        original_key = Path(backup.key_file) if backup.key_file else None
-        key_files = [key for key in (key_file, target.key_file, original_key, path / KEY_FILE) if key]
-        generation = 1 + _last_generation(target, backup, replace=replace or dry_run)
-        scratch = _unpack(path, Path(folder), backup, key_files)
-
-        anchors = [Anchor(anchors_beside(key), backup.store_id, name) for key in key_files for name in backup.episodes]
-        marks = [mark for anchor in anchors if (mark := anchor.read())]
-        generation = max([generation, *(mark.generation + 1 for mark in marks), _next_generation(scratch)])
-        journal_found = bool(marks) or any(anchor.journal and anchor.journal.exists() for anchor in anchors)
-        erased = sum(_renew(scratch, backup, tenant, key_files, generation) for tenant in backup.episodes)
+        job = _Restore(path, target, key_file, Path(folder), replace=replace or dry_run)
+        generation = job.renew()
         if not dry_run:
-            _install(scratch, target, backup, key_files, config=path / CONFIG_FILE)
-
-    if not journal_found:
-        logger.warning("No erasure journal was found, so whatever was erased after this backup was made is in it.")
+            job.install()
+        if not (journal_found := job.has_journal):
+            logger.warning("No erasure journal was found, so whatever was erased after this backup was made is in it.")
     return Restoration(
         location=str(target),
-        backup_created_at=backup.created_at,
-        episodes=backup.episodes,
+        backup_created_at=job.backup.created_at,
+        episodes=job.backup.episodes,
         generation=generation,
         journal_found=journal_found,
-        erased_again=erased,
+        erased_again=job.erased,
     )
 
 
-def _last_generation(target: Location, backup: Backup, *, replace: bool) -> int:
-    """Of what the target holds now, as far as it can be read. Its last erasures may not be in the journal yet."""
-    try:
-        with connected(with_changes(target, may_create=False)) as database:
-            present, tenants = survey(database)
-    except MemvouchError as error:
-        if error.code not in ("no_store", "database_missing") and not (replace and _is_damage(error, target)):
-            raise
-        return 0
-    require_room(present, backup.store_id, replace=replace)
-    generation = 0
-    for tenant in tenants:
-        with suppress(IntegrityError), opened(target, tenant) as engine:
-            generation = max(generation, engine.ledger.seen.generation)
-            catch_up_journal(engine.ledger)
-    return generation
+class _Restore:
+    def __init__(self, path: Path, target: Location, key_file: Path | None, folder: Path, *, replace: bool) -> None:
+        self.backup = backup = read_manifest(path)
+        self.erased = 0
+        self._path, self._target, self._replace = path, target, replace
+        original_key = Path(backup.key_file) if backup.key_file else None
+        key_files = [key for key in (key_file, target.key_file, original_key, path / KEY_FILE) if key]
+        self._remains = inspect_destination(target, backup, replace=replace)
+        self._scratch = self._unpack(folder, key_files)
+        self._anchors = {
+            tenant: [Anchor(anchors_beside(key), backup.store_id, tenant) for key in dict.fromkeys(key_files)]
+            for tenant in backup.episodes
+        }
+        self._applied: dict[str, dict[str, Line]] = {tenant: {} for tenant in backup.episodes}  # By hash.
+        self.has_journal = all(
+            tenant in self._remains.erasures or any(a.read() or any(read_journal(a.journal)) for a in anchors)
+            for tenant, anchors in self._anchors.items()
+        )
+
+    def renew(self) -> int:
+        """Verifies the copy, erases from it, and starts its new generation, which it returns."""
+        marks = (mark for anchors in self._anchors.values() for anchor in anchors if (mark := anchor.read()))
+        with connected(self._scratch) as database, database.read("") as session:
+            heads = [claimed_head(session.of_tenant(tenant)) for tenant in self.backup.episodes]
+        generation = 1 + max(self._remains.generation, *(m.generation for m in marks), *(h.generation for h in heads))
+        for tenant, episodes in self.backup.episodes.items():
+            with opened(self._scratch, tenant) as engine:
+                if require_sound(engine, "The backup", "Nothing was changed.") != episodes:
+                    raise self._damaged()
+                engine.ledger.commit(lambda work: start_generation(work, generation))
+            if tenant not in self._remains.erasures:
+                self._require_whole_journals(tenant)
+            self._erase(tenant, self._remains.erasures.get(tenant, ()))
+        return generation
+
+    def install(self) -> None:
+        target, config = self._target, self._path / CONFIG_FILE
+        try:
+            self._copy()
+        except MemvouchError as error:
+            if not (self._replace and is_damage(error, target)):
+                raise
+            if target.folder is None:
+                raise IntegrityError(
+                    error.code, "The destination is too damaged to restore over. Restore into an empty schema."
+                ) from error
+            set_aside(target.folder)
+            self._copy()
+        if target.folder and config.exists():
+            with suppress(FileExistsError):
+                write_atomically(target.folder / CONFIG_FILE, config.read_bytes(), replace=False)
+        for tenant in self.backup.episodes:
+            with anchored(target, tenant) as engine:
+                engine.eraser.purge()
+
+    def _unpack(self, folder: Path, key_files: Sequence[Path]) -> Location:
+        scratch = Location(folder=folder, may_create=False, is_scratch=True)
+        try:
+            shutil.copyfile(self._path / BACKUP_FILE, folder / DATABASE_FILE)
+            with connected(scratch) as database:
+                store, tenants = survey(database)
+                if store is None or (store.store_id, tenants) != (self.backup.store_id, sorted(self.backup.episodes)):
+                    raise self._damaged()
+                return with_changes(scratch, key_file=key_that_opens(database, key_files))
+        except (FileNotFoundError, InvalidInput, NotFound) as error:
+            raise (error if getattr(error, "code", None) == "newer_format" else self._damaged()) from None
+
+    def _require_whole_journals(self, tenant: str) -> None:
+        for anchor in self._anchors[tenant]:
+            if lost := lost_lines(anchor.journal):
+                raise IntegrityError(
+                    "journal_damaged",
+                    f"Line {lost[0]} of {anchor.journal} is damaged, so a restore could undo that erasure. Put a sound "
+                    "copy of the file there, or delete the line to accept that. Nothing was changed.",
+                )
+
+    def _erase(self, tenant: str, from_ledger: Iterable[Line]) -> None:
+        """Applies the erasures, in the journals or among these, that have not been applied yet."""
+        journals = (line for anchor in self._anchors[tenant] for line in read_journal(anchor.journal))
+        if new := {line.hash: line for line in (*journals, *from_ledger) if line.hash not in self._applied[tenant]}:
+            with opened(self._scratch, tenant) as engine:
+                self.erased += erase_again(engine, new.values())
+            self._applied[tenant] |= new
+
+    def _copy(self) -> None:
+        target = self._target
+        with connected(with_changes(target, is_restoring=True)) as database:
+            KeyFile(target.key_file).adopt(KeyFile(self._scratch.key_file))
+            with database.write("") as session:
+                session.lock_schema()
+                present = read_store_row(session)
+                require_room(present, self.backup.store_id, replace=self._replace)
+                for tenant, applied in self._applied.items():
+                    # The store may be in use. What it has erased while the backup was being checked counts too.
+                    self._erase(tenant, _lock_and_list_erasures(session.of_tenant(tenant)) if present else ())
+                    # So that restoring any other backup here will know of these erasures as well.
+                    add_to_journal(Anchor(target.anchor_folder, self.backup.store_id, tenant).journal, applied.values())
+                with connected(self._scratch) as source:
+                    copy_store(source, session, replace=True)
+                if not session.is_file_sound():
+                    raise damaged_error("its pages or indexes do not agree")
+
+    def _damaged(self) -> IntegrityError:
+        return IntegrityError(
+            "backup_damaged", f"{self._path / BACKUP_FILE} is missing or was changed. Use another backup."
+        )
 
 
-def _unpack(path: Path, folder: Path, backup: Backup, key_files: Sequence[Path]) -> Location:
-    scratch = Location(folder=folder, may_create=False, is_scratch=True)
-    try:
-        shutil.copyfile(path / BACKUP_FILE, folder / DATABASE_FILE)
-        with connected(scratch) as database:
-            store, tenants = survey(database)
-            if store is None or (store.store_id, tenants) != (backup.store_id, sorted(backup.episodes)):
-                raise _damaged(path)
-            return with_changes(scratch, key_file=key_that_opens(database, key_files))
-    except (FileNotFoundError, InvalidInput, NotFound) as error:
-        raise (error if getattr(error, "code", None) == "newer_format" else _damaged(path)) from None
-
-
-def _next_generation(scratch: Location) -> int:
-    with connected(scratch) as database:
-        _, tenants = survey(database)
-        with database.read("") as session:
-            return 1 + max(claimed_head(session.of_tenant(tenant)).generation for tenant in tenants)
-
-
-def _renew(scratch: Location, backup: Backup, tenant: str, key_files: Sequence[Path], generation: int) -> int:
-    """Returns how many memories had to be erased again."""
-    with opened(scratch, tenant) as engine:
-        if require_sound(engine, "The backup", "Nothing was changed.") != backup.episodes[tenant]:
-            raise _damaged(Path(backup.path))
-        journals = {Anchor(anchors_beside(key), backup.store_id, tenant).journal for key in key_files}
-        erased = erase_again(engine, (line for journal in journals for line in read_journal(journal)))
-        engine.ledger.commit(lambda work: start_generation(work, generation))
-        return erased
-
-
-def _install(scratch: Location, target: Location, backup: Backup, key_files: Sequence[Path], config: Path) -> None:
-    try:
-        _copy(scratch, target, backup, key_files)
-    except MemvouchError as error:
-        if not (target.folder and _is_damage(error, target)):
-            raise
-        for damaged in target.folder.glob(f"{DATABASE_FILE}*"):
-            damaged.replace(damaged.with_name(f"damaged-{damaged.name}"))
-        logger.warning("The damaged database is now damaged-%s. No erasure reaches it: delete it.", DATABASE_FILE)
-        _copy(scratch, target, backup, key_files)
-    if target.folder and config.exists():
-        with suppress(FileExistsError):
-            write_atomically(target.folder / CONFIG_FILE, config.read_bytes(), replace=False)
-    for tenant in backup.episodes:
-        with anchored(target, tenant) as engine:
-            engine.eraser.purge()
-
-
-def _copy(scratch: Location, target: Location, backup: Backup, key_files: Sequence[Path]) -> None:
-    with connected(scratch) as source, connected(with_changes(target, is_restoring=True)) as database:
-        KeyFile(target.key_file).adopt(KeyFile(scratch.key_file))
-        bring_journals(key_files, target, backup.store_id, backup.episodes)
-        with database.write("") as session:
-            copy_store(source, session, replace=True)
-
-
-def _is_damage(error: MemvouchError, target: Location) -> bool:
-    """A file that is no database counts only beside a store's key, or it might be another program's."""
-    has_key = target.key_file is not None and target.key_file.exists()
-    has_database = target.folder is not None and (target.folder / DATABASE_FILE).exists()
-    return error.code == "database_damaged" or (error.code == "not_a_store" and has_key and has_database)
-
-
-def _damaged(path: Path) -> IntegrityError:
-    return IntegrityError("backup_damaged", f"{path / BACKUP_FILE} is missing or was changed. Use another backup.")
+def _lock_and_list_erasures(session: Session) -> list[Line]:
+    lock_head(session)
+    lines: list[Line] = []
+    with suppress(IntegrityError):  # Damage is what a restore is for, and the journals have the rest.
+        lines.extend(lines_in_ledger(session))
+    return lines

@@ -12,6 +12,7 @@ from memvouch.model.ids import Entropy
 from memvouch.model.time import system_clock
 from memvouch.storage.copying import replace_tenant, tenants_in
 from memvouch.storage.database import Database, Session
+from memvouch.storage.files import disk_full_error, is_out_of_room
 from memvouch.storage.location import Location
 from memvouch.storage.schema import StoreRow, create, format_version, migrate, read_store_row
 
@@ -68,13 +69,17 @@ def copy_store(source: Database, target: Session, *, replace: bool) -> None:
 
 def require_room(present: StoreRow | None, store_id: str, *, replace: bool) -> None:
     if present is not None and present.store_id != store_id:
-        raise Conflict("other_store", "The destination holds another store. Choose an empty folder or schema.")
+        raise other_store_error()
     if present is not None and not replace:
         raise Conflict(
             "store_exists",
             "The destination already holds this store. Choose an empty one or, to restore over it and lose what was "
             "written after the backup, pass replace=True or --replace.",
         )
+
+
+def other_store_error() -> Conflict:
+    return Conflict("other_store", "The destination holds another store. Choose an empty folder or schema.")
 
 
 def require_lasting(location: Location) -> None:
@@ -87,6 +92,8 @@ def explaining_files(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if is_out_of_room(error):
+            raise disk_full_error(error.filename or "the copy") from None
         raise Unavailable(
             "storage_failed",
             f"Could not {action}: {error.strerror} ({error.filename}). Check the path, its permissions and its disk.",

@@ -16,9 +16,7 @@ def replace_tenant(source: Session, target: Session) -> None:
         target.note_moved_rows()
     for table in source.tables():
         if table == "mv_heads":  # Updated in place, so that writers who wait for its lock still find it.
-            _copy(
-                source, target, table, "ON CONFLICT (tenant) DO UPDATE SET state = excluded.state, mac = excluded.mac"
-            )
+            _copy(source, target, table, _OVERWRITE_HEAD)
         elif table != "mv_store":
             target.run(f"DELETE FROM {table} WHERE tenant = :tenant")
             _copy(source, target, table)

@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, ClassVar, Self
 
-from memvouch.model.errors import MemvouchError, Unavailable
+from memvouch.model.errors import IntegrityError, MemvouchError, Unavailable
 
 Row = tuple[Any, ...]
 
@@ -105,6 +105,10 @@ class Session(ABC):
         """The store's tables, by name."""
 
     @abstractmethod
+    def is_file_sound(self) -> bool:
+        """Whether the pages and indexes beneath all tenants' rows agree, as far as a client can tell."""
+
+    @abstractmethod
     def lock_schema(self) -> None:
         """Keeps others from creating or migrating the store, or adding a tenant, until the transaction ends."""
 
@@ -168,6 +172,10 @@ def is_shredded(value: bytes | None) -> bool:
 
 def claimed_error(job: str) -> Unavailable:
     return Unavailable("job_claimed", f"Another worker is busy with {job}. Leave it to that one, or try again.")
+
+
+def damaged_error(cause: object) -> IntegrityError:
+    return IntegrityError("database_damaged", f"The database is damaged or was altered ({cause}). Restore a backup.")
 
 
 def closed_error() -> Unavailable:

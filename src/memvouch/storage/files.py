@@ -1,8 +1,11 @@
 """Small files that must survive a crash whole."""
 
+import errno
 import os
 import tempfile
 from pathlib import Path
+
+from memvouch.model.errors import Unavailable
 
 
 def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> None:
@@ -17,6 +20,14 @@ def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> Non
     finally:
         Path(draft).unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def is_out_of_room(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def disk_full_error(place: object) -> Unavailable:
+    return Unavailable("disk_full", f"The disk that holds {place} is full, so nothing was written. Free some space.")
 
 
 def sync_folder(path: Path) -> None:

@@ -13,7 +13,7 @@ from typing import Annotated
 import msgspec
 
 from memvouch.model.errors import IntegrityError, Unavailable
-from memvouch.storage.files import write_atomically
+from memvouch.storage.files import disk_full_error, is_out_of_room, write_atomically
 from memvouch.storage.sealing import KEY_SIZE, Cipher
 
 _Key = Annotated[bytes, msgspec.Meta(min_length=KEY_SIZE, max_length=KEY_SIZE)]
@@ -34,7 +34,7 @@ class KeyFile:
         """Only for a new store: a key that is missing from an existing one is never replaced. Returns the newest id."""
         if self.path is None:
             return self.add_key()
-        if not self.path.exists():
+        if not os.path.lexists(self.path):  # Unlike Path's, it raises nothing: saving will say what is wrong.
             with suppress(FileExistsError):  # Another store that shares this file got there first.
                 self._save([os.urandom(KEY_SIZE)], replace=False)
         return self.newest()
@@ -108,7 +108,7 @@ class KeyFile:
             raise Unavailable(
                 "key_unreadable", f"{self.path} cannot be read: {error.strerror}. Check the path and its permissions."
             ) from None
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise IntegrityError(
                 "wrong_key", f"{self.path} is not a memvouch key file. Put the store's own key file there."
             ) from None
@@ -125,6 +125,8 @@ class KeyFile:
             raise self._unwritable(error) from None
 
     def _unwritable(self, error: OSError) -> Unavailable:
+        if is_out_of_room(error):
+            return disk_full_error(self.path)
         return Unavailable(
             "key_unwritable", f"{self.path} cannot be written: {error.strerror}. Check its folder's permissions."
         )

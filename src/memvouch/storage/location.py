@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from memvouch.model.config import ConfigSource, LoadSettings
 from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, Unavailable
 from memvouch.storage.database import Database
+from memvouch.storage.files import disk_full_error, is_out_of_room
 from memvouch.storage.sqlite import SqliteDatabase
 
 DATABASE_FILE = "memory.db"
@@ -88,6 +89,8 @@ class Location:
         try:
             self._prepare_folder(self.folder)
         except OSError as error:
+            if is_out_of_room(error):
+                raise disk_full_error(self.folder) from None
             raise InvalidInput(
                 "not_a_store", f"{self.folder} cannot hold a store: {error.strerror}. Choose a folder you can write to."
             ) from None
@@ -95,6 +98,19 @@ class Location:
 
     def no_store(self) -> NotFound:
         return NotFound("no_store", f"There is no store at {self}. Check the location, or write to it to create one.")
+
+    def require_unused(self) -> None:
+        """Call before making a store in a database that holds none, where a lost one must not pass unnoticed."""
+        anchors = self.anchor_folder
+        if anchors is not None and anchors.parent == self.folder and anchors.exists():
+            raise self._database_missing()
+
+    def _database_missing(self) -> IntegrityError:
+        return IntegrityError(
+            "database_missing",
+            f"{self.folder} held a store, but {DATABASE_FILE} is gone or empty. Restore it from a backup, "
+            "or delete the folder to start again.",
+        )
 
     def _prepare_folder(self, folder: Path) -> None:
         if not (self.may_create or folder.exists()):
@@ -107,11 +123,7 @@ class Location:
         if self.is_restoring and any(DATABASE_FILE in path.name or path == self.anchor_folder for path in present):
             return
         if self.anchor_folder in present and not (has_database and database.stat().st_size):
-            raise IntegrityError(
-                "database_missing",
-                f"{folder} held a store, but {DATABASE_FILE} is gone or empty. Restore it from a backup, "
-                "or delete the folder to start again.",
-            )
+            raise self._database_missing()
         if has_database:
             return
         if any(not self._is_expected(path) for path in present):
@@ -120,7 +132,7 @@ class Location:
             )
         if not self.may_create:
             raise self.no_store()
-        if folder / ".gitignore" not in present:
+        if (ignore := folder / ".gitignore") not in present or not ignore.stat().st_size:  # As a full disk leaves it.
             keep_out_of_git(folder)
 
     def _is_expected(self, path: Path) -> bool:

@@ -9,8 +9,8 @@ import psycopg
 import psycopg_pool
 from psycopg import errors
 
-from memvouch.model.errors import IntegrityError, InvalidInput, MemvouchError, Unavailable
-from memvouch.storage.database import Database, Row, Session, claimed_error, closed_error
+from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable
+from memvouch.storage.database import Database, Row, Session, claimed_error, closed_error, damaged_error
 from memvouch.storage.postgres_pool import pools
 
 _SCHEMA_LOCK = 0x6D766368
@@ -37,6 +37,9 @@ class PostgresSession(Session):
         # Unlike to_regclass, a query on the catalogue sees a table that was created while we waited for the lock.
         found = self.unscoped("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()")
         return sorted(name for [name] in found if re.fullmatch("mv_[a-z_]+", name))  # Not Citus's shards.
+
+    def is_file_sound(self) -> bool:
+        return True  # The server's own checksums and amcheck are for that.
 
     def lock_schema(self) -> None:
         self.unscoped("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
@@ -143,10 +146,10 @@ def _explain(error: psycopg.Error) -> MemvouchError:
             return Unavailable("disk_full", "PostgreSQL's disk is full, so nothing was written. Free some space.")
         case psycopg.ProgrammingError() if error.sqlstate is None:
             return InvalidInput("invalid_location", "The URL cannot be read. Write postgresql://user@host:5432/name.")
-        case errors.UndefinedTable() | errors.UndefinedColumn() | psycopg.IntegrityError() | errors.DataCorrupted():
-            return IntegrityError(
-                "database_damaged", f"The database is damaged or was altered ({cause}). Run `memvouch verify`."
-            )
+        case errors.UndefinedTable() | errors.UndefinedColumn() | psycopg.IntegrityError():
+            return damaged_error(cause)
+        case errors.DataCorrupted() | errors.IndexCorrupted() | errors.UndefinedFile():
+            return damaged_error(cause)
         case _:
             return Unavailable(
                 "storage_failed",

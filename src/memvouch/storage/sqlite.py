@@ -6,6 +6,7 @@ move: their tables only grow at the end, and `shred` overwrites in place, at the
 sets a mark, and the next purge rewrites the whole file first.
 """
 
+import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -15,9 +16,10 @@ from typing import Any, ClassVar
 import apsw
 import msgspec
 
-from memvouch.model.errors import IntegrityError, InvalidInput, MemvouchError, Unavailable
+from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable
 from memvouch.runtime.forking import ForkAware
-from memvouch.storage.database import Database, Row, Session, claimed_error
+from memvouch.storage.database import Database, Row, Session, claimed_error, damaged_error
+from memvouch.storage.files import disk_full_error, is_out_of_room
 from memvouch.storage.sqlite_connections import Connections, Patience
 
 PAGE_SIZE = 8192  # Vector rows take 1 to 2 KB, and would leave a quarter of each 4 KB page empty.
@@ -25,7 +27,8 @@ PAGE_SIZE = 8192  # Vector rows take 1 to 2 KB, and would leave a quarter of eac
 _APPLICATION_ID = 0x6D766368
 _PURGE_PATIENCE_SECONDS = 1.0
 _SHREDDED_SHARE_WORTH_COMPACTING = 0.2
-_SHREDDABLE_TABLES = ("mv_bodies", "mv_vectors", "mv_names", "mv_keys")
+_NEARLY_FULL_BYTES = 64 * 1024
+_SHREDDABLE_TABLES = ("mv_bodies", "mv_vectors", "mv_names", "mv_keys", "mv_tokens")
 
 
 class SqliteSession(Session):
@@ -50,12 +53,19 @@ class SqliteSession(Session):
             name for [name] in self.unscoped("SELECT tbl_name FROM sqlite_schema GROUP BY 1") if name[:3] == "mv_"
         )
 
+    def is_file_sound(self) -> bool:
+        self.flush()
+        return self.unscoped("PRAGMA integrity_check(1)") == [("ok",)]
+
     def lock_schema(self) -> None:
         pass  # A write transaction already has the whole database.
 
     def _execute(self, sql: str, parameters: Row) -> list[Row]:
         bindings = [msgspec.json.encode(value).decode() if type(value) is list else value for value in parameters]
-        return self._connection.execute(sql, bindings).fetchall()
+        try:
+            return self._connection.execute(sql, bindings).fetchall()
+        except UnicodeDecodeError:
+            raise damaged_error("it holds text that is not UTF-8") from None
 
     def _stream(self, sql: str, parameters: Row) -> Iterator[Row]:
         return self._connection.execute(sql, parameters)
@@ -75,7 +85,7 @@ class SqliteDatabase(Database, ForkAware):
         self._connections = Connections(path, lock_timeout)
         self._make_locks()
         self.watch_forks()
-        with self._connection() as connection:
+        with self._connection(to_read=True) as connection:
             self._claim_file(connection)
 
     def read(self, tenant: str) -> AbstractContextManager[Session]:
@@ -97,7 +107,9 @@ class SqliteDatabase(Database, ForkAware):
             except Timeout:
                 raise claimed_error(job) from None
             except OSError as error:
-                raise self._unusable(error.strerror) from None
+                raise (
+                    disk_full_error(self._path) if is_out_of_room(error) else self._unusable(error.strerror)
+                ) from None
             yield
 
     def purge(self) -> bool:
@@ -149,15 +161,15 @@ class SqliteDatabase(Database, ForkAware):
 
     @contextmanager
     def _transaction(self, tenant: str, lock: AbstractContextManager[object], begin: str) -> Iterator[Session]:
-        with lock, self._connection() as connection, _transaction_on(connection, begin):
+        with lock, self._connection(to_read=begin == "BEGIN") as connection, _transaction_on(connection, begin):
             session = SqliteSession(connection, tenant)
             yield session
             session.flush()
 
     @contextmanager
-    def _connection(self) -> Iterator[apsw.Connection]:
+    def _connection(self, *, to_read: bool = False) -> Iterator[apsw.Connection]:
         try:
-            connection = self._connections.borrow()
+            connection = self._connections.borrow(to_read=to_read)
             try:
                 yield connection
             finally:
@@ -172,6 +184,8 @@ class SqliteDatabase(Database, ForkAware):
         ).fetchall()
         if application_id != _APPLICATION_ID and tables:
             raise self._not_a_store()
+        if connection.readonly("main"):
+            return
         connection.pragma("page_size", PAGE_SIZE)
         patience, attempts = Patience(self._lock_timeout), 0
         while True:
@@ -202,13 +216,19 @@ class SqliteDatabase(Database, ForkAware):
             case apsw.BusyError() | apsw.LockedError():
                 return Unavailable("store_busy", "Another process has kept the store locked for too long. Try again.")
             case apsw.FullError():
-                return Unavailable("disk_full", "The store's disk is full, so nothing was written. Free some space.")
+                return disk_full_error(self._path)
+            case apsw.IOError() | apsw.CantOpenError() if self._is_disk_full():
+                return disk_full_error(self._path)
             case apsw.ReadOnlyError() | apsw.CantOpenError() | apsw.PermissionsError() | apsw.IOError():
                 return self._unusable(str(error))
             case _:
-                return IntegrityError(
-                    "database_damaged", f"The database is damaged or was altered ({error}). Run `memvouch verify`."
-                )
+                return damaged_error(error)
+
+    def _is_disk_full(self) -> bool:
+        try:
+            return self._path is not None and shutil.disk_usage(self._path.parent).free < _NEARLY_FULL_BYTES
+        except OSError:
+            return False
 
 
 @contextmanager

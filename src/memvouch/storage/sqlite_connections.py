@@ -29,7 +29,7 @@ class Connections(ForkAware):
         self._closed = self._forking = self._inherited = False
         self.watch_forks()
 
-    def borrow(self) -> apsw.Connection:
+    def borrow(self, *, to_read: bool = False) -> apsw.Connection:
         with self._changed:
             while self._forking:
                 self._changed.wait()
@@ -45,7 +45,7 @@ class Connections(ForkAware):
             if self._idle:
                 return self._idle.pop()
         try:
-            return self._connect()
+            return self._connect(to_read)
         except BaseException:
             self.give_back(None)
             raise
@@ -57,7 +57,7 @@ class Connections(ForkAware):
                 self._changed.notify_all()
             if connection is None:
                 return
-            if self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
+            if self._closed or len(self._idle) >= _IDLE_CONNECTIONS or connection.readonly("main"):
                 connection.close()
             else:
                 self._idle.append(connection)
@@ -88,14 +88,38 @@ class Connections(ForkAware):
         while self._idle:
             self._idle.pop().close()
 
-    def _connect(self) -> apsw.Connection:
-        connection = apsw.Connection(str(self._path or ":memory:"))
-        connection.set_busy_handler(Patience(self._lock_timeout))
-        connection.execute(
-            "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -16384;"
-            "PRAGMA journal_size_limit = 67108864"
-        ).fetchall()
+    def _connect(self, to_read: bool) -> apsw.Connection:
+        """SQLite makes two files beside the database even to read it, which a read-only or full disk prevents.
+
+        With nothing in the log, the one file is the whole store, and can be read without them. Such a connection sees
+        no later write, so it serves one transaction.
+        """
+        try:
+            return self._set_up(apsw.Connection(str(self._path or ":memory:")))
+        except (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.FullError):
+            if not (to_read and self._path and _has_empty_log(self._path)):
+                raise
+        flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+        return self._set_up(apsw.Connection(f"{self._path.as_uri()}?immutable=1", flags))
+
+    def _set_up(self, connection: apsw.Connection) -> apsw.Connection:
+        try:
+            connection.set_busy_handler(Patience(self._lock_timeout))
+            connection.execute(
+                "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -16384;"
+                "PRAGMA journal_size_limit = 67108864; PRAGMA cell_size_check = ON; PRAGMA schema_version"
+            ).fetchall()
+        except BaseException:
+            connection.close()
+            raise
         return connection
+
+
+def _has_empty_log(database: Path) -> bool:
+    try:
+        return not Path(f"{database}-wal").stat().st_size
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
 
 
 class Patience:
