@@ -15,12 +15,12 @@ from memvouch.model.checks import (
     check_name,
     check_text,
 )
-from memvouch.model.errors import InvalidInput, for_each
+from memvouch.model.errors import InvalidInput
 from memvouch.model.filters import FilterArguments, parse_filters
 from memvouch.model.ids import check_space_id, own_space
 from memvouch.model.memories import Erasure, Hits, Memory, Saved
 from memvouch.model.proofs import Receipt
-from memvouch.model.requests import UpdateRequest, WriteRequest, parse_remember, parse_update
+from memvouch.model.requests import UpdateRequest, WriteRequest, parse_batch, parse_remember, parse_update
 from memvouch.model.spaces import Policy
 from memvouch.model.time import TimeLike
 from memvouch.steward.access import policy_of, recording_denials, require
@@ -188,9 +188,7 @@ class Actor(ContextCalls, OutcomeCalls):
             return engine.eraser.erase(order, dry_run=check_flag(dry_run, "dry_run"))
 
     def _parse(self, items: Iterable[Mapping[str, Any]]) -> list[WriteRequest]:
-        if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping):
-            raise InvalidInput("not_a_list", f"items is a {type(items).__name__}. Pass a list of dicts.")
-        return for_each(list(items), lambda item: parse_remember(self.id, item, self._engine.zone))
+        return parse_batch(self.id, items, self._engine.zone)
 
 
 def _id(memory_id: object) -> str:

@@ -2,15 +2,18 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from memvouch.model.errors import InvalidInput
+from memvouch.model.sizes import VALUE_SIZE, Budget
 
 MAX_NAME_LENGTH = 256
 MAX_LABEL_LENGTH = 1024
 MAX_TEXT_LENGTH = 1_000_000
+MAX_LIST_LENGTH = 10_000
 MAX_JSON_DEPTH = 32
 
 
@@ -57,9 +60,18 @@ def check_labels(values: object, what: str) -> tuple[str, ...]:
         return ()
     if isinstance(values, str):
         values = [values]
-    if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes):
-        raise InvalidInput("not_a_list", f"{what} must be a list of text, not {type(values).__name__}. Pass a list.")
-    return tuple(dict.fromkeys(check_name(value, f"an item of {what}", MAX_LABEL_LENGTH) for value in values))
+    items = check_list(values, what)
+    return tuple(dict.fromkeys(check_name(value, f"an item of {what}", MAX_LABEL_LENGTH) for value in items))
+
+
+def check_list(values: object, what: str, longest: int = MAX_LIST_LENGTH) -> Iterator[Any]:
+    """The items one at a time, so that an iterator with no end is refused too."""
+    if not isinstance(values, Iterable) or isinstance(values, str | bytes | Mapping):
+        raise InvalidInput("not_a_list", f"{what} must be a list, not {type(values).__name__}. Pass a list.")
+    for count, value in enumerate(values):
+        if count == longest:
+            raise InvalidInput("too_many", f"{what} has over {longest:,} items. Pass fewer at a time.")
+        yield value
 
 
 def check_flag(value: object, what: str) -> bool:
@@ -80,23 +92,30 @@ def check_fraction(value: object, what: str) -> float:
     return float(value)
 
 
-def check_mapping(value: object, what: str) -> dict[str, Any]:
+def check_mapping(value: object, what: str, budget: Budget | None = None) -> dict[str, Any]:
     """A JSON object; `None` stands for an empty one."""
     if value is None:
         return {}
     if not isinstance(value, Mapping):
         raise InvalidInput("invalid_json", f"{what} must be a mapping, not {type(value).__name__}. Pass a dict.")
-    mapping: dict[str, Any] = check_json(value, what)
+    mapping: dict[str, Any] = check_json(value, what, budget)
     return mapping
 
 
-def check_json(value: object, what: str, depth: int = 0) -> Any:
+def check_json(value: object, what: str, budget: Budget | None = None) -> Any:
     """A copy of `value` made of plain JSON types, so that it reads back as it was written."""
+    return _plain(value, what, budget or Budget(what), 0)
+
+
+def _plain(value: object, what: str, budget: Budget, depth: int) -> Any:
     if isinstance(value, str):
+        budget.spend(VALUE_SIZE + len(value))
         return check_string(value, f"a string in {what}")
+    budget.spend(VALUE_SIZE)
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, int) and value.bit_length() <= 4096:
+        budget.spend(value.bit_length() // 64 * 20)  # The digits of a very long one.
         return int(value)
     if isinstance(value, float):
         if not math.isfinite(value):
@@ -105,9 +124,14 @@ def check_json(value: object, what: str, depth: int = 0) -> Any:
     if depth == MAX_JSON_DEPTH:
         raise InvalidInput("too_deep", f"{what} is nested over {MAX_JSON_DEPTH} deep, or holds itself. Flatten it.")
     if isinstance(value, list | tuple):
-        return [check_json(item, what, depth + 1) for item in value]
+        return [_plain(item, what, budget, depth + 1) for item in value]
     if isinstance(value, Mapping):
-        return {check_string(k, f"a key in {what}"): check_json(v, what, depth + 1) for k, v in value.items()}
+        plain = {}
+        for key, item in value.items():
+            name = check_string(key, f"a key in {what}")
+            budget.spend(len(name))
+            plain[name] = _plain(item, what, budget, depth + 1)
+        return plain
     raise InvalidInput(
         "invalid_json",
         f"{what} holds a {type(value).__name__} that JSON cannot carry. Make it text, a number, a list or a dict.",
@@ -116,6 +140,8 @@ def check_json(value: object, what: str, depth: int = 0) -> Any:
 
 def check_path(value: object, what: str) -> Path:
     text = os.fspath(value) if isinstance(value, str | os.PathLike) else None
-    if not isinstance(text, str) or not text or "\0" in text or "://" in text:
-        raise InvalidInput("invalid_path", f"{what} is no path on this machine. Pass one, as text or a Path.")
-    return Path(text).expanduser().absolute()
+    if isinstance(text, str) and text and "\0" not in text and "://" not in text:
+        with suppress(UnicodeEncodeError, RuntimeError):  # A lone surrogate, or the ~ of no known user.
+            os.fsencode(text)
+            return Path(text).expanduser().absolute()
+    raise InvalidInput("invalid_path", f"{what} is no path on this machine. Pass one, as text or a Path.")

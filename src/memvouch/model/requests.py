@@ -6,9 +6,18 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
-from memvouch.model.checks import check_count, check_flag, check_label, check_labels, check_mapping, check_text
-from memvouch.model.errors import InvalidInput
+from memvouch.model.checks import (
+    check_count,
+    check_flag,
+    check_label,
+    check_labels,
+    check_list,
+    check_mapping,
+    check_text,
+)
+from memvouch.model.errors import InvalidInput, MemvouchError
 from memvouch.model.ids import check_actor_id, check_space_id
+from memvouch.model.sizes import MAX_BATCH_LENGTH, VALUE_SIZE, Budget
 from memvouch.model.time import check_ttl, parse_optional_time
 
 DEFAULT_PRIORITY = 0.5
@@ -78,7 +87,24 @@ class UpdateRequest:
     acting_for: str | None = None
 
 
-def parse_remember(actor: str, arguments: object, zone: tzinfo) -> WriteRequest:
+def parse_batch(actor: str, items: object, zone: tzinfo) -> list[WriteRequest]:
+    """Requests from `remember_many`'s items. No more is taken from them than a batch may hold."""
+    requests: list[WriteRequest] = []
+    budget = Budget.of_batch()
+    for item in check_list(items, "items", MAX_BATCH_LENGTH):
+        metadata = Budget("metadata")
+        try:
+            request = parse_remember(actor, item, zone, metadata)
+        except MemvouchError as error:
+            raise error.at(f"items[{len(requests)}]") from None
+        labels = (request.key, request.speaker, request.thread, request.request_id)
+        texts = [request.text, *filter(None, labels), *request.about, *request.derived_from, *request.obligations]
+        budget.spend(metadata.spent + sum(map(len, texts)) + VALUE_SIZE * len(texts))
+        requests.append(request)
+    return requests
+
+
+def parse_remember(actor: str, arguments: object, zone: tzinfo, metadata_budget: Budget | None = None) -> WriteRequest:
     """A request from `remember`'s arguments."""
     if not isinstance(arguments, Mapping):
         raise InvalidInput(
@@ -99,7 +125,7 @@ def parse_remember(actor: str, arguments: object, zone: tzinfo) -> WriteRequest:
         at=parse_optional_time(given("at"), "at", zone),
         speaker=check_label(given("speaker"), "speaker"),
         thread=check_label(given("thread"), "thread"),
-        metadata=check_mapping(given("metadata"), "metadata"),
+        metadata=check_mapping(given("metadata"), "metadata", metadata_budget),
         about=tuple(map(check_actor_id, check_labels(given("about"), "about"))),
         derived_from=check_labels(given("derived_from"), "derived_from"),
         obligations=check_labels(given("obligations"), "obligations"),

@@ -9,9 +9,13 @@ import msgspec
 
 from memvouch.model.checks import check_json
 from memvouch.model.errors import InvalidInput
+from memvouch.model.sizes import Budget
 
 Metadata = Mapping[str, Any]
 Test = Callable[[Any], bool]
+
+MAX_FILTER_SIZE = 1_000_000
+MAX_FILTER_CONDITIONS = 1000
 
 _ABSENT = object()
 
@@ -28,8 +32,20 @@ class Where:
     def parse(cls, where: object) -> Self:
         if not isinstance(where, Mapping):
             raise _invalid(f"where must be a mapping, not {type(where).__name__}")
-        plain = check_json(where, "where")
-        return cls(msgspec.json.encode(plain, order="sorted"), _all_of(plain), tuple(_needles(plain)))
+        plain = check_json(where, "where", Budget("where", MAX_FILTER_SIZE, "Split it over several calls."))
+        test = _all_of(plain)
+        if _count(plain) > MAX_FILTER_CONDITIONS:
+            raise InvalidInput(
+                "too_many", f"where has over {MAX_FILTER_CONDITIONS:,} conditions. Use `in` for a choice of values."
+            )
+        return cls(msgspec.json.encode(plain, order="sorted"), test, tuple(_needles(plain)))
+
+
+def _count(conditions: Mapping[str, Any]) -> int:
+    """Each condition is tried on each memory. An empty filter takes its turn too."""
+    return (
+        sum(max(1, sum(map(_count, wanted))) if name in _COMBINATORS else 1 for name, wanted in conditions.items()) or 1
+    )
 
 
 def _needles(conditions: Mapping[str, Any]) -> Iterator[bytes]:
@@ -56,7 +72,7 @@ def _condition(name: str, wanted: Any) -> Test:
     if wanted == {}:
         raise _invalid(f"the condition on {name!r} is empty")
     operations = wanted if isinstance(wanted, dict) else {"eq": wanted}
-    comparisons = [(_comparison(op, operand), operand) for op, operand in operations.items()]
+    comparisons = [(_comparison(op, operand), _prepared(op, operand)) for op, operand in operations.items()]
     return lambda metadata: all(compare(_field(metadata, name), operand) for compare, operand in comparisons)
 
 
@@ -76,6 +92,26 @@ def _comparison(name: str, operand: Any) -> Callable[[Any, Any], bool]:
     if name == "exists" and not isinstance(operand, bool):
         raise _invalid("exists takes True or False")
     return _OPERATORS[name]
+
+
+def _prepared(name: str, operand: Any) -> Any:
+    """What need not be done again for each memory."""
+    if name in ("in", "nin"):
+        return _Choices(operand)
+    return operand.casefold() if name == "icontains" else operand
+
+
+class _Choices:
+    """Finds a value in a list of any length at once, unless it is a list or a mapping itself."""
+
+    def __init__(self, operands: list[Any]) -> None:
+        self._nested = [operand for operand in operands if isinstance(operand, list | dict)]
+        self._simple = {(item, isinstance(item, bool)) for item in operands if not isinstance(item, list | dict)}
+
+    def __contains__(self, value: Any) -> bool:
+        if isinstance(value, list | dict):
+            return value in self._nested
+        return (value, isinstance(value, bool)) in self._simple
 
 
 def _field(metadata: Metadata, name: str) -> Any:
@@ -98,10 +134,6 @@ def _equal(value: Any, operand: Any) -> bool:
     return bool(value == operand) and isinstance(value, bool) == isinstance(operand, bool)
 
 
-def _among(value: Any, operands: list[Any]) -> bool:
-    return any(_equal(value, operand) for operand in operands)
-
-
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
     def comparable(value: Any, operand: Any) -> bool:
         return isinstance(value, str) if isinstance(operand, str) else _is_number(value)
@@ -111,12 +143,11 @@ def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
 
 def _contains(value: Any, operand: Any) -> bool:
     if isinstance(value, list):
-        return _among(operand, value)
+        return any(_equal(item, operand) for item in value)
     return isinstance(value, str) and isinstance(operand, str) and operand in value
 
 
-def _icontains(value: Any, operand: str) -> bool:
-    folded = operand.casefold()
+def _icontains(value: Any, folded: str) -> bool:
     if isinstance(value, list):
         return any(isinstance(item, str) and item.casefold() == folded for item in value)
     return isinstance(value, str) and folded in value.casefold()
@@ -134,8 +165,8 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "gte": _ordered(operator.ge),
     "lt": _ordered(operator.lt),
     "lte": _ordered(operator.le),
-    "in": _among,
-    "nin": lambda value, operands: not _among(value, operands),
+    "in": lambda value, choices: value in choices,
+    "nin": lambda value, choices: value not in choices,
     "contains": _contains,
     "icontains": _icontains,
     "exists": lambda value, operand: (value is not _ABSENT and value is not None) == operand,
