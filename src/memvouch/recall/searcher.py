@@ -52,10 +52,12 @@ class Searcher:
         self._holdout_rate = config.lift.holdout_rate
         self._learning = Learning(self._entropy) if config.lift.learning else None
 
-    def recall(self, actor: str, text: str, filters: Filters, limit: int, min_score: float | None) -> Hits:
+    def recall(
+        self, actor: str, text: str, filters: Filters, limit: int, min_score: float | None, *, record: bool = True
+    ) -> Hits:
         with recording_denials(self._ledger, actor), self.prepared(actor, text, filters) as search:
             hits = [hit for _, hit in self.found(search, filters, limit, min_score)]
-        shown, frame_id = self.attend(search, hits)
+        shown, frame_id = self.attend(search, hits) if record else (tuple(hits), None)
         return Hits(shown, frame_id, search.degraded)
 
     def attend(self, search: Search, found: Sequence[M]) -> tuple[tuple[M, ...], str | None]:
