@@ -5,7 +5,7 @@ python -m benchmarks.fit_weights LOCOMO_FOLDER [--write] [--hold-out]
 
 import argparse
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -27,7 +27,7 @@ from memvouch.index.space_index import SpaceIndex
 from memvouch.language.analyzer import Analyzer
 from memvouch.model.filters import Filters
 from memvouch.ranking import scoring, weights
-from memvouch.ranking.ranker import Assessment, Query, Ranked, Ranker, in_order
+from memvouch.ranking.ranker import Assessment, Query, Ranked, Ranker
 from memvouch.ranking.weights import Means, Profile, Weights
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -49,6 +49,7 @@ EMPHASIS |= {"everyday among notes": 1.0, "notes among facts": 0.3}
 FIXED = {"identifier.exact": 4.0, "speaker.own_fact": 1.5, "speaker.about_self": 1.0}
 # Where a weight stays unless the trials, which have few cases of these, say otherwise.
 STARTS = FIXED | {"speaker.other_side": 2.0, "priors.brief": 1.0}
+LEAST = {"priors.brief": 1.0}  # The trials have no long messages, such as an assistant writes.
 DOUBTFUL = {"meaning.cosine": 4.0}  # Set, not fitted: less than the words of a query are worth together.
 SHRINKAGE = 2e-4
 TOLERATED = 3  # The loss is soft on evidence that this many others outrank: it need only be near the top.
@@ -108,35 +109,44 @@ def crowded(conversations: Sequence[Trial]) -> list[Trial]:
     ]
 
 
-def fit(spaces: Sequence[Space]) -> Weights:
-    fitted: Weights = {"vectors": Profile({}, {}, {})}
+def fit(spaces: Sequence[Space], left_out: Sequence[Collection[str]] = ()) -> list[Weights]:
+    """Weights fitted on all the spaces, and then weights whose order never saw each set of sources."""
+    fits: list[Weights] = [{"vectors": Profile({}, {}, {})} for _ in range(1 + len(left_out))]
     for means in MEANS:  # In this order: the weights for vectors decide whose word vectors are read.
-        ranker = Ranker(ANALYZER, fitted)
-        ordering = _fit_order(list(_assessed(spaces, ranker, means)))
-        fitted[means] = Profile(ordering.message, ordering.fact, _fit_relatedness(spaces, ranker, ordering, means))
-    words = fitted["words"]
-    fitted["doubtful_vectors"] = Profile(words.message | DOUBTFUL, words.fact | DOUBTFUL, fitted["vectors"].relatedness)
-    return fitted
+        ranker = Ranker(ANALYZER, fits[0])
+        assessed = [list(_assessed(space, ranker, means)) for space in spaces]
+        relatedness, guess = None, None
+        for fitted, sources in zip(fits, [(), *left_out], strict=True):
+            seen = [
+                q for space, qs in zip(spaces, assessed, strict=True) if space.trial.source not in sources for q in qs
+            ]
+            ordering, guess = _fit_order(seen, guess)
+            relatedness = relatedness or _fit_relatedness(spaces, ranker, ordering, means)
+            fitted[means] = Profile(ordering.message, ordering.fact, relatedness)
+    for fitted in fits:
+        words, related = fitted["words"], fitted["vectors"].relatedness
+        fitted["doubtful_vectors"] = Profile(words.message | DOUBTFUL, words.fact | DOUBTFUL, related)
+    return fits
 
 
-def _assessed(spaces: Sequence[Space], ranker: Ranker, means: Means) -> Iterator[tuple]:
+def _assessed(space: Space, ranker: Ranker, means: Means) -> Iterator[tuple]:
     """For each question: the features' names, their values for each candidate, which are evidence, and its emphasis."""
-    for space in spaces:
-        for question in space.trial.questions:
-            found = space.assess(ranker, question, means)
-            if found and found.means == means:
-                pool = found.evidence.pool
-                values = np.array(list(found.features.values()), np.float32)
-                by_kind = np.concatenate([values * pool.is_message, values * ~pool.is_message]).T[pool.candidate]
-                right = np.array(
-                    [not question.evidence.isdisjoint(space.refs[s]) for s in pool.current[pool.candidate]]
-                )
-                emphasis = EMPHASIS[space.trial.setting] / max(len(question.evidence), right.sum())
-                yield list(found.features), by_kind, right, emphasis
+    for question in space.trial.questions:
+        found = space.assess(ranker, question, means)
+        if found and found.means == means:
+            pool = found.evidence.pool
+            values = np.array(list(found.features.values()), np.float32)
+            by_kind = np.concatenate([values * pool.is_message, values * ~pool.is_message]).T[pool.candidate]
+            right = np.array([not question.evidence.isdisjoint(space.refs[s]) for s in pool.current[pool.candidate]])
+            emphasis = EMPHASIS[space.trial.setting] / max(len(question.evidence), right.sum())
+            yield list(found.features), by_kind, right, emphasis
 
 
-def _fit_order(questions: list[tuple]) -> Profile:
-    """Listwise softmax of each piece of evidence against the candidates that are none. No weight is negative."""
+def _fit_order(questions: list[tuple], guess: np.ndarray | None) -> tuple[Profile, np.ndarray]:
+    """Listwise softmax of each piece of evidence against the candidates that are none. No weight is negative.
+
+    A `guess` only shortens the search.
+    """
     (names, *_), blocks, labels, emphases = zip(*questions, strict=True)
     values, right = np.concatenate(blocks), np.concatenate(labels).nonzero()[0]
     question = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
@@ -157,9 +167,9 @@ def _fit_order(questions: list[tuple]) -> Profile:
             slope.astype(np.float32) @ values + 2 * penalty
         )
 
-    bounds = [(FIXED.get(name, 0), FIXED.get(name)) for name in names] * 2
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
-    return Profile(*(_named(names, half) for half in np.split(best, 2)), {})
+    bounds = [((LEAST | FIXED).get(name, 0), FIXED.get(name)) for name in names] * 2
+    best = minimize(loss, start if guess is None else guess, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
+    return Profile(*(_named(names, half) for half in np.split(best, 2)), {}), best
 
 
 def _fit_relatedness(spaces: Sequence[Space], ranker: Ranker, ordering: Profile, means: Means) -> dict[str, float]:
@@ -172,7 +182,7 @@ def _fit_relatedness(spaces: Sequence[Space], ranker: Ranker, ordering: Profile,
                 found = space.assess(ranker, question, means)
                 if found and found.means == means:
                     pool = found.evidence.pool
-                    leading = in_order(pool, ordering.weigh(found.features, pool.is_message).sum(axis=0))
+                    leading = pool.in_order(ordering.weigh(found.features, pool.is_message)[1].sum(axis=0))
                     names = scoring.relatedness(found.evidence, found.features)
                     measures.append(scoring.witnessed(names, leading))
                     labels.append(label)
@@ -213,17 +223,17 @@ def main() -> None:
     conversations = locomo.trials(arguments.folder)
     spaces = [Space(trial) for trial in conversations + everyday.trials() + crowded(conversations)]
 
-    fitted = fit(spaces)
+    folds = len({trial.source for trial in conversations})
+    sources = list(dict.fromkeys(space.trial.source for space in spaces))
+    fitted, *partial = fit(spaces, [sources[n::folds] for n in range(folds)] if arguments.hold_out else ())
     if arguments.write:
         text = msgspec.json.format(msgspec.json.encode(fitted, order="sorted")) + b"\n"
         Path(weights.__file__).with_suffix(".json").write_bytes(text)
     report("Fitted", [(Ranker(ANALYZER, fitted), space) for space in spaces])
 
     if arguments.hold_out:
-        folds = len({trial.source for trial in conversations})
-        fold_of = {source: n % folds for n, source in enumerate(dict.fromkeys(s.trial.source for s in spaces))}
-        rankers = [Ranker(ANALYZER, fit([s for s in spaces if fold_of[s.trial.source] != n])) for n in range(folds)]
-        report("Held out", [(rankers[fold_of[space.trial.source]], space) for space in spaces])
+        rankers = {source: Ranker(ANALYZER, partial[n % folds]) for n, source in enumerate(sources)}
+        report("Held out", [(rankers[space.trial.source], space) for space in spaces])
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import memvouch
 from benchmarks import everyday, locomo
 from benchmarks.locomo import READER, Question, Trial
 
-CUTS = (1, 5, 10, 30)
+CUTS = (1, 5, 10)
 MIN_SCORES = (0.1, 0.2, 0.3, 0.4, 0.5)
 SPACE = "shared:trial"
 

@@ -11,6 +11,7 @@ from memvouch.language.analyzer import Analyzer
 from memvouch.model.errors import InvalidInput
 
 ENGLISH = Analyzer()
+UNSTEMMED = Analyzer("none")
 
 
 def test_terms_are_stems_in_order_with_repeats_and_without_stop_words():
@@ -55,11 +56,11 @@ def test_spellings_of_one_word_give_the_same_terms(one, other):
 
 @pytest.mark.parametrize(("one", "other"), [("कम", "काम"), ("ข้าว", "ขาว"), ("かき", "かぎ"), ("мой", "мои")])
 def test_marks_that_tell_words_apart_are_kept(one, other):
-    assert ENGLISH.terms(one) != ENGLISH.terms(other)
+    assert UNSTEMMED.terms(one) != UNSTEMMED.terms(other)
 
 
 def test_a_word_is_not_cut_at_its_marks():
-    assert ENGLISH.terms("हिन्दी भाषा।") == ["हिन्दी", "भाषा"]
+    assert UNSTEMMED.terms("हिन्दी भाषा।") == ["हिन्दी", "भाषा"]
 
 
 def test_scripts_without_spaces_give_characters_and_pairs():
@@ -160,3 +161,28 @@ def test_the_word_cache_is_bounded_in_entries_and_in_key_length(monkeypatch):
     assert [lengths["x" * n] for n in range(100)] == list(range(100))
     assert len(lengths) <= 10
     assert max(map(len, lengths)) == memo.LONGEST_KEY
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        "favourite favorite",
+        "colours color",
+        "neighbourhood neighborhood",
+        "organising organize organisation",
+        "centre centers",
+        "allergy allergies allergic",
+        "photography photograph",
+        "promise promised promising",
+        "surprise surprisingly",
+        "advertise advertisement",
+        "Москва Москве",
+    ],
+)
+def test_spellings_and_forms_of_one_word_are_one_term(forms):
+    assert len(set(ENGLISH.terms(forms))) == 1
+
+
+@pytest.mark.parametrize("pair", ["flour floor", "tour tor", "prise prize", "timbre timber"])
+def test_words_that_only_look_like_spellings_stay_apart(pair):
+    assert len(set(ENGLISH.terms(pair))) == 2

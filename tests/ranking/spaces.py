@@ -9,6 +9,7 @@ from memvouch.ranking.ranker import Query, Ranker
 from tests.index.entries import ANALYZER, day, entry, index_of
 
 NOW = day(400)
+RANKER = Ranker(ANALYZER, english_model=True)
 
 
 @cache
@@ -39,7 +40,7 @@ class Space:
         self.index = index_of(list(self.entries.values()), per_segment)
 
     def rank(self, text, *others, limit=10, **options):
-        return Ranker(ANALYZER).rank(*self._arguments(text, others, **options), limit=limit, fetch_vectors=self.fetch)
+        return RANKER.rank(*self._arguments(text, others, **options), limit=limit, fetch_vectors=self.fetch)
 
     def texts(self, text, **options):
         return [self.entries[hit.seq].text for hit in self.rank(text, **options)]
@@ -49,7 +50,7 @@ class Space:
 
     def feature(self, name, text, **options):
         """A feature's value for each memory in order; zero for one that is no candidate."""
-        found = Ranker(ANALYZER).assess(*self._arguments(text, (), **options), limit=10, fetch_vectors=self.fetch)
+        found = RANKER.assess(*self._arguments(text, (), **options), limit=10, fetch_vectors=self.fetch)
         values = dict(zip(found.evidence.pool.current.tolist(), found.features[name].tolist(), strict=True))
         return [values.get(seq, 0) for seq in self.entries]
 

@@ -16,10 +16,12 @@ from memvouch.language.scripts import GRAM_RUN, grams
 from memvouch.model.errors import InvalidInput
 
 # Raise this with any change to what a text yields: indexes built under the old rules are then rebuilt.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 _LONGEST_STEMMED = 64
 _ENGLISH_STEMMERS = ("english", "porter")
+# A stemmer leaves other scripts than its own alone, so these can work beside the English one.
+_STEMMERS_BY_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 
 
 class Analyzer:
@@ -57,7 +59,8 @@ class _Vocabulary:
     def __init__(self, stemmer: str) -> None:
         self._stemmer = None if stemmer == "none" else Stemmer.Stemmer(stemmer, 0)
         self._stemmer_lock = threading.Lock()
-        self._base_forms = english.BASE_FORMS if stemmer in _ENGLISH_STEMMERS else {}
+        self._is_english = stemmer in _ENGLISH_STEMMERS
+        self._by_script = {script: Stemmer.Stemmer(name, 0) for script, name in _STEMMERS_BY_SCRIPT.items()}
         # An English stop word can be another language's noun: French "but" is a goal, and "or" is gold.
         stop_words = english.STOP_WORDS if stemmer in (*_ENGLISH_STEMMERS, "none") else frozenset()
         self.content_terms = Memo(partial(self._terms, stop_words))
@@ -76,7 +79,12 @@ class _Vocabulary:
         if self._stemmer is None or len(word) > _LONGEST_STEMMED:
             return word
         with self._stemmer_lock:
-            return self._stemmer.stemWord(self._base_forms.get(word, word)) or word
+            if not self._is_english:
+                return self._stemmer.stemWord(word) or word
+            if word.isascii():
+                return english.trimmed(self._stemmer.stemWord(english.base_form(word))) or word
+            script = unicodedata.name(word[0], "").partition(" ")[0]
+            return self._by_script.get(script, self._stemmer).stemWord(word) or word
 
 
 def _words_in(token: str) -> tuple[str, ...]:

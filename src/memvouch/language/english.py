@@ -1,5 +1,7 @@
 """What a stemmer does not know about English."""
 
+import re
+
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -48,10 +50,29 @@ IRREGULAR_VERBS = _bases_by_form("""
     weep wept, win won, withdraw withdrew withdrawn, write wrote written
 """)
 
-BASE_FORMS = IRREGULAR_VERBS | _bases_by_form("""
+_BASE_FORMS = IRREGULAR_VERBS | _bases_by_form("""
     analysis analyses, bus buses, cactus cacti, calf calves, child children, crisis crises, criterion criteria,
     diagnosis diagnoses, foot feet, fungus fungi, go goes, goose geese, grandchild grandchildren, half halves,
     index indices, knife knives, loaf loaves, man men, matrix matrices, mouse mice, person people,
     phenomenon phenomena, quiz quizzes, scarf scarves, shelf shelves, thesis theses, thief thieves, tooth teeth,
     wife wives, wolf wolves, woman women
 """)
+
+# British spellings, each with the American one. Short words that only look British (four, rise, acre) do not match.
+_SPELLINGS = [
+    (re.compile(r"(?<=\w\w[bdilmnv])our(?=s?$|ite|ed|ing|ful|abl|hood)"), "or"),
+    (re.compile(r"(?<=\w\w\w[gilmnt])is(?=e[sdr]?$|ers$|ing$|ations?$)(?<!promis)(?<!premis)(?<!ertis)"), "iz"),
+    (re.compile(r"(?:(?<=cent|heat)|(?<=met|lit|fib))re(?=s?$)"), "er"),
+]
+_LONG_STEM = 6
+
+
+def base_form(word: str) -> str:
+    for british, american in _SPELLINGS:
+        word = british.sub(american, word)
+    return _BASE_FORMS.get(word, word)
+
+
+def trimmed(stem: str) -> str:
+    """The stemmer keeps the "y" of "allergy" as an "i", which would part it from "allergic"."""
+    return stem[:-1] if len(stem) > _LONG_STEM and stem.endswith(("gi", "hi", "mi", "ri")) else stem

@@ -7,7 +7,7 @@ from memvouch.language.scripts import GRAM_RUN
 _LONGEST = 512
 
 _BREAK = re.compile(r"\.{2,}|-{2,}")
-_TOKEN = re.compile(r"\.?\w+(?:(?:://|:\\|::|/\.|[-./\\:@+])\w+)*(?:\+\+\d*|#(?!\w))?")
+_TOKEN = re.compile(r"#\d{2,3}\b|\.?\w+(?:(?:://|:\\|::|/\.|[-./\\:@+])\w+)*(?:\+\+\d*|#(?!\w))?")
 _STEP = re.compile(r"[/\\:]+")
 _TELLTALE = re.compile(r"[\d_./\\@+#]|::")
 _ORDINARY = re.compile(
@@ -25,6 +25,34 @@ _ORDINARY = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+# What only a query's capitals or wording show to be an identifier.
+_CODE_WORD = re.compile(
+    r"""\b(?:
+      [a-z]{2,} (?:[A-Z][a-z]+)+                            # getUserById, but not iPhone
+    | (?:[A-Z][a-z]+){3,} | (?:[A-Z][a-z]+)+ (?:Error|Exception)
+    | E[A-Z]{5,}                                            # ECONNRESET
+    )\b""",
+    re.VERBOSE,
+)
+_CITED_NUMBER = re.compile(
+    r"(?i)(?:#|\b(?:error|code|status|http|ticket|issue|order|invoice|room|pr) )(\d{3,})\b(?![-.,:/]\d)"
+)
+_SERIAL = re.compile(r"([a-z]{1,8})[-_]?(\d{3,})")
+_SPACED_SERIAL = re.compile(r"\b([A-Z]{2,8}) (\d{3,})\b")
+
+
+def code_words(query: str) -> list[str]:
+    """Words that are identifiers in this query, though the index holds them as plain words."""
+    return [*_CODE_WORD.findall(query), *_CITED_NUMBER.findall(query)]
+
+
+def respellings(query: str, identifiers: list[str]) -> list[str]:
+    """Other ways to write the query's serial numbers: ORD-4471, ORD4471 and ORD 4471 are one order."""
+    serials = [match.groups() for match in map(_SERIAL.fullmatch, identifiers) if match]
+    serials += [(letters.lower(), digits) for letters, digits in _SPACED_SERIAL.findall(query)]
+    return [letters + joint + digits for letters, digits in serials for joint in ("", "-", "_")]
 
 
 def identifiers_in(chunk: str) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ _HANGUL = "\uac00-\ud7a3"
 
 GRAM_RUN = re.compile(f"([{_UNSPACED}]+|[{_HANGUL}]+)")
 _HANGUL_RUN = re.compile(f"[{_HANGUL}]")
+_SOUND = re.compile("[\u3040-\u309f]{1,2}|[\u30a0-\u30ff]|[\u0e00-\u109f\u1780-\u17ff]\\W*")
 
 
 def grams(run: str) -> Iterator[str]:
@@ -32,6 +33,11 @@ def grams(run: str) -> Iterator[str]:
         if not (korean and previous):
             yield character
         previous = character
+
+
+def is_mere_sound(gram: str) -> bool:
+    """Whether a gram is one letter of an alphabet, or the hiragana in which Japanese writes particles and endings."""
+    return bool(_SOUND.fullmatch(gram))
 
 
 def _characters(run: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from memvouch.index import columns
 from memvouch.index.arrays import Array, Floats, Ints
 from memvouch.index.columns import NO_ROW
-from memvouch.ranking.pool import REACH, Pool
+from memvouch.ranking.pool import PREVIOUS, REACH, Pool
 from memvouch.ranking.survey import Survey
 
 # For each feature, named `signal.feature`, a value from 0 to about 1 for each row of a pool. More is always better.
@@ -19,14 +19,12 @@ _TURN = 3  # How far back a message may find the question that it answers.
 class Context(NamedTuple):
     """Some values of the messages around each row, zero where there is none."""
 
-    before: Floats  # The first axis is the distance, from 1.
-    after: Floats
+    around: Floats  # The first axis is that of `Pool.around`.
     question: Floats
 
     def best(self, before: int, after: int) -> Floats:
-        best: Floats = np.maximum(
-            self.before[:before].max(axis=0, initial=0), self.after[:after].max(axis=0, initial=0)
-        )
+        """The greatest value among so many messages on each side."""
+        best: Floats = np.maximum.reduce(self.around[REACH - before : REACH + after])
         return best
 
 
@@ -52,7 +50,7 @@ class Evidence:
     def _questions(self) -> Ints:
         """For each row, the nearest question that the previous speaker put, or `NO_ROW`."""
         pool = self.pool
-        before, speakers = pool.around[:_TURN], pool.table[columns.SPEAKER]
+        before, speakers = pool.around[PREVIOUS::-1][:_TURN], pool.table[columns.SPEAKER]
         theirs = (before != NO_ROW) & (speakers[before] != speakers)
         asks = theirs & pool.has(columns.ASKS)[before]
         asks[1:] &= np.logical_or.accumulate(theirs[:-1]) <= theirs[:-1]  # Not from an earlier turn of theirs.
@@ -62,7 +60,7 @@ class Evidence:
     def in_context(self, values: Array) -> Context:
         padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1), values.dtype)], axis=-1)
         around = padded.take(self.pool.around, axis=-1).swapaxes(0, -2)
-        return Context(around[:REACH], around[REACH:], padded.take(self._question, axis=-1))
+        return Context(around, padded.take(self._question, axis=-1))
 
 
 def relative(values: Floats) -> Floats:

@@ -49,14 +49,15 @@ def similarities(evidence: Evidence, leading: Ints, fetch: FetchVectors) -> tupl
 def features(evidence: Evidence, importance: Floats, best: Floats) -> Features:
     scaled = best / np.maximum(best.max(axis=1, keepdims=True), _WEAK)
     context = evidence.in_context(best)
+    contexts = [context.question, context.best(3, 3), context.best(REACH, REACH)]
+    question, near, wide = importance @ np.maximum(np.array(contexts) - best, 0)
     return {
         "late_interaction.absolute": importance @ best,
         "late_interaction.relative": importance @ scaled,
-        "late_interaction.every_word": np.sqrt(best).mean(axis=0),
-        "neighbours.question_matches": importance @ np.maximum(context.question - best, 0),
-        "neighbours.near_matches": importance @ np.maximum(context.best(3, 3) - best, 0),
-        "neighbours.earlier_matches": importance @ np.maximum(context.best(REACH, 0) - best, 0),
-        "neighbours.wide_matches": importance @ np.maximum(context.best(REACH, REACH) - best, 0),
+        "late_interaction.every_word": np.sqrt(best).sum(axis=0) / len(best),
+        "neighbours.question_matches": question,
+        "neighbours.near_matches": near,
+        "neighbours.wide_matches": wide,
     }
 
 

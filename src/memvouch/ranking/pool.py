@@ -1,27 +1,29 @@
 """Picks the few hundred rows that deserve a close look, and gathers what the signals need to know about them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
 
 from memvouch.index.arrays import Array, Floats, Ints, Mask, distinct, greatest
-from memvouch.index.columns import FLAGS, LENGTH, NO_ROW, NO_THREAD, SEQ, THREAD
+from memvouch.index.columns import AT, FLAGS, LENGTH, NO_ROW, NO_THREAD, SEQ, THREAD
 from memvouch.index.threads import BEFORE
 from memvouch.index.vector_block import sign_bits
 from memvouch.ranking.scope import Scope
 from memvouch.ranking.survey import SPEAKER_FIRST, SUBJECT_FIRST, Survey
 
-# `Pool.around` has the messages before each, nearest first, and then those after it.
+# `Pool.around` has so many messages before each and so many after it, in the thread's order.
 REACH = 8
-PREVIOUS = 0
+PREVIOUS = REACH - 1
+DECIMALS = 4  # Of relevance. The last bits of a sum depend on how the index happens to be divided, and must not show.
 _JOINING = 2  # So many messages on each side of a good match are candidates too.
 
 # Roughly what the full ranking makes of each, where the best match of words is worth 1.
 _PERSON, _DATE, _IDENTIFIER, _MEANING = 0.3, 0.3, 5, 1.5
-_BY_WORDS = 3  # Times the depth.
-_COMPONENTS = 64_000  # Scored exactly. Fewer signs tell less, so small vectors get a longer shortlist.
+_BY_WORDS = 2  # Times the depth.
+_COMPONENTS = 48_000  # Scored exactly. Fewer signs tell less, so small vectors get a longer shortlist.
+_FLAG_BITS = (1 << np.arange(16)[:, None]) >> 1
 
 
 @dataclass(slots=True)
@@ -39,6 +41,13 @@ class Pool:
     dated: Floats  # See `Scope.dated`.
     passage: Ints  # Which of its vectors is closest to the query: the one in `vectors`.
     vectors: Floats
+    _flags: Mask = field(init=False)
+    _newest_first: Ints = field(init=False)  # The candidates.
+
+    def __post_init__(self) -> None:
+        self._flags = self.table[FLAGS] & _FLAG_BITS != 0
+        by_age = np.lexsort((self.table[SEQ], self.table[AT]))[::-1]
+        self._newest_first = by_age[self.candidate[by_age]]
 
     @classmethod
     def gather(cls, scopes: Sequence[Scope], survey: Survey, depth: int) -> Self:
@@ -50,7 +59,7 @@ class Pool:
         for pool in pools:
             pool.around[pool.around != NO_ROW] += offset
             offset += len(pool)
-        parts = {field.name: [getattr(pool, field.name) for pool in pools] for field in fields(cls)}
+        parts = {each.name: [getattr(pool, each.name) for pool in pools] for each in fields(cls) if each.init}
         return cls(**{name: np.concatenate(part, axis=0 if name == "vectors" else -1) for name, part in parts.items()})
 
     @classmethod
@@ -95,8 +104,14 @@ class Pool:
         return len(self.current)
 
     def has(self, flag: int) -> Mask:
-        flagged: Mask = self.table[FLAGS] & flag != 0
+        """Which rows have this one flag. None has the flag 0."""
+        flagged: Mask = self._flags[flag.bit_length()]
         return flagged
+
+    def in_order(self, relevance: Floats) -> Ints:
+        """The candidates, best first. Of equals, the newer leads."""
+        rows = self._newest_first
+        return rows[(-relevance[rows]).round(DECIMALS).argsort(kind="stable")]
 
 
 def _rough_scores(scope: Scope, survey: Survey, people: Array, dated: Floats | None) -> Floats:
@@ -145,21 +160,29 @@ def _by_signs(scope: Scope, target: Floats, size: int) -> Ints:
 
 
 def _closest(scope: Scope, survey: Survey, rows: Ints) -> tuple[Floats, Ints]:
-    vectors = np.zeros((len(rows), 0 if survey.target is None else len(survey.target)), np.float32)
-    passage = np.zeros(len(rows), np.int32)
-    if survey.target is not None:
-        for segment, part, local in scope.index.split(rows):
-            if segment.vectors.dim:
-                vectors[part], passage[part] = segment.vectors.closest(local, survey.target)
-    return vectors, passage
+    if survey.target is None or not len(rows):
+        return _no_vectors(rows, survey)
+    parts = [
+        segment.vectors.closest(local, survey.target) if segment.vectors.dim else _no_vectors(local, survey)
+        for segment, _, local in scope.index.split(rows)
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    vectors, passages = zip(*parts, strict=True)
+    return np.concatenate(vectors), np.concatenate(passages)
+
+
+def _no_vectors(rows: Ints, survey: Survey) -> tuple[Floats, Ints]:
+    dim = 0 if survey.target is None else len(survey.target)
+    return np.zeros((len(rows), dim), np.float32), np.zeros(len(rows), np.int32)
 
 
 def _walk(scope: Scope, rows: Ints, reach: int) -> Ints:
-    steps = []
-    for links in scope.index.links():
-        step = rows
-        for _ in range(reach):
-            steps.append(step := links[step])
+    before, after = scope.index.links()
+    steps = [rows]
+    for _ in range(reach):
+        steps = [before.take(steps[0]), *steps, after.take(steps[-1])]
+    del steps[reach]
     return np.array(steps)
 
 

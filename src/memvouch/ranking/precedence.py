@@ -18,6 +18,8 @@ _LEAD, _LEAD_OVER_SAME_WORDS, _LEAD_OVER_CHANGE = 1.0, 1.8, 4.5
 
 def identifier(evidence: Evidence, relevance: Floats) -> Floats:
     """Whatever holds an identifier from the query comes before whatever does not."""
+    if not evidence.reading.identifiers:
+        return np.zeros_like(relevance)
     holds = evidence.pool.counts[evidence.survey.words :].any(axis=0)
     others = relevance[evidence.pool.candidate & ~holds]
     if not holds.any() or not len(others):
@@ -32,17 +34,23 @@ def newer(evidence: Evidence, relevance: Floats, leading: Ints) -> Floats:
 
     Each lift builds on those of older rows, so a whole series ends up in order.
     """
-    pool = evidence.pool
+    pool, reading = evidence.pool, evidence.reading
     lift = np.zeros_like(relevance)
+    if reading.wants_past and not reading.wants_former:
+        return lift
     by_age = np.lexsort((pool.table[columns.SEQ][leading], pool.table[columns.AT][leading]))
     close = relevance[leading[by_age]] > relevance[leading[0]] - _LEAD_OVER_SAME_WORDS
     rival = by_age < _BEST
     rival[close.nonzero()[0][-_NEWEST:]] = True
     rows = leading[by_age[rival]]
-    if evidence.reading.wants_past or not (pool.has(columns.CHANGE) | ~pool.is_message)[rows].any():
+    if not (pool.has(columns.CHANGE) | ~pool.is_message)[rows].any():
         return lift
-    for later, earlier in np.argwhere(_replaces(evidence, relevance[rows], rows)).tolist():
-        a, b = rows[later], rows[earlier]
+    replaces = _replaces(evidence, relevance[rows], rows)
+    if reading.wants_former:  # The other way round, and one step only: what the leader replaced.
+        replaces = replaces.T & (rows == leading[0]) & ~pool.is_message[rows, None]
+        replaces[: replaces.any(axis=1).nonzero()[0].max(initial=0)] = False
+    for winner, loser in np.argwhere(replaces).tolist():
+        a, b = rows[winner], rows[loser]
         lift[a] = max(lift[a], relevance[b] + lift[b] + _MARGIN - relevance[a])
     return lift
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from memvouch.index.arrays import Floats, Ints
 from memvouch.index.space_index import SpaceIndex
 from memvouch.language.analyzer import Analyzer
 from memvouch.model.filters import Filters
-from memvouch.ranking import late_interaction, precedence, scoring, signals
+from memvouch.ranking import diversity, late_interaction, precedence, scoring, signals
 from memvouch.ranking.evidence import Evidence, Features
 from memvouch.ranking.late_interaction import FetchVectors
-from memvouch.ranking.pool import Pool
+from memvouch.ranking.pool import DECIMALS, Pool
 from memvouch.ranking.query import Query, Reading
 from memvouch.ranking.scope import Lookup, Scope
 from memvouch.ranking.survey import Survey
@@ -22,9 +21,8 @@ from memvouch.ranking.weights import Means, Weights, fitted
 
 __all__ = ["Query", "Ranked", "Ranker"]
 
-_DEPTH = 40  # Candidates from each space, before their neighbours join them.
-_DECIMALS = 4  # The last bits of a sum depend on how the index happens to be divided, and must not show.
-_FEWEST_READ, _MOST_READ = 32, 96  # Rows whose word vectors are fetched.
+_DEPTH = 32  # Candidates from each space, before their neighbours join them.
+_FEWEST_READ, _MOST_READ = 24, 96  # Rows whose word vectors are fetched.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +44,9 @@ class Assessment:
 class Ranker:
     """Holds no state of its own, so threads can share one."""
 
-    def __init__(self, analyzer: Analyzer, weights: Weights | None = None) -> None:
+    def __init__(self, analyzer: Analyzer, weights: Weights | None = None, *, english_model: bool = False) -> None:
+        """To a model that is known to read only English, all texts in another language mean much the same."""
+        self._english_model = english_model
         self._analyzer = analyzer
         self._weights = weights or fitted()
 
@@ -59,18 +59,23 @@ class Ranker:
             return []
         evidence, profile = found.evidence, self._weights[found.means]
         pool = evidence.pool
-        parts = profile.weigh(found.features, pool.is_message)
-        relevance = parts.sum(axis=0)
-        newer = precedence.newer(evidence, relevance, in_order(pool, relevance))
+        names, parts = profile.weigh(found.features, pool.is_message)
+        relevance = diversity.spread(pool, parts.sum(axis=0))
+        newer = precedence.newer(evidence, relevance, pool.in_order(relevance))
         exact = precedence.identifier(evidence, relevance + newer)
-        relevance = (relevance + newer + exact).round(_DECIMALS)
-        rows = _one_for_each_memory(pool, in_order(pool, relevance))
+        relevance = (relevance + newer + exact).round(DECIMALS)
+        rows = _one_for_each_memory(pool, pool.in_order(relevance))
 
         measures = scoring.relatedness(evidence, found.features)
-        scores = scoring.scores(measures, profile.relatedness, relevance, rows, found.features["identifier.exact"] > 0)
-        rows, scores = rows[:limit], scores[:limit].round(_DECIMALS)
-        names = (*found.features, "newer", "identifier")
-        whys = _shares(names, np.concatenate([parts[:, rows], [newer[rows], exact[rows]]]), scores)
+        calibration = self._weights["words"] if self._english_model and evidence.reading.other_language else profile
+        holds = found.features["identifier.exact"] > 0
+        scores = scoring.scores(measures, calibration.relatedness, relevance, rows, holds) * scoring.answerable(
+            evidence
+        )
+        rows, scores = rows[:limit], scores[:limit].round(DECIMALS)
+        parts[names.index("identifier")] += exact
+        parts[names.index("kind")] = 0  # That is the same for every fact, so it explains none.
+        whys = _shares([*names, "newer"], np.concatenate([parts[:, rows], newer[None, rows]], dtype=np.float64), scores)
         return list(map(Ranked, pool.current[rows].tolist(), scores.tolist(), whys))
 
     def assess(
@@ -89,19 +94,14 @@ class Ranker:
         features = signals.features(evidence)
         if survey.target is None:
             return Assessment(evidence, features, "words")
-        if reading.other_script:
+        if reading.other_script or (self._english_model and reading.other_language):
             return Assessment(evidence, features, "doubtful_vectors")
-        leading = in_order(pool, self._weights["vectors"].weigh(features, pool.is_message).sum(axis=0))
+        _, parts = self._weights["vectors"].weigh(features, pool.is_message)
+        leading = pool.in_order(parts.sum(axis=0))
         read = leading[: min(max(limit, _FEWEST_READ), _MOST_READ)]
         if matches := late_interaction.similarities(evidence, read, fetch_vectors):
             return Assessment(evidence, features | late_interaction.features(evidence, *matches), "word_vectors")
         return Assessment(evidence, features, "vectors")
-
-
-def in_order(pool: Pool, relevance: Floats) -> Ints:
-    """The candidates, best first. Of equals, the newer leads."""
-    order = np.lexsort((pool.table[columns.SEQ], pool.table[columns.AT], relevance.round(_DECIMALS)))[::-1]
-    return order[pool.candidate[order]]
 
 
 def _one_for_each_memory(pool: Pool, rows: Ints) -> Ints:
@@ -110,19 +110,10 @@ def _one_for_each_memory(pool: Pool, rows: Ints) -> Ints:
     return rows[np.sort(np.unique(pool.current[rows], return_index=True)[1])]
 
 
-def _shares(features: tuple[str, ...], parts: Floats, scores: Floats) -> list[dict[str, float]]:
-    """Divides each score among the signals, by what their features added to the relevance."""
-    names, membership = _signals_of(features)
-    totals = membership @ parts
-    shares = totals * (scores / np.maximum(totals.sum(axis=0), 1e-9))
+def _shares(signals: list[str], parts: Floats, scores: Floats) -> list[dict[str, float]]:
+    """Divides each score among the signals, by what they added to the relevance."""
+    shares = (parts * (scores / np.maximum(parts.sum(axis=0), 1e-9))).T
     return [
-        {name: share for share, name in sorted(zip(column, names, strict=True), reverse=True) if share > 0}
-        for column in shares.T.tolist()
+        {signals[i]: row[i] for i in order if row[i] > 0}
+        for row, order in zip(shares.tolist(), (-shares).argsort(kind="stable").tolist(), strict=True)
     ]
-
-
-@cache
-def _signals_of(features: tuple[str, ...]) -> tuple[list[str], Floats]:
-    owners = [feature.partition(".")[0] for feature in features]
-    names = sorted(set(owners) - {"kind"})  # That is the same for every fact, so it explains none.
-    return names, np.array([[owner == name for owner in owners] for name in names], np.float64)

@@ -9,7 +9,7 @@ import numpy as np
 
 from memvouch.index.arrays import Array, Floats, Ints, Mask
 from memvouch.index.columns import AT, DAY, FLAGS, NO_ROW, SEQ, WORDING, instant
-from memvouch.index.description import IDENTIFIER, SPEAKER, SUBJECT, source
+from memvouch.index.description import SPEAKER, SUBJECT, source
 from memvouch.index.postings import fingerprints
 from memvouch.index.space_index import SpaceIndex
 from memvouch.language.dates import Period
@@ -23,7 +23,7 @@ class Lookup:
     """The index terms that a query needs: first its words, then its identifiers, then people."""
 
     def __init__(self, reading: Reading) -> None:
-        texts = [*reading.terms, *(IDENTIFIER + identifier for identifier in reading.identifiers)]
+        texts = [*reading.terms, *reading.identifiers]
         self.texts = len(texts)
         self.people = [mark + term for mark in (SPEAKER, SUBJECT) for term in reading.terms]
         if reading.self_at is not None or reading.wants_reply:

@@ -5,6 +5,7 @@ far behind they are and by how little they themselves have to do with the query.
 """
 
 import math
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -16,7 +17,9 @@ from memvouch.ranking.evidence import Evidence, Features
 _WITNESSES = 3
 _SMALL, _LARGE = 6, 700  # The weights have seen spaces between these sizes.
 _FALL = 8.0
+_UNKNOWN = 0.1  # What is left of the score for a query that is nothing but an unknown serial number.
 _CERTAIN = 0.9  # The least that an exact identifier scores.
+_SERIAL = re.compile(r"\d{3}")
 
 
 def relatedness(evidence: Evidence, features: Features) -> Features:
@@ -56,6 +59,19 @@ def scores(measures: Features, weights: Mapping[str, float], relevance: Floats, 
     fall = np.exp((relevance[rows].astype(np.float64) - relevance[rows[0]]) / _FALL)
     result: Floats = np.sqrt(own * best) * fall
     return result
+
+
+def answerable(evidence: Evidence) -> float:
+    """The share of the query that is not a serial number unknown to every memory. Another order is no answer."""
+    reading, survey = evidence.reading, evidence.survey
+    serials = " ".join(filter(_SERIAL.search, reading.identifiers))
+    if not serials or survey.holders[survey.words :].any():
+        return 1
+    spelling = set(reading.analyzer.terms(serials))
+    unknown = [term in spelling for term in reading.terms]
+    if all(survey.holders[: survey.words][unknown]):  # "4471" is part of a memory's ORD-4471.
+        return 1
+    return max(1 - float(evidence.importance @ unknown), _UNKNOWN)
 
 
 def _chance(odds: Floats) -> Floats:

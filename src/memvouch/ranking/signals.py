@@ -3,13 +3,15 @@
 import numpy as np
 
 from memvouch.index import columns
-from memvouch.index.arrays import Floats
 from memvouch.index.columns import NO_ROW
 from memvouch.ranking.evidence import Evidence, Features, relative
 from memvouch.ranking.pool import PREVIOUS, REACH
 from memvouch.ranking.survey import OWN, SPEAKER_FIRST, SPEAKER_LATER, SUBJECT_FIRST, SUBJECT_LATER
 
 _FULL_LENGTH, _LONG, _LONGEST = 30, 60, 600  # In terms.
+# Both by length. Among the many passages of a long text, one is likely to match by chance.
+_FULL = np.log1p(np.arange(_FULL_LENGTH + 1)) / np.log1p(_FULL_LENGTH)
+_BRIEF = 1 - np.log(np.arange(_LONGEST + 1).clip(_LONG) / _LONG) / np.log(_LONGEST / _LONG)
 
 
 def words(evidence: Evidence) -> Features:
@@ -28,20 +30,16 @@ def meaning(evidence: Evidence) -> Features:
 
 def neighbours(evidence: Evidence) -> Features:
     """A message is about what the messages around it are about, above all a question that it answers."""
-    scale = evidence.bm25.max() or 1
+    importance = evidence.importance / (evidence.bm25.max() or 1)
     worth, meaning = evidence.in_context(evidence.worth), evidence.in_context(evidence.meaning)
-
-    def added(context: Floats) -> Floats:
-        gain: Floats = evidence.importance @ np.maximum(context - evidence.worth, 0) / scale
-        return gain
-
+    contexts = [worth.question, worth.best(2, 2), worth.best(REACH, 0), worth.best(0, REACH // 2)]
+    question, near, earlier, later = importance @ np.maximum(np.array(contexts) - evidence.worth, 0)
     return {
-        "question_words": added(worth.question),
-        "near_words": added(worth.best(2, 2)),
-        "earlier_words": added(worth.best(REACH, 0)),
-        "later_words": added(worth.best(0, REACH // 2)),
-        "question_bm25": evidence.importance @ worth.question / scale,
-        "wide_bm25": evidence.in_context(evidence.words).best(REACH, REACH // 2),
+        "question_words": question,
+        "near_words": near,
+        "earlier_words": earlier,
+        "later_words": later,
+        "question_bm25": importance @ worth.question,
         "question_meaning": meaning.question,
         "near_meaning": meaning.best(2, 1),
         "wide_meaning": meaning.best(REACH, REACH),
@@ -83,9 +81,9 @@ def answer_type(evidence: Evidence) -> Features:
 def priors(evidence: Evidence) -> Features:
     """Whatever is asked, some messages tell something and others keep the conversation going."""
     pool = evidence.pool
-    message = pool.is_message
+    message, length = pool.is_message, pool.table[columns.LENGTH]
     telling = {
-        "length": np.log1p(np.minimum(pool.table[columns.LENGTH], _FULL_LENGTH)) / np.log1p(_FULL_LENGTH),
+        "length": _FULL.take(length, mode="clip"),
         "states": ~pool.has(columns.ENDS_ASKING),
         "opens_thread": pool.opens,
         "first_person": pool.has(columns.FIRST_PERSON),
@@ -94,9 +92,7 @@ def priors(evidence: Evidence) -> Features:
         "new_topic": 1
         - np.vecdot(pool.vectors, pool.vectors[pool.around[PREVIOUS]]) * (pool.around[PREVIOUS] != NO_ROW),
     }
-    # Among the many passages of a long text, one is likely to match by chance.
-    excess = np.log(np.clip(pool.table[columns.LENGTH], _LONG, _LONGEST) / _LONG) / np.log(_LONGEST / _LONG)
-    return {name: values * message for name, values in telling.items()} | {"brief": 1 - excess}
+    return {name: values * message for name, values in telling.items()} | {"brief": _BRIEF.take(length, mode="clip")}
 
 
 def kind(evidence: Evidence) -> Features:
