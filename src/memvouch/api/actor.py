@@ -94,15 +94,20 @@ class Actor(ContextCalls, OutcomeCalls):
         limit: int = 10,
         as_of: TimeLike | None = None,
         min_score: float | None = None,
+        record: bool = True,
         **filters: Unpack[FilterArguments],
     ) -> Hits:
-        """The memories that best answer `query`, from every space that this actor may read."""
+        """The memories that best answer `query`, from every space that this actor may read.
+
+        With `record=False` it only looks: it makes no frame, and the holdout hides nothing.
+        """
         return self._engine.searcher.recall(
             self.id,
             check_text(query, "query"),
             parse_filters(filters, self._engine.zone, as_of),
             check_count(limit, "limit"),
             None if min_score is None else check_fraction(min_score, "min_score"),
+            record=check_flag(record, "record"),
         )
 
     def get(self, memory_id: str | None = None, *, key: str | None = None, space: str | None = None) -> Memory:
