@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psycopg
@@ -17,23 +17,56 @@ from tests.support.servers import free_port, require_program, running
 CITUS_SQL = Path(__file__).parents[2] / "examples" / "citus.sql"
 
 
+class Server:
+    def __init__(self, folder):
+        debian_folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        programs = require_program("initdb", *debian_folders).resolve().parent
+        self.folder = Path(folder)
+        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        if self.user:
+            shutil.chown(folder, self.user)
+        initdb = [programs / "initdb", "-D", folder, "-U", "memvouch", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run([*initdb, "--no-locale"], check=True, capture_output=True, user=self.user, cwd=folder)
+        port = free_port()
+        self.url = f"postgresql://memvouch@127.0.0.1:{port}/postgres"
+        self._command = [programs / "postgres", "-D", folder, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        self._running = ExitStack()
+
+    def start(self):
+        server = running(self._command, lambda: _accepts(self.url), user=self.user, cwd=self.folder)
+        self._process = self._running.enter_context(server)
+
+    def stop(self, how=signal.SIGINT):
+        """SIGINT does not wait for clients. SIGQUIT writes nothing more, as in a crash."""
+        with self._running:
+            self._process.send_signal(how)
+            self._process.wait(60)
+
+    @contextmanager
+    def stopped(self, how):
+        self.stop(how)
+        try:
+            yield
+        finally:
+            self.start()
+
+
+@contextmanager
+def restartable_server():
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(folder)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
 @contextmanager
 def postgres_server():
     """Gives the server's URL."""
-    debian_folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    programs = require_program("initdb", *debian_folders).resolve().parent
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-        initdb = [programs / "initdb", "-D", folder, "-U", "memvouch", "-A", "trust", "-E", "UTF8", "--no-sync"]
-        subprocess.run([*initdb, "--no-locale"], check=True, capture_output=True, user=user, cwd=folder)
-        port = free_port()
-        url = f"postgresql://memvouch@127.0.0.1:{port}/postgres"
-        command = [programs / "postgres", "-D", folder, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        with running(command, lambda: _accepts(url), user=user, cwd=folder) as server:
-            yield url
-            server.send_signal(signal.SIGINT)  # Does not wait for clients.
+    with restartable_server() as server:
+        yield server.url
 
 
 @contextmanager

@@ -31,6 +31,7 @@ class Ledger(ForkAware):
         self.clock = clock
         self.seen = head  # The furthest head that this process has met. The chain must never fall behind it.
         self.on_events: list[Callable[[], None]] = []  # Called after each commit that added events. Keep them quick.
+        self.verifies_file = True  # Off for those who verify tenant after tenant, and check their one file once.
         self._entropy = entropy
         self._directory: tuple[str, dict[Hashable, Any]] = (head.directory, {})
         self._commits = GroupCommit[Job](self._commit_batch)

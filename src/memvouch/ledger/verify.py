@@ -13,7 +13,6 @@ from memvouch.ledger.signing import verify_receipt
 from memvouch.ledger.view import View, pages
 from memvouch.model.errors import IntegrityError, InvalidInput
 from memvouch.model.proofs import Problem, Report, Statement
-from memvouch.storage.database import damaged_error
 
 Check = Callable[[View], Iterable[IntegrityError]]
 
@@ -30,8 +29,8 @@ def verify(ledger: Ledger, checkpoint: Statement | Mapping[str, Any] | None, mor
             # A view of its own, so that nothing is taken from a cache.
             view = View(session, ledger.tenant, read_head(session, ledger.tenant), {})
             episodes = view.head.seq
-            if not session.is_file_sound():  # Then not even the types of its values can be relied on.
-                raise damaged_error("its pages or indexes do not agree")
+            if ledger.verifies_file:  # First, since in a damaged file not even a value's type can be relied on.
+                session.require_sound_file()
             errors += _check_known_ends(view, known_ends)
             errors += _check_checkpoint(view, checkpoint) if checkpoint is not None else ()
             for check in (_check_episodes, check_strays, check_keys_names_and_events, *more_checks):

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,9 @@ MAX_LABEL_LENGTH = 1024
 MAX_TEXT_LENGTH = 1_000_000
 MAX_LIST_LENGTH = 10_000
 MAX_JSON_DEPTH = 32
+
+_ARRAYS = (list, tuple)
+_CONTAINERS = (*_ARRAYS, dict, Mapping)  # The quickest to recognise come first.
 
 
 def check_string(value: object, what: str, longest: int = MAX_TEXT_LENGTH) -> str:
@@ -68,8 +71,9 @@ def check_list(values: object, what: str, longest: int = MAX_LIST_LENGTH) -> Ite
     """The items one at a time, so that an iterator with no end is refused too."""
     if not isinstance(values, Iterable) or isinstance(values, str | bytes | Mapping):
         raise InvalidInput("not_a_list", f"{what} must be a list, not {type(values).__name__}. Pass a list.")
+    is_too_long = isinstance(values, Sized) and len(values) > longest
     for count, value in enumerate(values):
-        if count == longest:
+        if is_too_long or count == longest:
             raise InvalidInput("too_many", f"{what} has over {longest:,} items. Pass fewer at a time.")
         yield value
 
@@ -112,26 +116,31 @@ def _plain(value: object, what: str, budget: Budget, depth: int) -> Any:
         budget.spend(VALUE_SIZE + len(value))
         return check_string(value, f"a string in {what}")
     budget.spend(VALUE_SIZE)
+    if not isinstance(value, _CONTAINERS):
+        return _plain_scalar(value, what, budget)
+    if depth == MAX_JSON_DEPTH:
+        raise InvalidInput("too_deep", f"{what} is nested over {MAX_JSON_DEPTH} deep, or holds itself. Flatten it.")
+    if isinstance(value, _ARRAYS):
+        return [_plain(item, what, budget, depth + 1) for item in value]
+    plain = {}
+    for key, item in value.items():
+        name = check_string(key, f"a key in {what}")
+        budget.spend(len(name))
+        plain[name] = _plain(item, what, budget, depth + 1)
+    return plain
+
+
+def _plain_scalar(value: object, what: str, budget: Budget) -> object:
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, int) and value.bit_length() <= 4096:
-        budget.spend(value.bit_length() // 64 * 20)  # The digits of a very long one.
+    if isinstance(value, int) and (bits := value.bit_length()) <= 4096:
+        if bits > 64:
+            budget.spend(bits // 3)  # Its digits.
         return int(value)
     if isinstance(value, float):
         if not math.isfinite(value):
             raise InvalidInput("invalid_json", f"{what} holds {value}, which JSON cannot carry. Use None or text.")
         return float(value)
-    if depth == MAX_JSON_DEPTH:
-        raise InvalidInput("too_deep", f"{what} is nested over {MAX_JSON_DEPTH} deep, or holds itself. Flatten it.")
-    if isinstance(value, list | tuple):
-        return [_plain(item, what, budget, depth + 1) for item in value]
-    if isinstance(value, Mapping):
-        plain = {}
-        for key, item in value.items():
-            name = check_string(key, f"a key in {what}")
-            budget.spend(len(name))
-            plain[name] = _plain(item, what, budget, depth + 1)
-        return plain
     raise InvalidInput(
         "invalid_json",
         f"{what} holds a {type(value).__name__} that JSON cannot carry. Make it text, a number, a list or a dict.",

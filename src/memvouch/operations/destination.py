@@ -57,7 +57,7 @@ def is_damage(error: MemvouchError, target: Location) -> bool:
 def set_aside(folder: Path) -> None:
     """Gives the database a name that nothing has yet. Its log goes first, so as never to meet another database."""
     names = (f"damaged-{number}-{DATABASE_FILE}" for number in itertools.count(1))
-    name = next(name for name in names if not (folder / name).exists())
+    name = next(name for name in names if not any(folder.glob(f"{name}*")))
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
             (folder / f"{DATABASE_FILE}{suffix}").replace(folder / f"{name}{suffix}")

@@ -17,6 +17,7 @@ from memvouch.operations.transfer import (
     require_lasting,
     require_room,
     require_sound,
+    require_sound_file,
     survey,
 )
 from memvouch.storage.key_file import KeyFile
@@ -32,6 +33,7 @@ def move(source: Location, target: Location, key_file: Path | None) -> Move:
         store, tenants = survey(old)
         if store is None:
             raise source.no_store()
+        require_sound_file(old)
         source = replace(source, key_file=key_that_opens(old, key_files))
         heads = {tenant: _checked_head(source, tenant) for tenant in tenants}
         with connected(target) as new:

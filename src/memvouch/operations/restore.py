@@ -11,7 +11,7 @@ from pathlib import Path
 from memvouch.ledger.anchor import Anchor
 from memvouch.ledger.head import claimed_head, lock_head
 from memvouch.ledger.journal import Line, add_to_journal, lines_in_ledger, lost_lines, read_journal
-from memvouch.model.errors import IntegrityError, InvalidInput, MemvouchError, NotFound
+from memvouch.model.errors import IntegrityError, MemvouchError
 from memvouch.model.operations import Restoration
 from memvouch.operations.backup import BACKUP_FILE, read_manifest
 from memvouch.operations.destination import inspect_destination, is_damage, set_aside
@@ -26,9 +26,10 @@ from memvouch.operations.transfer import (
     require_lasting,
     require_room,
     require_sound,
+    require_sound_file,
     survey,
 )
-from memvouch.storage.database import Session, damaged_error
+from memvouch.storage.database import Session
 from memvouch.storage.files import write_atomically
 from memvouch.storage.key_file import KeyFile
 from memvouch.storage.location import CONFIG_FILE, DATABASE_FILE, KEY_FILE, Location, anchors_beside
@@ -116,12 +117,17 @@ class _Restore:
         try:
             shutil.copyfile(self._path / BACKUP_FILE, folder / DATABASE_FILE)
             with connected(scratch) as database:
+                require_sound_file(database)
                 store, tenants = survey(database)
                 if store is None or (store.store_id, tenants) != (self.backup.store_id, sorted(self.backup.episodes)):
                     raise self._damaged()
                 return with_changes(scratch, key_file=key_that_opens(database, key_files))
-        except (FileNotFoundError, InvalidInput, NotFound) as error:
-            raise (error if getattr(error, "code", None) == "newer_format" else self._damaged()) from None
+        except FileNotFoundError:
+            raise self._damaged() from None
+        except MemvouchError as error:
+            if error.code in ("not_a_store", "no_store", "database_damaged"):
+                raise self._damaged() from None
+            raise
 
     def _require_whole_journals(self, tenant: str) -> None:
         for anchor in self._anchors[tenant]:
@@ -155,8 +161,7 @@ class _Restore:
                     add_to_journal(Anchor(target.anchor_folder, self.backup.store_id, tenant).journal, applied.values())
                 with connected(self._scratch) as source:
                     copy_store(source, session, replace=True)
-                if not session.is_file_sound():
-                    raise damaged_error("its pages or indexes do not agree")
+                session.require_sound_file()
 
     def _damaged(self) -> IntegrityError:
         return IntegrityError(

@@ -40,8 +40,14 @@ def survey(database: Database) -> tuple[StoreRow | None, list[str]]:
         return store, tenants_in(session) if store else []
 
 
+def require_sound_file(database: Database) -> None:
+    with database.read("") as session:
+        session.require_sound_file()
+
+
 def require_sound(engine: Engine, what: str, next_step: str) -> int:
-    """Returns how many episodes the tenant has."""
+    """Returns how many episodes the tenant has. Call `require_sound_file` first."""
+    engine.ledger.verifies_file = False
     report = engine.verify(None)
     if not report.ok:
         first = report.problems[0]

@@ -105,8 +105,8 @@ class Session(ABC):
         """The store's tables, by name."""
 
     @abstractmethod
-    def is_file_sound(self) -> bool:
-        """Whether the pages and indexes beneath all tenants' rows agree, as far as a client can tell."""
+    def require_sound_file(self) -> None:
+        """Checks that the pages and indexes beneath all tenants' rows agree, as far as a client can tell."""
 
     @abstractmethod
     def lock_schema(self) -> None:

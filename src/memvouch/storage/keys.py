@@ -17,9 +17,8 @@ class Keys:
         session.insert("INSERT INTO mv_keys VALUES (:tenant, ?, ?, ?, ?)", owner, epoch, master, sealed)
 
     def get(self, session: Session, owner: str, epoch: int) -> bytes:
-        row = session.row(
-            "SELECT master, sealed FROM mv_keys WHERE tenant = :tenant AND owner = ? AND epoch = ?", owner, epoch
-        )
+        query = "SELECT master, sealed FROM mv_keys WHERE tenant = :tenant AND owner = ? AND epoch = ?"
+        row = session.row(query, owner, epoch) if 0 <= epoch < 2**63 else None  # A damaged file can name any number.
         key = row and self.file.cipher(row[0]).open(_identity(session, owner, epoch), row[1])
         if not key:
             raise IntegrityError(

@@ -11,7 +11,7 @@ from psycopg import errors
 
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable
 from memvouch.storage.database import Database, Row, Session, claimed_error, closed_error, damaged_error
-from memvouch.storage.postgres_pool import pools
+from memvouch.storage.postgres_pool import CONNECT_SECONDS, pools, probe
 
 _SCHEMA_LOCK = 0x6D766368
 _ROWS_PER_FETCH = 64
@@ -38,8 +38,8 @@ class PostgresSession(Session):
         found = self.unscoped("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()")
         return sorted(name for [name] in found if re.fullmatch("mv_[a-z_]+", name))  # Not Citus's shards.
 
-    def is_file_sound(self) -> bool:
-        return True  # The server's own checksums and amcheck are for that.
+    def require_sound_file(self) -> None:
+        pass  # The server's own checksums and amcheck are for that.
 
     def lock_schema(self) -> None:
         self.unscoped("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
@@ -64,9 +64,8 @@ class PostgresDatabase(Database):
     kind = "postgresql"
 
     def __init__(self, url: str, lock_timeout: float, connections: int) -> None:
-        # A pool would keep retrying, and hide the reason. One plain connection gets it at once.
-        with _explained(), psycopg.connect(url, connect_timeout=10) as probe:
-            self.version = probe.info.parameter_status("server_version") or "unknown"
+        with _explained():
+            self.version = probe(url)
         self._begin_write = (
             f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {max(1, int(lock_timeout * 1000))};"
             "SET LOCAL synchronous_commit = on"
@@ -86,7 +85,7 @@ class PostgresDatabase(Database):
     @contextmanager
     def claim(self, tenant: str, job: str) -> Iterator[None]:
         # Not from the pool, where jobs that hold a claim could starve each other of the connections that they need.
-        with _explained(), psycopg.connect(self._url, connect_timeout=10, autocommit=True) as connection:
+        with _explained(), psycopg.connect(self._url, connect_timeout=CONNECT_SECONDS, autocommit=True) as connection:
             connection.execute(f"{self._begin_write}; SET LOCAL idle_in_transaction_session_timeout = 0")
             try:
                 lock = "SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || %s, 0))"
@@ -113,8 +112,7 @@ class PostgresDatabase(Database):
         with _explained():
             # After a restart of the server, every pooled connection is dead, and only using it tells.
             for retries_left in reversed(range(self._connections + 1)):
-                pool = pools.get(self._url, self._connections)
-                with pool.connection(self._lock_timeout) as connection:  # It commits or rolls back on the way out.
+                with pools.get(self._url, self._connections).lend(self._lock_timeout) as connection:
                     try:
                         connection.execute(begin)
                     except psycopg.OperationalError:

@@ -6,6 +6,7 @@ move: their tables only grow at the end, and `shred` overwrites in place, at the
 sets a mark, and the next purge rewrites the whole file first.
 """
 
+import os
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,7 @@ PAGE_SIZE = 8192  # Vector rows take 1 to 2 KB, and would leave a quarter of eac
 _APPLICATION_ID = 0x6D766368
 _PURGE_PATIENCE_SECONDS = 1.0
 _SHREDDED_SHARE_WORTH_COMPACTING = 0.2
+_NOT_TEXT = "it holds text that is not UTF-8"
 _NEARLY_FULL_BYTES = 64 * 1024
 _SHREDDABLE_TABLES = ("mv_bodies", "mv_vectors", "mv_names", "mv_keys", "mv_tokens")
 
@@ -53,9 +55,10 @@ class SqliteSession(Session):
             name for [name] in self.unscoped("SELECT tbl_name FROM sqlite_schema GROUP BY 1") if name[:3] == "mv_"
         )
 
-    def is_file_sound(self) -> bool:
+    def require_sound_file(self) -> None:
         self.flush()
-        return self.unscoped("PRAGMA integrity_check(1)") == [("ok",)]
+        if self.unscoped("PRAGMA integrity_check(1)") != [("ok",)]:
+            raise damaged_error("its pages or indexes do not agree")
 
     def lock_schema(self) -> None:
         pass  # A write transaction already has the whole database.
@@ -65,10 +68,13 @@ class SqliteSession(Session):
         try:
             return self._connection.execute(sql, bindings).fetchall()
         except UnicodeDecodeError:
-            raise damaged_error("it holds text that is not UTF-8") from None
+            raise damaged_error(_NOT_TEXT) from None
 
     def _stream(self, sql: str, parameters: Row) -> Iterator[Row]:
-        return self._connection.execute(sql, parameters)
+        try:
+            yield from self._connection.execute(sql, parameters)
+        except UnicodeDecodeError:
+            raise damaged_error(_NOT_TEXT) from None
 
     def _execute_many(self, sql: str, rows: list[Row]) -> None:
         self._connection.executemany(sql, rows)
@@ -184,7 +190,7 @@ class SqliteDatabase(Database, ForkAware):
         ).fetchall()
         if application_id != _APPLICATION_ID and tables:
             raise self._not_a_store()
-        if connection.readonly("main"):
+        if connection.readonly("main") and application_id == _APPLICATION_ID:
             return
         connection.pragma("page_size", PAGE_SIZE)
         patience, attempts = Patience(self._lock_timeout), 0
@@ -217,7 +223,7 @@ class SqliteDatabase(Database, ForkAware):
                 return Unavailable("store_busy", "Another process has kept the store locked for too long. Try again.")
             case apsw.FullError():
                 return disk_full_error(self._path)
-            case apsw.IOError() | apsw.CantOpenError() if self._is_disk_full():
+            case apsw.IOError() | apsw.CantOpenError() | apsw.ReadOnlyError() if self._is_disk_full():
                 return disk_full_error(self._path)
             case apsw.ReadOnlyError() | apsw.CantOpenError() | apsw.PermissionsError() | apsw.IOError():
                 return self._unusable(str(error))
@@ -225,8 +231,10 @@ class SqliteDatabase(Database, ForkAware):
                 return damaged_error(error)
 
     def _is_disk_full(self) -> bool:
+        if self._path is None or not os.access(self._path.parent, os.W_OK):  # A read-only disk may report no room.
+            return False
         try:
-            return self._path is not None and shutil.disk_usage(self._path.parent).free < _NEARLY_FULL_BYTES
+            return shutil.disk_usage(self._path.parent).free < _NEARLY_FULL_BYTES
         except OSError:
             return False
 
