@@ -1,6 +1,6 @@
 """What to call the entities in frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -39,6 +39,14 @@ class Names:
         caller = self.visit.caller
         yield self.visit.actor
         if self.visit.agent and caller.acts_for_users:
-            person = user or owner_of(caller.store.space_of(memory_id) or "")
-            if person and not person.startswith(AGENT):
-                yield caller.acting_for(person).actor
+            people = [user] if user else self._members(caller.store.space_of(memory_id))
+            yield from (caller.acting_for(person).actor for person in people[:1])
+
+    def _members(self, space: str | None) -> list[str]:
+        """The people who may read it. Only an administrator is told those of a shared space."""
+        members: Iterable[str] = ()
+        if space and (owner := owner_of(space)):
+            members = [owner]
+        elif space and self.visit.is_admin:
+            members = self.visit.store.spaces.members(space)
+        return [member for member in members if not member.startswith(AGENT)]

@@ -92,8 +92,16 @@ class Visit:
 
     @property
     def agents(self) -> list[str]:
-        """Those that this token may list."""
-        return [actor for actor in self.store.actors() if actor.startswith(AGENT)] if self.is_admin else []
+        return [actor for actor in self._listed if actor.startswith(AGENT)]
+
+    @property
+    def people(self) -> list[str]:
+        return [actor for actor in self._listed if not actor.startswith(AGENT)]
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        """Only an administrator is told who there is."""
+        return self.store.actors() if self.is_admin else []
 
     @property
     def zone(self) -> tzinfo:

@@ -2,16 +2,14 @@
 
 from starlette.responses import Response
 
-from memvouch.model.ids import AGENT
 from memvouch.model.proofs import Report
 from memvouch.server.dashboard.visit import Visit
 
 
 def actors(visit: Visit) -> Response:
-    """Those whose view this token can take. Only an administrator is told who there is."""
+    """Those whose view this token can take."""
     caller = visit.caller
-    people = [actor for actor in visit.store.actors() if not actor.startswith(AGENT)] if visit.is_admin else []
-    reachable = [caller.actor.id, *visit.agents, *(people if caller.acts_for_users else ())]
+    reachable = [caller.actor.id, *visit.agents, *(visit.people if caller.acts_for_users else ())]
     return visit.show("actors", sheet=visit.numbered(dict.fromkeys(reachable)))
 
 

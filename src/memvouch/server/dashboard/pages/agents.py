@@ -33,7 +33,7 @@ def user_asked_for(visit: Visit) -> str | None:
 @_of_an_agent
 def turns(visit: Visit, agent: Agent) -> Response:
     visit.caller.token.require("act_for_users")
-    users = _recent_users(agent)
+    users = _recent_users(visit, agent)
     user = user_asked_for(visit) or next(iter(users), None)
     return visit.show(
         "turns",
@@ -66,9 +66,10 @@ def handoffs(visit: Visit, agent: Agent) -> Response:
     return visit.show("handoffs", sheet=visit.numbered(caller.visible(agent.handoffs(wanted))[::-1]))
 
 
-def _recent_users(agent: Agent) -> list[str]:
-    """Whom its newest records and frames name, latest first."""
-    records = agent.episodic(_RECENT)[::-1]
+def _recent_users(visit: Visit, agent: Agent) -> list[str]:
+    """Latest turn first. They are sought in its newest frames and records, and among those that the token may list."""
     frames = agent.frames.history(limit=_RECENT, newest_first=True)
-    named = [*(record.user for record in records), *(frame.user for frame in frames)]
-    return list(dict.fromkeys(filter(None, named)))
+    named = [*(frame.user for frame in frames), *(record.user for record in agent.episodic(_RECENT)), *visit.people]
+    candidates = list(dict.fromkeys(filter(None, named)))[:_RECENT]
+    latest = [turn for user in candidates for turn in agent.get_recent_history(user, 1)]
+    return [turn.user for turn in sorted(latest, key=lambda turn: turn.at, reverse=True)]
