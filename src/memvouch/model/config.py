@@ -79,7 +79,7 @@ def load_config(source: ConfigSource) -> Config:
     try:
         values = _read_toml(Path(source)) if isinstance(source, str | PathLike) else source
         return msgspec.convert({} if values is None else values, Config)
-    except (msgspec.ValidationError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (msgspec.ValidationError, ValueError, RecursionError) as error:  # Also bad TOML, text or path.
         raise InvalidInput(
             "memory_config_invalid", f"The configuration cannot be used: {error}. See docs/configuration.md."
         ) from None
