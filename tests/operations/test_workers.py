@@ -123,6 +123,31 @@ FORKING = """
 """
 
 
+def test_a_child_that_exits_or_is_killed_leaves_its_parent_whole(location):
+    script = """
+        import os, signal, sys, memvouch
+
+        store = memvouch.open(sys.argv[1], embedder="none")
+        ana = store.actor("ana")
+        ana.remember_many({"text": f"note {number}", "thread": "t"} for number in range(3))
+        unfinished = ana.memories()
+        next(unfinished)
+        for ending in ("untouched", "exits", "killed"):
+            if not (child := os.fork()):
+                if ending != "untouched":
+                    assert len(list(unfinished)) == 2
+                    ana.remember(ending, thread="t")
+                if ending == "killed":
+                    os.kill(os.getpid(), signal.SIGKILL)
+                sys.exit()  # Which runs every finalizer, on what it inherited too.
+            assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == (-9 if ending == "killed" else 0)
+            ana.remember(f"after {ending}", thread="t")
+        assert store.verify().ok
+        print(len(list(ana.memories())))
+    """
+    assert run_python(script, location) == "8\n"
+
+
 @pytest.mark.parametrize("embedder", ["none", "default"])
 def test_a_store_that_is_open_and_busy_survives_a_fork(location, embedder):
     frame_id = run_python(FORKING, location, embedder).strip()
