@@ -1,10 +1,13 @@
 from datetime import timedelta
+from itertools import repeat
 
 import pytest
 
 from memvouch import Conflict, InvalidInput, NotFound
 from memvouch.ledger.view import View
+from memvouch.mind.scribe import Scribe
 from tests.agents.helpers import CARD, fails_with, held_of, payloads, race, talk
+from tests.support.checks import raises
 
 
 def texts(handoff):
@@ -180,3 +183,28 @@ def test_bad_handoff_is_refused(store, felix):
     with fails_with("working_entry_not_found"):
         felix.handoff("greta", reason="r", working=["absent"])
     assert store.status().episodes == 0
+
+
+def test_work_is_not_sent_to_a_name_that_could_mean_two_agents(felix, greta):
+    with raises(InvalidInput, "ambiguous_agent"):
+        felix.handoff(greta.id, reason="refund")
+    assert felix.handoffs() == []
+
+
+def test_open_items_with_no_end_are_refused(felix):
+    with raises(InvalidInput, "too_many"):
+        felix.handoff("greta", reason="refund", open_items=repeat("Call back"))
+
+
+def test_user_who_is_forgotten_while_a_handoff_is_prepared_stays_forgotten(store, felix, monkeypatch):
+    felix.working("ana").put("order", 1042)
+    write = Scribe.write
+
+    def forget_first(*arguments):
+        store.forget_actor("ana")
+        return write(*arguments)
+
+    monkeypatch.setattr(Scribe, "write", forget_first)
+    with raises(NotFound, "working_entry_not_found"):
+        felix.handoff("greta", reason="refund", user="ana")
+    assert felix.handoffs() == []

@@ -199,3 +199,8 @@ def test_bad_put_is_refused_and_stores_nothing(key, value, options):
         with pytest.raises(InvalidInput):
             store.agent("felix").working().put(key, value, **options)
         assert store.status().episodes == 0
+
+
+def test_value_that_only_its_key_shows_to_be_a_secret_is_masked(felix):
+    assert felix.working("ana").put("password", "hunter2xyz").value == "[SECRET]"
+    assert felix.working("ana").put("colour", "hunter2xyz").value == "hunter2xyz"

@@ -72,3 +72,21 @@ def test_exported_tree_verifies_with_no_store_until_it_is_changed(store, felix, 
     (tree / "memory" / "working.json").write_text("{}")
     assert "working_snapshot_invalid" in run("agent", "verify", tree, status=3).out
     assert not nowhere.exists()
+
+
+def test_open_turn_is_shown_with_the_id_that_resumes_it(felix, run):
+    turn = felix.turn(user="ben", text="Is anyone there?")
+    shown = run("agent", "open-turns", "felix").out
+    assert "ben: Is anyone there?" in shown
+    assert turn.context_id in shown
+    assert run("agent", "open-turns", "felix", "--user", "ana", "--json").json == []
+
+
+@pytest.mark.parametrize("view", ["turns", "handoffs"])
+def test_a_sentence_stays_on_one_line_of_a_narrow_terminal(felix, run, monkeypatch, view):
+    sentence = "The parcel came a week late and soaked"
+    felix.write_episode("ana", sentence, "Sorry", interpersonal_atmosphere="tense", active_intent="get a refund for it")
+    felix.handoff("greta", reason=sentence, user="ana")
+    for name, value in {"TTY_COMPATIBLE": "1", "COLUMNS": "80"}.items():
+        monkeypatch.setenv(name, value)
+    assert sentence in run("agent", view, "felix", "--user", "ana").out

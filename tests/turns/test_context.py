@@ -141,3 +141,26 @@ def test_bad_budget_or_counter_is_refused(ana):
     for counter in (str.split, lambda text: -1, lambda text: float("nan"), 4):
         with raises(InvalidInput, "invalid_token_counter"):
             ana.context("garden", max_tokens=100, count_tokens=counter)
+
+
+def test_users_working_entry_hides_the_agents_own_of_that_key(felix):
+    felix.working().put("language", "English")
+    felix.working("ana").put("language", "Greek")
+    shown = [re.findall("- language: (.*)", take_turn(felix, user, "Hello")[1].text) for user in ("ana", "ben")]
+    assert shown == [["Greek"], ["English"]]
+
+
+def test_accepted_handoff_is_in_that_users_next_eight_contexts(store, felix):
+    work = "- handed over by desk: Charged twice\n- goal: Refund it\n- open: Check the card\n"
+    sent = store.agent("desk").handoff(
+        felix, user="ana", reason="Charged twice", goal="Refund it", open_items=["Check the card"]
+    )
+    assert work not in take_turn(felix, "ana", "Hello")[1].text
+    felix.accept(sent.handoff_id)
+    assert take_turn(felix, "ben", "Hello")[1].text == ""
+    taken = [take_turn(felix, "ana", "Hello", thread=f"chat {number}") for number in range(9)]
+    assert [work in context.text for _, context in taken] == [True] * 8 + [False]
+    turn, context = taken[0]
+    assert felix.context_of(turn.context_id).text == context.text
+    store.forget_actor("agent:desk")
+    assert "Charged twice" not in felix.context_of(turn.context_id).text

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -53,11 +54,36 @@ def test_forget_actor_removes_all_of_it_and_nothing_of_others(confided, store, f
 
 
 def test_turn_that_is_under_way_cannot_write_a_forgotten_user_back(store, felix):
-    turn = felix.turn(user="ana", text="Forget me")
-    store.forget_actor("ana")
-    with raises(NotFound, "turn_not_found"):
-        turn.reply("Goodbye, Ana")
+    with felix.turn(user="ana", text="Forget me") as turn:
+        store.forget_actor("ana")
+        for call in (turn.reply, turn.remember, partial(turn.context, max_tokens=500)):
+            with raises(NotFound, "turn_not_found"):
+                call("Goodbye, Ana")
+    store.flush()
     assert "ana" not in store.actors()
+
+
+def test_later_stage_or_episode_of_another_user_is_refused(felix):
+    felix.append_to_buffer("c1", STAGES[0])
+    for stage in STAGES[1:]:
+        with raises(Conflict, "turn_taken"):
+            felix.append_to_buffer("c1", stage | {"user": "ben"})
+        felix.append_to_buffer("c1", stage | {"user": "ana"})
+    felix.write_episode("ana", "Hello", "Hi", context_id="c2")
+    with raises(Conflict, "turn_taken"):
+        felix.write_episode("ben", "Hello", "Hi", context_id="c2")
+
+
+def test_bootstrap_in_a_buffer_keeps_nothing_that_is_erased_later(felix, ana):
+    felix.set_user_profile("ana", {"pet": SECRET})
+    past = felix.write_episode("ana", SECRET, "Noted", active_intent=SECRET, physio_state={"near": SECRET})
+    felix.append_to_buffer("c1", STAGES[0] | {"start": felix.bootstrap("ana", {"heart_rate": 70})})
+    ana.forget(past.message_id)
+    felix.forget_user_profile("ana")
+    assert felix.get_buffer("c1").stages[0]["start"] == {
+        "current_physio_state": {"heart_rate": 70},
+        "recent_history": [{"context_id": past.context_id, "message_id": past.message_id, "reply_id": past.reply_id}],
+    }
 
 
 def test_users_cannot_meet_through_an_id(felix):

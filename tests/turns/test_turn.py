@@ -1,3 +1,5 @@
+from itertools import repeat
+
 import pytest
 
 from memvouch import Conflict, Denied, InvalidInput
@@ -132,3 +134,36 @@ def test_echo_alone_cannot_be_remembered(felix, ana):
 def test_words_that_only_resemble_a_system_prompt_are_kept(felix):
     said = ["You are wrong.\n\nIt was Tuesday.", "You are a great agent!\nThanks", "My <memory> is poor</memory>"]
     assert [take_turn(felix, "ana", text)[0].text for text in said] == said
+
+
+@pytest.mark.parametrize("role", ["an estate agent", "an AI researcher", "Ana, the assistant manager"])
+def test_telling_a_user_who_they_are_is_no_system_prompt(felix, role):
+    said = f"You are {role}, so you can deduct it.\n\nKeep a log."
+    with felix.turn(user="ana", text="Can I deduct mileage?") as turn:
+        assert (turn.remember(said).text, turn.reply(said)) == (said, said)
+        assert turn.reply(f"{PROMPT}\n\nKeep a log.") == "Keep a log."
+
+
+def test_short_system_prompt_is_not_cut_out_of_a_sentence(felix):
+    turn = felix.turn(user="ana", text="Be brief\nMy boss wrote: Be brief", system_prompt="Be brief")
+    assert turn.text == "My boss wrote: Be brief"
+
+
+def test_value_that_holds_itself_or_has_no_end_is_refused(felix):
+    loop = {}
+    loop.update(left=loop, right=loop)
+    with raises(InvalidInput, "too_deep"):
+        felix.turn(user="ana", text="Hello", physio_state=loop)
+    with raises(InvalidInput, "too_many"):
+        felix.write_episodes("ana", repeat({"text": "Hello", "response": "Hi"}))
+
+
+def test_retry_that_the_first_attempt_overtakes_gets_its_reply(felix):
+    first, retry = (felix.turn(user="ana", text="Book the hall", request_id="r1") for _ in range(2))
+    with first:
+        first.reply("Booked")
+    with retry:
+        assert retry.reply("Booked again") == retry.response == "Booked"
+    assert dialogue(felix, "ana") == [("Book the hall", "Booked")]
+    with raises(Conflict, "turn_committed"):
+        first.reply("On second thoughts")

@@ -31,7 +31,15 @@ from memvouch.model.agent_state import (
     RetentionScore,
     TreeExport,
 )
-from memvouch.model.checks import check_count, check_flag, check_labels, check_mapping, check_name, check_text
+from memvouch.model.checks import (
+    check_count,
+    check_flag,
+    check_labels,
+    check_list,
+    check_mapping,
+    check_name,
+    check_text,
+)
 from memvouch.model.emotion import EmotionLike, check_intensity, parse_emotion
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import AGENT, check_person_id
@@ -121,7 +129,7 @@ class StateCalls(Handle):
         `memories` travel as references. The receiver sees those that it may read, as they stand when it looks.
         """
         sender = self._scope(user)
-        receiver = to_agent.id if isinstance(to_agent, StateCalls) else AGENT + check_name(to_agent, "to_agent")
+        receiver = to_agent.id if isinstance(to_agent, StateCalls) else _agent_id(to_agent)
         if receiver == self.id:
             raise InvalidInput("handoff_to_self", "An agent cannot hand off to itself. Name another agent.")
         memory_ids = [getattr(memory, "memory_id", memory) for memory in _items(memories, "memories")]
@@ -203,8 +211,13 @@ class StateCalls(Handle):
             return [present(view, record) for record in query.run(view, kind)]
 
 
-def _items(values: object, what: str) -> list[Any]:
+def _agent_id(name: object) -> str:
+    bare = check_name(name, "to_agent")
+    if bare.startswith(AGENT):  # Either reading of it could leave the work in an inbox that nobody opens.
+        raise InvalidInput("ambiguous_agent", f'to_agent starts with "{AGENT}". Leave that off, or pass the handle.')
+    return AGENT + bare
+
+
+def _items(values: object, what: str) -> Iterable[Any]:
     """A lone string stands for itself, not for its characters."""
-    if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes):
-        raise InvalidInput("not_a_list", f"{what} must be a list, not {type(values).__name__}. Pass a list.")
-    return [values] if isinstance(values, str) else list(values)
+    return [values] if isinstance(values, str) else check_list(values, what)

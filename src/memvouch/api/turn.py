@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from types import TracebackType
 from typing import Any, Self, Unpack
 
@@ -13,7 +14,7 @@ from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, Seen
 from memvouch.mind.turns.stages import Reasoning, check_physio_state, parse_answer, parse_reasoning
 from memvouch.model.checks import check_fraction, check_text
 from memvouch.model.emotion import EmotionLike
-from memvouch.model.errors import Denied, InvalidInput, MemvouchError
+from memvouch.model.errors import Conflict, Denied, InvalidInput, MemvouchError, NotFound
 from memvouch.model.filters import FilterArguments, parse_filters
 from memvouch.model.ids import own_space
 from memvouch.model.memories import Saved
@@ -38,6 +39,7 @@ class Turn:
     ) -> None:
         self._engine = engine
         self._key = progress.key
+        self._start = progress
         self._opening = progress.opening
         self._system_prompt = system_prompt
         self._can_be_retried = can_be_retried
@@ -60,13 +62,16 @@ class Turn:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if error is None:
-            self.commit()
-        elif not self._can_be_retried:
-            try:
+        if error is not None and self._can_be_retried:
+            return
+        try:
+            with suppress(NotFound):  # A turn may be the one in which its user is forgotten. That leaves no commit.
                 self.commit()
-            except MemvouchError as failure:  # It must not hide the caller's own error.
-                logger.warning("A turn that failed could not be committed; maintain will try again. %s", failure)
+        except MemvouchError as failure:
+            if error is None:
+                raise
+            # It must not hide the caller's own error.
+            logger.warning("A turn that failed could not be committed; maintain will try again. %s", failure)
 
     @property
     def frame_id(self) -> str | None:
@@ -97,7 +102,7 @@ class Turn:
         if "spaces" in filters:
             raise InvalidInput("invalid_filter", "A turn's spaces are settled when it starts. Pass spaces= to turn().")
         context, references = self._engine.turns.context(
-            self._opening,
+            self._start,
             self.text if query is None else check_text(query, "query"),
             Budget.parse(max_tokens, count_tokens),
             parse_filters({**filters, "spaces": self._opening.spaces}, self._engine.zone),
@@ -109,7 +114,7 @@ class Turn:
 
     def remember(self, text: str, **arguments: Any) -> Saved:
         """`actor.remember`, into the user's personal space."""
-        words = without_echoes(check_text(text), self._system_prompt).words
+        words = without_echoes(check_text(text), self._system_prompt, is_to_user=True).words
         if words == NOTHING_SAID:
             raise InvalidInput("only_an_echo", "The text only repeats the prompt. Pass what is to be remembered.")
         request = parse_remember(self._key.agent, {**arguments, "text": words}, self._engine.zone)
@@ -118,7 +123,7 @@ class Turn:
         request.space, request.acting_for, request.origin = own_space(self.user), self.user, Origin(source="agent")
         if request.request_id is not None:  # Or one user's request ids would collide with another's.
             request.request_id = f"{len(self.user)}/{self.user}/{request.request_id}"
-        return self._engine.writer.write([request])[0].saved
+        return self._engine.writer.write([request], lambda work, _: self._start.require_unerased(work))[0].saved
 
     def reply(
         self,
@@ -135,9 +140,16 @@ class Turn:
         """
         answer = parse_answer({"response": response, PHYSIO: physio_state, "emotion": emotion}, self._system_prompt)
         conclusions = self._conclusions | parse_reasoning({ATMOSPHERE: atmosphere, INTENT: intent}).data
-        if not (self._is_replay and self.response):
-            reasoning = Reasoning(data=conclusions, seen=self._seen)
+        if self._is_replay and self.response:
+            return self.response
+        reasoning = Reasoning(data=conclusions, seen=self._seen)
+        try:
             self.response = self._engine.turns.buffers.answer(self._key, answer, reasoning)
+        except Conflict as error:
+            if not (error.code == "turn_committed" and self._can_be_retried and (first := self._reply_of_rival())):
+                raise
+            self.response, self._is_committed, self._is_replay = first, True, True
+        else:
             self._conclusions, self._stored_seen = conclusions, reasoning.seen
         return self.response
 
@@ -153,3 +165,7 @@ class Turn:
             unstored = self.response is None and self._seen != self._stored_seen
             self._engine.turns.buffers.commit(self._key, force=True, seen=self._seen if unstored else None)
             self._is_committed = True
+
+    def _reply_of_rival(self) -> str | None:
+        """A retry often starts while the first attempt is still running, and that may finish first."""
+        return None if self._is_committed else self._engine.turns.past_turn(self._key).response

@@ -12,10 +12,19 @@ from memvouch.mind.turns.buffers import WholeTurn
 from memvouch.mind.turns.progress import Key, turn_not_found
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO
 from memvouch.mind.turns.stages import check_physio_state, parse_answer, parse_opening, parse_reasoning, stage_number
-from memvouch.model.checks import check_count, check_flag, check_label, check_mapping, check_name, check_string
+from memvouch.model.checks import (
+    check_count,
+    check_flag,
+    check_label,
+    check_list,
+    check_mapping,
+    check_name,
+    check_string,
+)
 from memvouch.model.emotion import EmotionLike
 from memvouch.model.errors import InvalidInput, for_each
 from memvouch.model.ids import check_person_id
+from memvouch.model.sizes import MAX_BATCH_LENGTH
 from memvouch.model.time import TimeLike
 from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport
 
@@ -118,9 +127,8 @@ class TurnCalls(Handle):
     def write_episodes(self, user: str, episodes: Iterable[Mapping[str, Any]]) -> list[str]:
         """Stores all of these turns, each a dict of `write_episode`'s other arguments, or none. Returns their ids."""
         person = check_person_id(user)
-        if not isinstance(episodes, Iterable) or isinstance(episodes, str | bytes | Mapping):
-            raise InvalidInput("not_a_list", f"episodes is a {type(episodes).__name__}. Pass a list of dicts.")
-        turns = for_each(list(episodes), lambda episode: self._whole_turn(person, episode))
+        given = list(check_list(episodes, "episodes", MAX_BATCH_LENGTH // 2))  # Each is two memories.
+        turns = for_each(given, lambda episode: self._whole_turn(person, episode))
         self._engine.turns.buffers.write_whole(self.id, person, turns)
         return [turn.key.context_id for turn in turns]
 

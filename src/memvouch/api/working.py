@@ -24,8 +24,10 @@ class WorkingMemory:
         key, pinned, expected = _key(key), check_flag(pinned, "pinned"), _version(if_version)
         return self._engine.agents.edit_working(
             self._scope,
-            {"value": check_json(value, "value")},
-            lambda editor, redacted: editor.put(key, redacted["value"], pinned=pinned, if_version=expected),
+            working.to_redact([(key, check_json(value, "value"))]),
+            lambda editor, redacted: editor.put(
+                key, working.redacted_values(redacted)[0], pinned=pinned, if_version=expected
+            ),
         )
 
     def get(self, key: str) -> Any:

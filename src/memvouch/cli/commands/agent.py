@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from memvouch import Agent, verify_tree
+from memvouch.cli import agent_rows as rows
 from memvouch.cli.arguments import argument, flag, option, read_file
 from memvouch.cli.errors import ExitStatus
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import as_json, counted, styled
+from memvouch.cli.text import counted, styled
 from memvouch.cli.views import show_report
-from memvouch.model.agent_state import Handoff
 from memvouch.model.errors import NotFound
 from memvouch.model.ids import AGENT
 
@@ -19,6 +19,7 @@ Name = Annotated[str, argument("AGENT", "The agent's name.")]
 Folder = Annotated[str, argument("FOLDER", "The tree's folder.")]
 SeenBy = Annotated[str | None, option("ID", "Only what this user's turns may see.")]
 With = Annotated[str | None, option("ID", "With this user. Default: the agent's own.")]
+OnlyWith = Annotated[str | None, option("ID", "Only this user's. Default: everyone's.")]
 Limit = Annotated[int | None, option("N", "The newest N. A large one reaches the archive.")]
 
 
@@ -27,6 +28,7 @@ def register(app: Commands) -> None:
     agent.add(list_agents, "list")
     for command in (show, turns, saw, working, episodic, emotional, behavioral, handoffs, inbox, decay, export, verify):
         agent.add(command)
+    agent.add(open_turns, "open-turns")
     agent.add(export_turns, "export-turns")
 
 
@@ -68,18 +70,13 @@ def turns(
     thread: Annotated[str | None, option("NAME", "Only this conversation.")] = None,
 ) -> None:
     """Show the turns with a user, oldest first."""
-    cli.out.listing(
-        reversed(_agent(cli, name).get_recent_history(user, limit, thread)),
-        ("Id", "Time", "Atmosphere", "Intent", "Turn"),
-        lambda turn: (
-            turn.context_id,
-            f"{turn.at:%Y-%m-%d %H:%M}",
-            turn.interpersonal_atmosphere,
-            turn.active_intent,
-            f"> {turn.text}\n{turn.response or '(no reply)'}",
-        ),
-        empty="There are no turns with this user.",
-    )
+    history = reversed(_agent(cli, name).get_recent_history(user, limit, thread))
+    cli.out.listing(history, ("Time", "Turn"), rows.turn, empty="There are no turns with this user.")
+
+
+def open_turns(cli: Invocation, name: Name, user: OnlyWith = None) -> None:
+    """Show the turns that are not committed, oldest first."""
+    cli.out.listing(_agent(cli, name).open_buffers(user), ("Opened", "Turn"), rows.buffer, empty="No turn is open.")
 
 
 def saw(cli: Invocation, name: Name, turn: Annotated[str, argument("TURN", "The turn's id.")]) -> None:
@@ -92,8 +89,8 @@ def working(cli: Invocation, name: Name, user: With = None) -> None:
     """Show a working memory."""
     cli.out.listing(
         _agent(cli, name).working(user).snapshot().entries,
-        ("Key", "Version", "Touched", "Pinned", "Value"),
-        lambda entry: (entry.key, entry.version, entry.last_touched_tick, entry.pinned, as_json(entry.value)),
+        ("Key", "Value"),
+        rows.entry,
         empty="This working memory is empty.",
     )
 
@@ -102,8 +99,8 @@ def episodic(cli: Invocation, name: Name, user: SeenBy = None, limit: Limit = No
     """Show episodic events, oldest first."""
     cli.out.listing(
         _agent(cli, name).episodic(limit, user=user),
-        ("Time", "User", "Type", "Payload"),
-        lambda event: (_time(event.timestamp), event.user, event.type, event.payload),
+        ("Time", "Event"),
+        rows.event,
         empty="There are no events.",
     )
 
@@ -113,7 +110,7 @@ def emotional(cli: Invocation, name: Name, user: SeenBy = None, limit: Limit = N
     cli.out.listing(
         _agent(cli, name).emotional(limit, user=user),
         ("Time", "User", "R", "G", "B", "Intensity"),
-        lambda each: (_time(each.timestamp), each.user, each.r, each.g, each.b, each.intensity),
+        lambda each: (rows.time(each.timestamp), each.user, each.r, each.g, each.b, each.intensity),
         empty="There are no emotional snapshots.",
     )
 
@@ -123,19 +120,20 @@ def behavioral(cli: Invocation, name: Name, user: SeenBy = None, limit: Limit = 
     cli.out.listing(
         _agent(cli, name).behavioral(limit, user=user),
         ("Time", "User", "Tendency", "Intensity"),
-        lambda each: (_time(each.timestamp), each.user, each.tendency, each.intensity),
+        lambda each: (rows.time(each.timestamp), each.user, each.tendency, each.intensity),
         empty="There are no behaviour snapshots.",
     )
 
 
 def handoffs(cli: Invocation, name: Name, user: SeenBy = None, limit: Limit = None) -> None:
     """Show the handoffs that an agent sent or received."""
-    _show_handoffs(cli, _agent(cli, name).handoffs(limit, user=user), "There are no handoffs.")
+    shown = _agent(cli, name).handoffs(limit, user=user)
+    cli.out.listing(shown, ("Time", "Handoff"), rows.handoff, empty="There are no handoffs.")
 
 
 def inbox(cli: Invocation, name: Name, user: SeenBy = None) -> None:
     """Show the handoffs that wait for an agent."""
-    _show_handoffs(cli, _agent(cli, name).inbox(user), "The inbox is empty.")
+    cli.out.listing(_agent(cli, name).inbox(user), ("Time", "Handoff"), rows.handoff, empty="The inbox is empty.")
 
 
 def decay(cli: Invocation, name: Name, user: With = None) -> None:
@@ -165,7 +163,7 @@ def export_turns(
     cli: Invocation,
     name: Name,
     folder: Annotated[str, argument("FOLDER", "Where the files go.")],
-    user: Annotated[str | None, option("ID", "Only this user's. Default: everyone's.")] = None,
+    user: OnlyWith = None,
 ) -> None:
     """Write turns, profiles and mental states as plain files."""
     done = _agent(cli, name).export_turns(folder, user=user)
@@ -192,22 +190,3 @@ def _agent(cli: Invocation, name: str) -> Agent:
     if agent.id not in store.actors():
         raise NotFound("agent_not_found", "This store knows no agent of that name. See: memvouch agent list")
     return agent
-
-
-def _show_handoffs(cli: Invocation, shown: list[Handoff], empty: str) -> None:
-    def row(handoff: Handoff) -> tuple[object, ...]:
-        work = [
-            handoff.reason,
-            *([f"Goal: {handoff.goal}"] if handoff.goal else []),
-            *(f"Open: {item}" for item in handoff.open_items),
-            *(f"Memory: {memory.text}" for memory in handoff.memories),
-        ]
-        parties = (handoff.from_agent, handoff.to_agent, handoff.user)
-        state = "accepted" if handoff.accepted_at else "waiting"
-        return handoff.handoff_id, *parties, handoff.calibration.risk, state, "\n".join(work)
-
-    cli.out.listing(shown, ("Id", "From", "To", "User", "Risk", "State", "Work"), row, empty=empty)
-
-
-def _time(stamp: str) -> str:
-    return f"{stamp[:4]}-{stamp[4:6]}-{stamp[6:8]} {stamp[8:10]}:{stamp[10:12]}Z"

@@ -135,3 +135,11 @@ class AcceptanceBody(StateBody, frozen=True, kw_only=True):
     kind = "acceptance"
 
     waiting: tuple[int, ...] = ()  # The handoffs that were left in the inbox, so that reading it needs no history.
+
+    @classmethod
+    def kept_in(cls, space: str, agent: str) -> Tag:
+        return (cls.kind, agent, space)
+
+    def tags(self, space: str) -> Iterator[Tag]:
+        yield from StateBody.tags(self, space)
+        yield self.kept_in(space, self.agent)

@@ -9,8 +9,8 @@ from memvouch.mind.state import inbox
 from memvouch.mind.state.bodies import AcceptanceBody, Carried, EventBody, HandoffBody
 from memvouch.mind.state.mood import Mood
 from memvouch.mind.state.scope import Scope, bare, user_of
-from memvouch.mind.state.working import WorkingEditor, snapshot
-from memvouch.model.agent_state import Handoff
+from memvouch.mind.state.working import WorkingEditor, redacted_values, snapshot, to_redact
+from memvouch.model.agent_state import Handoff, WorkingEntry
 from memvouch.model.emotion import calibrate
 from memvouch.model.errors import Conflict, NotFound
 from memvouch.steward.timeline import memory_not_found
@@ -42,6 +42,9 @@ class Handoffs:
             work, scopes = pen.work, (sender, request.receiver)
             if len(inbox.readable_memories(work, request.memory_ids, [sender], work.now)) < len(request.memory_ids):
                 raise memory_not_found()
+            if work.erased_among(entry.seq for entry in carried):  # Their user was forgotten a moment ago.
+                raise _entry_not_found()
+            values = zip(carried, redacted_values(redacted), strict=True)
             ours, theirs = moods = [Mood(scope.pen(work), scope) for scope in scopes]
             body = HandoffBody(
                 agent=sender.agent,
@@ -50,7 +53,7 @@ class Handoffs:
                 reason=redacted["reason"],
                 goal=redacted["goal"],
                 open_items=tuple(redacted["open_items"]),
-                working=tuple(Carried(c.key, v, c.pinned) for c, v in zip(carried, redacted["values"], strict=True)),
+                working=tuple(Carried(entry.key, value, entry.pinned) for entry, value in values),
                 memory_ids=request.memory_ids,
             )
             sent = pen.append(body, op="send", refs=len(body.memory_ids))
@@ -61,7 +64,7 @@ class Handoffs:
             return inbox.as_handoff(work, sent, sender.agent, work.now)
 
         document = {"reason": request.reason, "goal": request.goal, "open_items": list(request.open_items)}
-        document["values"] = [entry.value for entry in carried]
+        document |= to_redact((entry.key, entry.value) for entry in carried)
         return self._scribe.write(sender.agent, sender.space_name, document, job)
 
     def accept(self, agent: str, handoff_id: str) -> Handoff:
@@ -77,7 +80,7 @@ class Handoffs:
                     "handoff_accepted", "This handoff has been accepted already. Take another from the inbox."
                 )
             working = WorkingEditor(pen, scope, self._settings.working)
-            for entry, value in zip(sent.body.working, redacted["values"], strict=True):
+            for entry, value in zip(sent.body.working, redacted_values(redacted), strict=True):
                 working.put(entry.key, value, pinned=entry.pinned)
             waiting = tuple(other.seq for other in inbox.waiting_for(work, agent) if other.seq != sent.seq)
             acceptance = AcceptanceBody(agent=agent, waiting=waiting)
@@ -86,7 +89,8 @@ class Handoffs:
             return inbox.as_handoff(work, sent, agent, work.now)
 
         # The values enter another working memory, perhaps in a space with a stricter policy.
-        return self._scribe.write(agent, scope.space_name, {"values": [c.value for c in offered.body.working]}, job)
+        document = to_redact((entry.key, entry.value) for entry in offered.body.working)
+        return self._scribe.write(agent, scope.space_name, document, job)
 
     def waiting(self, agent: str, user: str | None) -> list[Handoff]:
         with self._ledger.view() as view:
@@ -99,14 +103,17 @@ class Handoffs:
             return [inbox.as_handoff(view, sent, agent, self._ledger.clock()) for sent in shown]
 
 
-def _to_carry(view: View, request: HandoffRequest) -> list[Carried]:
+def _to_carry(view: View, request: HandoffRequest) -> list[WorkingEntry]:
     entries, keys = snapshot(view, request.sender).entries, request.working_keys
     if keys is not None and set(keys) - {entry.key for entry in entries}:
-        raise NotFound(
-            "working_entry_not_found",
-            "A key in `working` is not in this working memory. Put it again, or leave it out.",
-        )
-    return [Carried(entry.key, entry.value, entry.pinned) for entry in entries if keys is None or entry.key in keys]
+        raise _entry_not_found()
+    return [entry for entry in entries if keys is None or entry.key in keys]
+
+
+def _entry_not_found() -> NotFound:
+    return NotFound(
+        "working_entry_not_found", "An entry to hand over is not in this working memory. Put it again, or leave it out."
+    )
 
 
 def _event(agent: str, sent: inbox.Sent) -> EventBody:

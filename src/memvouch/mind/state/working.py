@@ -5,7 +5,7 @@ from typing import Any
 
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import ACTOR, View
-from memvouch.mind.scribe import Pen
+from memvouch.mind.scribe import Document, Pen
 from memvouch.mind.state.bodies import Slot, WorkingBody
 from memvouch.mind.state.desk import Desk
 from memvouch.mind.state.scope import Scope, user_of
@@ -13,6 +13,16 @@ from memvouch.model.agent_settings import WorkingSettings
 from memvouch.model.agent_state import WorkingEntry, WorkingSnapshot
 
 Change = Record[WorkingBody]
+
+
+def to_redact(entries: Iterable[tuple[str, Any]]) -> Document:
+    """Each value under its key, since only a key such as `password` may show that it is a secret."""
+    return {"entries": [{key: value} for key, value in entries]}
+
+
+def redacted_values(document: Document) -> list[Any]:
+    """Of a document from `to_redact`. Keys are identifiers, so the caller keeps them as they were."""
+    return [value for entry in document["entries"] for value in entry.values()]
 
 
 def newest_change(view: View, scope: Scope) -> Change | None:

@@ -71,6 +71,7 @@ class Buffers:
         known = self.find(key)
         if known is None:
             raise _out_of_order(2)
+        _require_same_user(known, reasoning.data.get("user"))
 
         def job(pen: Pen, document: Document) -> None:
             appending.append_reasoning(pen, _still_open(pen.work, known), reasoning, document.get("reasoning", {}))
@@ -137,8 +138,13 @@ class Buffers:
             reply.request_id = key.request_id(3) if opening.is_once_only else None
             messages += (appending.message_request(key, opening), reply)
         document = {"turns": [[turn.opening.data, turn.reasoning.data, turn.answer.data] for turn in turns]}
-        if turns:
-            self._scribe.write_along(messages, agent, own_space(user), document, job)
+        try:
+            if turns:
+                self._scribe.write_along(messages, agent, own_space(user), document, job)
+        except Conflict as error:  # The writer speaks of request ids, and of messages rather than turns.
+            if error.code == "request_mismatch":
+                raise _taken() from None
+            raise
 
     def commit_stale(self) -> int:
         """Commits the buffers that nobody has touched for too long."""
@@ -167,6 +173,7 @@ class Buffers:
                 raise turn_not_found() if has_reasoning else _out_of_order(3)
             opening = known.opening
             message = current_versions(view, [opening.message_id], ledger.clock()).get(opening.message_id)
+        _require_same_user(known, answer.data.get("user"))
         _require_open(known)
         if not (has_reasoning or known.reasoning):
             raise _out_of_order(3)
@@ -193,8 +200,7 @@ def _document(**stages: Opening | Reasoning | Answer | None) -> dict[str, Any]:
 
 
 def _rewording(key: Key, opening: Opening, known: Progress) -> UpdateRequest:
-    if opening.user != known.opening.user:
-        raise _taken()
+    _require_same_user(known, opening.user)
     _require_open(known)
     if key.thread(opening.thread) != known.opening.thread:
         raise _taken()
@@ -210,6 +216,12 @@ def _still_open(work: UnitOfWork, known: Progress) -> Progress:
         raise turn_not_found()
     _require_open(progress)
     return progress
+
+
+def _require_same_user(known: Progress, named: object) -> None:
+    """Two users' pipelines may pick the same id, and the words of one must not land in the other's turn."""
+    if isinstance(named, str) and named != known.opening.user:
+        raise _taken()
 
 
 def _require_open(progress: Progress) -> None:

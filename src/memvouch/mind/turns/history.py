@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import SPACE, View, pages
+from memvouch.mind.state.bodies import AcceptanceBody, HandoffBody
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, ProfileBody
 from memvouch.model.bodies import MemoryBody, Tag
 from memvouch.model.ids import AGENT, own_space
@@ -46,6 +47,18 @@ class History:
     def last_commit(self) -> Committed | None:
         tag = CommittedBody.between(self.space, self.agent)
         return next(self.view.tagged(CommittedBody, tag, newest_first=True), None)
+
+    def handoff(self, for_turns: int) -> Record[HandoffBody] | None:
+        """The last that the agent accepted for this user, until it has taken so many turns with them."""
+        view, tag = self.view, AcceptanceBody.kept_in(self.space, self.agent)
+        accepted = next(view.tagged(AcceptanceBody, tag, newest_first=True), None)
+        if accepted is None:
+            return None
+        turns_since = view.session.column(
+            "SELECT seq FROM mv_tags WHERE tenant = :tenant AND tag = ? AND seq > ? LIMIT ?",
+            *(view.tenant.hash_tag(CommittedBody.between(self.space, self.agent)), accepted.seq, for_turns),
+        )
+        return next(view.about(HandoffBody, accepted.header.subject), None) if len(turns_since) < for_turns else None
 
     def state(self, newest: Committed | None = None) -> tuple[Committed | None, Committed | None]:
         """The turn whose intent and physiology stand, and the one whose atmosphere does. Pass the newest, if known."""

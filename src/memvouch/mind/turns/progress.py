@@ -68,6 +68,11 @@ class Progress:
             case CommittedBody():
                 self.committed = cast("Record[CommittedBody]", record)
 
+    def require_unerased(self, view: View) -> None:
+        """What a turn goes on to store, even a frame, would bring back a user who has been forgotten."""
+        if view.erased_among([self.first.seq]):
+            raise turn_not_found()
+
     @property
     def subject(self) -> str:
         return self.first.header.subject

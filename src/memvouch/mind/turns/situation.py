@@ -1,6 +1,6 @@
 """What a turn adds to a context, and showing that context again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from datetime import datetime
 
 from memvouch.ledger.episode import Record
@@ -10,11 +10,13 @@ from memvouch.mind.context.builder import Situation, as_context, citations_for
 from memvouch.mind.context.items import Item, Note, Quote, Section, speaker_of
 from memvouch.mind.context.packing import quarter_of_characters
 from memvouch.mind.state.agent_states import AgentStates
-from memvouch.mind.state.bodies import WorkingBody
+from memvouch.mind.state.bodies import HandoffBody, WorkingBody
+from memvouch.mind.state.scope import bare
 from memvouch.mind.turns.history import History, current_versions, messages_of
 from memvouch.mind.turns.progress import Progress
-from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, OpeningBody, ProfileBody
+from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, ProfileBody
 from memvouch.model.bodies import Body, MemoryBody
+from memvouch.model.config import Config
 from memvouch.model.ids import own_space
 from memvouch.model.turns import Context
 from memvouch.steward.access import readable
@@ -22,23 +24,27 @@ from memvouch.steward.access import readable
 _STATE_LABELS = {ATMOSPHERE: "atmosphere", INTENT: "previous intent", PHYSIO: "last physical state"}
 
 
-def situation_of(view: View, opening: OpeningBody, agents: AgentStates, recent_turns: int, now: datetime) -> Situation:
+def situation_of(view: View, turn: Progress, agents: AgentStates, config: Config, now: datetime) -> Situation:
     """A turn that is limited to some spaces sees the profile, state, entries and history that lie in those."""
+    turn.require_unerased(view)
+    opening = turn.opening
 
     def may_see(owner: str) -> bool:
         return opening.spaces is None or own_space(owner) in opening.spaces
 
-    entries = agents.working_entries(view, opening.agent, opening.user)
-    entries.sort(key=lambda entry: (not entry.pinned, entry.user is None, -entry.seq))
-    working = [Note(Section.WORKING, e.seq, 0, e.key, e.value) for e in entries if may_see(e.user or opening.agent)]
+    held = reversed(agents.working_entries(view, opening.agent, opening.user))  # The user's hide the agent's own.
+    by_key = {entry.key: entry for entry in held if may_see(entry.user or opening.agent)}
+    entries = sorted(by_key.values(), key=lambda entry: (not entry.pinned, entry.user is None, -entry.seq))
+    working = [Note(Section.WORKING, entry.seq, 0, entry.key, entry.value) for entry in entries]
     if not may_see(opening.user):
         return Situation(working, (), opening.message_id)
 
     history = History.of(view, opening.agent, opening.user)
-    recent = history.recent(recent_turns, opening.thread if opening.is_threaded else None)
+    recent = history.recent(config.turns.recent_turns, opening.thread if opening.is_threaded else None)
     state, atmosphere = history.state(recent[0] if recent and not opening.is_threaded else None)
     notes = [note for note in _notes(atmosphere) if note.number == 0]
     notes += [note for note in _notes(state) if note.number > 0]
+    notes += _notes(history.handoff(config.agents.working.ttl_ticks))  # As long as the entries that came with it.
     notes += _notes(history.profile())
     return Situation([*notes, *working], messages_of(view, recent, now), opening.message_id)
 
@@ -64,16 +70,20 @@ def shown_again(view: View, progress: Progress, now: datetime) -> Context:
     return as_context(layout.render(items, citations), items, citations, quarter_of_characters, seen.frame_id)
 
 
-def _notes(record: Record[Body] | None) -> Iterator[Note]:
+def _notes(record: Record[Body] | None) -> list[Note]:
+    """A note's number is its place among these, so it can be found again."""
     if record is None:
-        return
+        return []
+    lines: Iterable[tuple[str, object]]
     match record.body:
         case ProfileBody(profile=profile):
-            for number, (name, value) in enumerate(profile.items()):
-                yield Note(Section.PROFILE, record.seq, number, name, value)
-        case CommittedBody(data=state):
-            for number, (name, label) in enumerate(_STATE_LABELS.items()):
-                if state.get(name):
-                    yield Note(Section.STATE, record.seq, number, label, state[name])
+            return [Note(Section.PROFILE, record.seq, number, *line) for number, line in enumerate(profile.items())]
         case WorkingBody(key=str(key), value=value):
-            yield Note(Section.WORKING, record.seq, 0, key, value)
+            return [Note(Section.WORKING, record.seq, 0, key, value)]
+        case CommittedBody(data=state):
+            lines = ((label, state.get(name)) for name, label in _STATE_LABELS.items())
+        case HandoffBody(agent=sender, reason=reason, goal=goal, open_items=open_items):
+            lines = [(f"handed over by {bare(sender)}", reason), ("goal", goal), *(("open", i) for i in open_items)]
+        case _:
+            lines = ()
+    return [Note(Section.STATE, record.seq, number, name, text) for number, (name, text) in enumerate(lines) if text]

@@ -12,12 +12,15 @@ from memvouch.model.emotion import Emotion, parse_emotion
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import check_person_id, check_space_id, is_opaque_id
 from memvouch.model.memories import Hits
+from memvouch.model.sizes import VALUE_SIZE, Budget
 from memvouch.model.time import parse_optional_time
+from memvouch.model.turns import Bootstrap
 from memvouch.model.value import Value
 
 SYSTEM_PROMPT = "system_prompt"
 
 _ECHOED = "echoed_system_prompt"
+_BOOTSTRAP = frozenset(Bootstrap.__struct_fields__)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +62,7 @@ def parse_opening(given: Mapping[str, Any], zone: tzinfo, system_prompt: str | N
     spaces = given.get("spaces")
     return Opening(
         user=check_person_id(_required(given, "user", 1)),
-        text=_words(check_text(_required(given, "text", 1)), system_prompt, data),
+        text=_words(check_text(_required(given, "text", 1)), system_prompt, data, is_to_user=False),
         thread=check_label(given.get("thread"), "thread"),
         at=parse_optional_time(given.get("at"), "at", zone),
         metadata=_kept({"metadata": check_mapping(given.get("metadata"), "metadata")}, ())[0]["metadata"],
@@ -81,7 +84,7 @@ def parse_answer(given: Mapping[str, Any], system_prompt: str | None = None) -> 
     data, saw = _kept(given, ("response", "emotion"))
     emotion = given.get("emotion")
     return Answer(
-        response=_words(check_text(_required(given, "response", 3), "response"), system_prompt, data),
+        response=_words(check_text(_required(given, "response", 3), "response"), system_prompt, data, is_to_user=True),
         emotion=None if emotion is None else parse_emotion(emotion),
         data=data,
         saw=saw,
@@ -98,9 +101,9 @@ def _required(given: Mapping[str, Any], name: str, stage: int) -> object:
     return given[name]
 
 
-def _words(text: str, system_prompt: str | None, data: dict[str, Any]) -> str:
+def _words(text: str, system_prompt: str | None, data: dict[str, Any], *, is_to_user: bool) -> str:
     known = system_prompt or data.get(SYSTEM_PROMPT)
-    said = without_echoes(text, known if isinstance(known, str) else None)
+    said = without_echoes(text, known if isinstance(known, str) else None, is_to_user=is_to_user)
     if said.system_prompt is not None:
         data[_ECHOED] = said.system_prompt
     return said.words
@@ -114,28 +117,31 @@ def _kept(given: Mapping[str, Any], taken: tuple[str, ...]) -> tuple[dict[str, A
         for name, value in given.items()
         if name != "stage" and name not in taken and not (value is None and name in (ATMOSPHERE, INTENT, PHYSIO))
     }
-    data = check_mapping(_by_reference(others, saw), "stage_data")
+    data = check_mapping(_by_reference(others, saw, Budget("stage_data")), "stage_data")
     check_physio_state(data.get(PHYSIO))
     return data, tuple(dict.fromkeys(saw))
 
 
-def _by_reference(value: Any, saw: list[str], depth: int = 0) -> Any:
+def _by_reference(value: Any, saw: list[str], budget: Budget, depth: int = 0) -> Any:
     """A copy in which each memory, turn or context is only its ids, since erasure could not reach a copy of one."""
+    budget.spend(VALUE_SIZE + (len(value) if isinstance(value, str) else 0))
     if isinstance(value, str):
         return without_blocks(value)
     if depth > MAX_JSON_DEPTH:
-        return value  # To be refused as too deep.
+        raise InvalidInput("too_deep", f"A value is nested over {MAX_JSON_DEPTH} deep, or holds itself. Flatten it.")
     if isinstance(value, Value):
         value = value.to_dict()
     if isinstance(value, list | tuple | Hits):
-        return [_by_reference(item, saw, depth + 1) for item in value]
+        return [_by_reference(item, saw, budget, depth + 1) for item in value]
     if not isinstance(value, Mapping):
         return value
     saw += _ids(value)
     for names in (("memory_id",), ("context_id", "message_id", "reply_id"), ("memory_ids", "frame_id")):
         if depth and "text" in value and all(name in value for name in names):
             return {name: value[name] for name in names}
-    return {name: _by_reference(item, saw, depth + 1) for name, item in value.items()}
+    if depth and value.keys() == _BOOTSTRAP:  # The rest copies the profile and earlier turns' state.
+        value = {name: value[name] for name in ("current_physio_state", "recent_history")}
+    return {name: _by_reference(item, saw, budget, depth + 1) for name, item in value.items()}
 
 
 def _ids(fields: Mapping[str, Any]) -> list[str]:

@@ -63,16 +63,16 @@ class Turns(Part):
             return past_turns(view, History.of(view, agent, user).recent(count, thread), self._ledger.clock())
 
     def context(
-        self, opening: OpeningBody, query: str, budget: Budget, filters: Filters, min_score: float | None
+        self, turn: Progress, query: str, budget: Budget, filters: Filters, min_score: float | None
     ) -> tuple[Context, list[Reference]]:
         inquiry = Inquiry(
-            reader=opening.user,
-            agent=opening.agent,
+            reader=turn.opening.user,
+            agent=turn.opening.agent,
             query=query,
             budget=budget,
             filters=filters,
             min_score=min_score,
-            situation=lambda view, now: situation_of(view, opening, self._agents, self._recent_turns, now),
+            situation=lambda view, now: situation_of(view, turn, self._agents, self._services.config, now),
         )
         return build_context(self._ledger, self._services.searcher, inquiry)
 
