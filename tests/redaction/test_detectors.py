@@ -26,25 +26,43 @@ EXAMPLES = {
         "Thanks for the order. «4111111111111111»",
         "mistyped card number: «4111 1111 1111 1112»",
         "my card is «675984103431»",
+        "7,«4111111111111111»,12/29",
+        "I used «180012345678905», «501800000009» and «6062825624254001»",
+        "Charge «1234 5678 9012 3456» to my credit card",
+        "creditCardNumber: «8812345678901234»",
+        "The card for this booking: «4111111111111111». Next time «4111111111111111» too",
+        "card_id: «4111111111111111», run_id: 4111111111111111, id: «4111 1111 1111 1111»",
+        "I paid by card for order number 4111111111111111",
+        "card «4111111111111111», order 4012888888881881",
+        "my card failed at 1712345678901234",
         "卡号«4111111111111111»。",
         "«４１１１ １１１１ １１１１ １１１１»",
         "«4111\xa01111\xa01111\xa01111»",
     ],
-    ("pii:ssn", "SSN"): ["It is «536-90-4399».", "SSN: «536904399»", "her social security number is «536 90 4399»"],
+    ("pii:ssn", "SSN"): [
+        "3,«536-90-4399»,«912-70-1234»",
+        "«536904399» is my SSN",
+        "It is «536-90-4399».",
+        "SSN: «536904399»",
+        "her social security number is «536 90 4399»",
+    ],
     ("pii:email", "EMAIL"): [
         "Write to «dana.o'neil+x@mail.example.co.uk».",
         "<«zoë@bücher.example»>, '«a@example.org»'",
+        "«git@example.com» or «dana [at] example [dot] org»",
         "git@example.com:team/repo.git and logo@2x.png and react@18.2.0",
     ],
     ("pii:ip", "IP"): [
         "from «203.0.113.7»:8080 and [«2001:db8::8a2e:370:7334»]:443.",
         "ip:«203.0.113.7», «::ffff:203.0.113.7»",
+        "host_«192.168.001.010» was updated to «203.0.113.9»",
         "127.0.0.1, 0.0.0.0, 999.1.1.1, 1.2.3.4.5, std::vector, a[1::2], 00:1a:2b:3c:4d:5e",
     ],
     ("financial:account_numbers", "ACCOUNT"): [
         "«GB82 WEST 1234 5698 7654 32» is mine",
         "«BE68 5390 0754 7034» then «de89370400440532013000»",
         "account no. «12345678», sort code «20-00-00»",
+        "«ES91 2100 0418 45 0200051332» or, mistyped, «GB29NWBK60161331926818» and «DE12 3456 7890 1234 5678 90»",
         "GB00WEST12345698765432",
     ],
     ("pii:phone_numbers", "PHONE"): [
@@ -53,6 +71,9 @@ EXAMPLES = {
         "call me on «555 0132» at 5",
         "call «415-555-0132» 5pm",
         "my number is «4155550132»",
+        "«347 1234567», «0412345678», «+36-521 482.9921», «8 (495) 123-45-67», «+49 (0) 30 / 123 456-78»",
+        "电话«13812345678»",
+        "the message 1712345678901 of 20250916, employee number 0123456789, scores 85 90 78 92 88",
         "«030/1234567» (mobile)",
         "We called in 2019-2020 about 1 500 000 euros and 3.14159265",
     ],
@@ -61,7 +82,14 @@ EXAMPLES = {
         "«350 5th Ave NW, Apt 4, Springfield, IL 62704». Then",
         "«12 elm street» and «8 rue de la Paix, 75002 Paris»",
         "Wir sind in der «Hauptstraße 5, 10115 Berlin», o en «Calle Mayor 10».",
-        "«P.O. Box 123»\n«Springfield»\nDana will sign for it",
+        "«P.O. Box 123\nSpringfield»\nDana will sign for it",
+        "> «14 Mayfield Road»\n> «Leeds LS1 4AB»",
+        "«4821 Heron Cove», or «Level 3, 45 George St, Sydney NSW 2000», or «H.No. 45, Gandhi Nagar, Jaipur 302015»",
+        "«Karl-Marx-Str. 12a», or «Karl Johans gate 22, 0154 Oslo», or «Drottninggatan 5, 111 51 Stockholm»",
+        "«12 bis rue Victor Hugo», or «C/ Alcalá 45, 3º B, 28014 Madrid», or «Rua Augusta, nº 25»",
+        "«ул. Тверская, д. 7, кв. 12», or «Atatürk Cad. No: 15», or «東京都渋谷区渋谷1丁目2番3号»",
+        "i live at «14 oak drive», she is at «5 maple court, apt 3»",
+        "In 2020 Wall Street rose, on 12 March Wall Street fell. We moved to Python 3. Meet me at Gate 12.",
         "at «48.8584, 2.2945» or «48°51'30\"N 2°17'40\"E» or lat=«48.8584»",
         "a 5 minute walk down the road, a 3 day road trip, [0.1234, 0.5678, 0.9012]",
     ],
@@ -86,7 +114,13 @@ EXAMPLES = {
         "Authorization: Basic «ZGFuYTpodW50ZXIy»",
         "Authorization: Bearer «abc123def456ghi789»",
         "her password's «P@ss(1)», the wifi password is «CorrectHorseBattery» (or password=«abc1»)",
-        "my PIN is «4821»",
+        "my PIN is «4821», the PIN code: «4821», passcode «482193»",
+        "Use «Tr0ub4dor&3» as the password; «hunter22» is my old password; the new password will be «Xk9mq2zAb»",
+        "My password, «Xk9!mq2z», expired. <password>«Xk9mq2z»</password>",
+        "the API key I use is «a8F3kd92LmQ0xZ71bNc4»",
+        "mon mot de passe est «Soleil2024»",
+        "пароль: «Qwerty123»",
+        "密码是«abc12345»",
         "token: «0a1b2c3d4e5f60718293a4b5»",
     ],
 }
@@ -110,6 +144,7 @@ NOT_SENSITIVE = [
     "The API key is stored in the vault; the token is valid for 3600 seconds; the secret is to add 200g butter.",
     "password = getpass(), api_key=os.environ['API_KEY'], password=password, password: str, token=${TOKEN}",
     "login(password=auth[1], secret_key=hashlib.sha256(seed)), redis://[[username]:[password]]@db, ZIP 02110-1301",
+    "add_password(user, passwd, is_known=False); pw = pw[:-1]; self.passwd = password_mgr; pwd = (self.pwd or '')",
     "API_KEY=<your key>, PASSWORD=********, max_tokens=4096, PWD=/home/dana, postgres://u:${PW}@db",
     "task-management-for-large-teams, sk-learn-is-a-library-for-python, the bearer of bad news, pin 13",
     "the primary key is customer_id2, next_page_token=0a1b2c3d4e5f60718293a4b5, key: C major",
@@ -124,7 +159,7 @@ def masked(text, obligations):
     ("detail", "marker", "example"), [(*kind, example) for kind, examples in EXAMPLES.items() for example in examples]
 )
 def test_exactly_the_sensitive_part_is_masked(detail, marker, example):
-    assert masked(re.sub("[«»]", "", example), [f"mask:{detail}"]) == re.sub("«.*?»", f"[{marker}]", example)
+    assert masked(re.sub("[«»]", "", example), [f"mask:{detail}"]) == re.sub("«[^»]*»", f"[{marker}]", example)
 
 
 @pytest.mark.parametrize("text", NOT_SENSITIVE)

@@ -10,13 +10,13 @@ from memvouch.redaction.detectors.cues import (
     digits_of,
     introducer,
     names_an_identifier,
-    words_before,
+    words_around,
 )
 
 _SHAPE = r"\d\d\d(?P<gap>[-.\s\u2010-\u2013]?)\d\d(?P=gap)\d{4}"
 _CANDIDATE = re.compile(rf"(?=\d){NUMBER_START}(?<!\d-){_SHAPE}{NUMBER_END}(?!-\d)")
-_ISSUABLE = re.compile(r"(?!000|666|9)\d{3}[-\u2010-\u2013](?!00)\d\d.(?!0000)\d{4}")
-_CUE = re.compile(r"\b(?:ssns?|ss|itin|social security|soc sec|my social(?: is)?$)\b")
+_DASHED = re.compile(r"(?!000.00.0000)\d{3}[-\u2010-\u2013].*")  # Taxpayer numbers and mistyped ones too.
+_CUE = re.compile(r"\b(?:ssns?|ss|i?tin|social security|soc sec|tax(?:payer)? id\w*|my social(?: is)?$)\b")
 
 
 def _find(text: str) -> Iterator[Span]:
@@ -24,7 +24,7 @@ def _find(text: str) -> Iterator[Span]:
         word = introducer(text, match.start())
         if names_an_identifier(word) and word != "id":  # People do call this number their id.
             continue
-        if _ISSUABLE.fullmatch(match[0]) or _CUE.search(" ".join(words_before(text, match.start(), 6))):
+        if _DASHED.fullmatch(match[0]) or any(map(_CUE.search, words_around(text, *match.span()))):
             yield match.span()
 
 
