@@ -27,12 +27,22 @@ DIFFERENT = {
         Dana bought a {dozen |}eggs and a loaf of bread at the market for the party
         Use Python {3.11|3.12}
         The team writes {C|C++}
+        Dana bought a {thirty |}dollar ticket for a concert in the park with a friend
+        The rent is {$|€}900
+        The fee is 5{%|}
+        The call is at 3{am| p.m.}
+        Dana is {twenty-five|twenty}
         The score was {3 to 1|1 to 3}
     """,
     "date": """
         The standup is on {Monday|Tuesday}
         the standup is on {monday|tuesday}
         The standup is {this|next} week
+        {On Monday Ann said Bob leaves|Ann said Bob leaves on Monday}
+        Dana said {today that Bob leaves|that Bob leaves today}
+        {In 2019 Dana sold the car that she bought|Dana sold the car that she bought in 2019}
+        Dana booked a {summer |}holiday with a friend from the gym in the town
+        The report is due on {Mar|May} 3
         Dana flies to Rome with a colleague from the sales team {next |}Monday
         The report is due {by|on} Friday
         The shop opens {before|after} noon
@@ -49,6 +59,7 @@ DIFFERENT = {
         Dana spoke with Mr {Small|Little}
         Dana takes vitamin {A|D}
         We chose plan {a|b}
+        The service is called {store|shop}
         The button is labelled "{start|begin}"
         Dana studied at {the University of Washington|Washington University}
         Dana lives in Paris{, Texas|}
@@ -93,6 +104,9 @@ DIFFERENT = {
         Dana likes {milk chocolate|chocolate milk}
         Bring tea {and|or} coffee
         Dana is {hoping|hopping}
+        Dana stopped {to smoke|smoking}
+        Dana has a {big |}sister
+        Dana is a {great |}great aunt
     """,
     "tense or modality": """
         Dana {lives|lived} in Oslo
@@ -115,6 +129,14 @@ DIFFERENT = {
         Ann {was hired by|hired} Bob
         Dana {was |}paid 500 for the repair of the roof of the old barn near the river
         {Ann's boss is Bob|Ann is Bob's boss}
+        Dana is a {student |}nurse at a hospital in the south of France with Bob
+        Dana is a {lead |}engineer at a bank in the south of France with Bob
+        {Ann gave Bob the key|Bob gave the key to Ann}
+        {If Ann leaves, Bob stays|Ann leaves if Bob stays}
+        {Because it rained, Dana did not leave|Dana did not leave because it rained}
+        {Born in Oslo, Ann married Bob|Ann married Bob, born in Oslo}
+        The job {builds and deploys|deploys and builds}
+        Dana likes {tea and hates|hates and tea} coffee
         {Ann from Oslo met Bob|Ann met Bob from Oslo}
         {Ann from Oslo met Bob|Ann met Bob from Oslo} during a long conference about cheap solar power
         {The old man was hit by the woman|The old woman hit the man}
@@ -163,6 +185,23 @@ SAME = """
     Dana flew {from Oslo to Rome|to Rome from Oslo}
     {Ann and Bob|Bob and Ann} work at Acme
     Dana has a {dog that is brown|brown dog}
+    {Dana's|Dana is} a nurse
+    Dana is {25|twenty-five}
+    The rent is {$1,200 a|1200 dollars per} month
+    The call is on {Sept. 25 at 3pm|September 25 at 3 p.m.}
+    They won {3 -- 1|3-1} in the {U.S.|United States}
+    Dana {apologised|apologized} to a {neighbour|neighbor}
+    {Bob is Ann's boss|Ann's boss is Bob}
+    Dana gave {Bob the key|the key to Bob}
+    {If it rains, the match is off|The match is off if it rains}
+    {Born in Oslo, Dana|Dana, born in Oslo,} has played for Acme
+    Dana likes {tea and coffee|coffee and tea}
+    Dana speaks {French and German|German and French}
+    Dana likes {to swim|swimming}
+    Dana {doesn't have any|has no} pets
+    A man {playing|plays} a guitar
+    A man {with a hat is|is wearing a hat and} dancing
+    Dana has visited {Oslo, Rome, New York, Lima, York and Pune|York, Pune, Lima, Rome, Oslo and New York}
     Dana swims in the {River Avon|Avon river}
     Dana cycles along a {paved |}road to the office with a friend from the sales team
 """
@@ -196,7 +235,9 @@ def test_no_unknown_word_or_number_can_be_replaced_or_change_places(words, order
     assert same_statement(LONG_FACT.format(*words), LONG_FACT.format(*reworded) + ".") == (reworded == words[:4])
 
 
-FRAGMENTS = "Ann Bob the a is was by of and that not in 's , ( - 3 March being seen very . ? \" up"
+FRAGMENTS = (
+    "Ann Bob if gave to like called the a is was by of and that not in 's , ( - 3 March being seen very . ? \" up"
+)
 fragments = st.sampled_from(FRAGMENTS.split())
 jumbles = st.lists(fragments | st.text(max_size=3), max_size=12).map(" ".join)
 

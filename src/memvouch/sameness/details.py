@@ -30,8 +30,15 @@ _CHANGES_THE_CLAIM = word_set("""
     negative free less least more most few fewer many half double triple twice single dozen hundred thousand million
     billion first second third fourth fifth other extra maximum minimum max min average net gross minus plus daily
     weekly monthly yearly annual morning evening night north south east west left right upper lower anti non zero
-    without
+    without spring summer autumn fall winter weekend weekday overnight afternoon noon midnight early partial draft
+    provisional return joint mild severe
 """)
+_RANKS = word_set("""
+    associate chief lead head principal general executive managing honorary student trainee apprentice intern guest
+    visiting retired volunteer amateur substitute reserve co foster adopted
+""")
+_KIN = word_set("brother sister")
+_NEVER_A_DETAIL = _CHANGES_THE_CLAIM | _RANKS | grammar.FUNCTION_WORDS | grammar.DETERMINERS | grammar.MOVABLE_ADVERBS
 _NEGATIVE_AFFIX = re.compile(r"(?:un|non|in|im|il|ir|dis|mis|anti|ex|semi|sub|pre|post).*|.*(?:less|free|est|th)")
 _ADJECTIVE = re.compile(r".{4,}(?:al|ic|ous|ive|ful|ary|ed)")
 _ENGLISH = word_set("and with from for by that to at of are were has have")
@@ -45,6 +52,8 @@ def is_detail(terms: Terms, other: Terms, at: int) -> bool:
         return at < len(other) and bool(other[at].article)
     if word in _MANNERS:
         return True
+    if word in ("big", "little") and terms[min(at + 1, len(terms) - 1)].is_form_of(_KIN):
+        return False
     precedes_noun = at + 1 < len(terms) and not (
         terms[at + 1].is_in(grammar.FUNCTION_WORDS) or terms[at + 1].after_pause
     )
@@ -59,7 +68,7 @@ def _is_plain_modifier(terms: Terms, at: int) -> bool:
     return (
         word.isascii()
         and word.islower()
-        and word not in _CHANGES_THE_CLAIM | grammar.FUNCTION_WORDS | grammar.DETERMINERS | grammar.MOVABLE_ADVERBS
+        and word not in _NEVER_A_DETAIL
         and not _NEGATIVE_AFFIX.fullmatch(word)
         and not word.endswith("ly")
         and not any(term.is_quantity or term.is_time for term in terms[max(0, at - 1) : at + 2])

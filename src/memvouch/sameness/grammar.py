@@ -42,7 +42,8 @@ WEEKDAYS = word_set("monday tuesday wednesday thursday friday saturday sunday")
 DESIGNATORS = word_set("""
     river lake mount county province district region state city town village island desert valley family genus hotel
     project team company band album song novel film studio club school station park area league series newspaper
-    magazine ship restaurant street language
+    magazine ship restaurant street language municipality borough parish prefecture township commune department dynasty
+    tribe mountain bay peninsula canal bridge castle church airport stadium festival party program game
 """)
 
 # "A glass of wine" is not "a wine glass".
@@ -56,7 +57,10 @@ NUMBERS = {
         "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "  # noqa: SIM905
         "seventeen eighteen nineteen twenty".split()
     )
-}
+} | {word: str(10 * tens) for tens, word in enumerate("thirty forty fifty sixty seventy eighty ninety".split(), 3)}  # noqa: SIM905
+
+# What follows one of these is another event, with a time of its own.
+REPORTING = word_set("say tell state announce report claim think believe learn hear decide agree promise confirm write")
 
 _SAME_IN_THE_PAST = word_set("cut hit put set let shut hurt cost read quit split spread beat")
 _ONE_SHORT_SYLLABLE = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")

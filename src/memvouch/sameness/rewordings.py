@@ -34,6 +34,8 @@ class _State(NamedTuple):
 def is_rewording(a: Terms, b: Terms) -> bool:
     if not (a and b) or _has_unmatched_word(a, b) or _has_unmatched_word(b, a):
         return False
+    if _has_redated_event(a, b):
+        return False
     if max(len(a), len(b)) > _MOST_TERMS:
         return _agreement(a, b) == len(a) == len(b)
     pending = deque([_State(a, b)])
@@ -62,6 +64,25 @@ def _has_unmatched_word(terms: Terms, other: Terms) -> bool:
     )
 
 
+def _has_redated_event(a: Terms, b: Terms) -> bool:
+    """A time may not move to another event: "On Monday Ann said that Bob leaves" is not
+    "Ann said that Bob leaves on Monday"."""
+    tests = [_is_in_a_report]
+    if all(any(term.word == "that" for term in terms) for terms in (a, b)):
+        tests.append(_is_in_a_that_clause)
+    ours, theirs = ({term.word: at for at, term in enumerate(terms) if term.is_when} for terms in (a, b))
+    return any(test(a[: ours[time]]) != test(b[: theirs[time]]) for time in ours.keys() & theirs for test in tests)
+
+
+def _is_in_a_report(before: Terms) -> bool:
+    weighty = [term for term in before if not (term.is_in(grammar.FUNCTION_WORDS) or term.is_when)]
+    return any(term.is_form_of(grammar.REPORTING) for term in weighty[:-2])
+
+
+def _is_in_a_that_clause(before: Terms) -> bool:
+    return any(term.word == "that" for term in before)
+
+
 def _steps(state: _State, at: int) -> Iterator[_State]:
     terms, other = state.a, state.b
     for edited in small_words.edits(terms, other, at):
@@ -69,7 +90,7 @@ def _steps(state: _State, at: int) -> Iterator[_State]:
     if not state.detail_dropped and is_detail(terms, other, at):
         yield state._replace(a=without(terms, at), detail_dropped=True)
     for start in range(max(state.settled, at - _LOOK_BACK), min(at + 1, len(terms), len(other))):
-        for moved, rest in reorderings(terms[:start], terms[start:], other[start]):
+        for moved, rest in reorderings(terms[:start], terms[start:], other[start:]):
             edited = terms[:start] + moved + rest
             if _agreement(edited, other) > at:
                 yield state._replace(a=edited, settled=start + len(moved))

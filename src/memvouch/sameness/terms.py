@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 from memvouch.sameness import grammar
+from memvouch.sameness.notation import respelled
 from memvouch.sameness.thesaurus import GROUPS, PHRASES
 
 # Signs, units, paths and decimals stay inside their token, so that they are compared exactly.
@@ -21,6 +22,9 @@ _ADVERB_ENDINGS = ("ally", "ntly", "ely", "ully", "usly", "rly", "ctly", "kly", 
 _PAUSES = (",", "(", ")", "-")
 _SAME_MARKS = {".": ";", "--": "-", "–": "-", "—": "-"} | {f"{word}.": word for word in ("Mr", "Mrs", "Ms", "Dr", "St")}
 _NEVER_AFTER_ARTICLE = (grammar.FUNCTION_WORDS | set(_PAUSES)) - {"only", "can", "will", "inside", "outside"}
+_NAMING = ("called", "named", "labelled", "labeled", "titled")
+_BRITISH = re.compile(r"(?<=[a-z]{3})(?:is(?=e$|ation$)|our(?=$|able$|ite$|hood$|ful$)|re$(?<=[bt]re))")
+_AMERICAN = {"is": "iz", "our": "or", "re": "er"}
 _LONGEST_PHRASE = max(map(len, PHRASES))
 
 
@@ -49,6 +53,10 @@ class Term:
         return _TIME.fullmatch(self.word) is not None
 
     @property
+    def is_when(self) -> bool:
+        return self.is_time or self.word in ("today", "tonight", "yesterday", "tomorrow")
+
+    @property
     def is_quantity(self) -> bool:
         return not self.word.isalpha() or self.is_in(grammar.NUMBERS)
 
@@ -73,6 +81,7 @@ class Term:
 
 
 Terms = tuple[Term, ...]
+Reordering = tuple[Terms, Terms]  # A stretch in its new order, and what is left after it.
 
 
 def read_terms(text: str, twin: str) -> Terms:
@@ -81,6 +90,8 @@ def read_terms(text: str, twin: str) -> Terms:
     if tokens and any(term.is_name and term.word == tokens[0].word for term in _tokens(twin)):
         tokens[0] = replace(tokens[0], is_name=True)
     terms = _with_dates_joined(_without_articles(_with_plain_phrases(tokens)))
+    if len(terms) > 1 and terms[-2].is_in(_NAMING) and not terms[-1].article:  # "The service is called store".
+        terms[-1] = replace(terms[-1], is_name=True)
     return tuple(_with_simple_present([replace(term, readings=_readings(term)) for term in terms]))
 
 
@@ -98,7 +109,7 @@ def without(terms: Terms, at: int, count: int = 1) -> Terms:
 
 
 def _tokens(text: str) -> Iterator[Term]:
-    text = text.translate(_TYPOGRAPHY)
+    text = respelled(text.translate(_TYPOGRAPHY))
     quoted = {index for match in _QUOTED.finditer(text) for index in range(*match.span())}
     for match in _TOKEN.finditer(_FULL_STOP.sub("", text)):
         token = match[0] if match[0] == "'s" else match[0].strip("'")
@@ -191,6 +202,7 @@ def _readings(term: Term) -> frozenset[tuple[str, str]]:
     if term.is_name or not (term.word.isascii() and term.word.isalpha()):
         return frozenset({(term.word, "")})
     forms = grammar.inflections(grammar.NUMBERS.get(term.word, term.word))
+    forms |= {(_BRITISH.sub(lambda match: _AMERICAN[match[0]], base), ending) for base, ending in forms}
     return frozenset(forms | {(group, ending) for base, ending in forms for group in GROUPS.get(base, ())})
 
 

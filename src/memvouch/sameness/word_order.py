@@ -5,30 +5,28 @@ The rules know no parts of speech, so most of what they yield is nonsense. That 
 """
 
 from collections.abc import Iterator
-from itertools import chain, permutations
 
 from memvouch.sameness import grammar
-from memvouch.sameness.terms import Term, Terms, word_at
-
-Reordering = tuple[Terms, Terms]
+from memvouch.sameness.clauses import clause_orders
+from memvouch.sameness.lists import list_orders, name_length
+from memvouch.sameness.terms import Reordering, Term, Terms, word_at
 
 _LONGEST_PHRASE = 10
-_LONGEST_LIST = 4
-_ORDERING = ("and", "respectively", "order", "then", "first", "second", "last", "'s")
 _PARTICIPLE_LINKS = {("made", "of"), ("made", "from"), ("designed", "for"), ("used", "for"), ("covered", "in")}
 _POSSESSIVE = Term("'s", readings=frozenset({("'s", "")}))
 
 
-def reorderings(before: Terms, terms: Terms, wanted: Term) -> Iterator[Reordering]:
-    """`wanted` is the term that the other sentence has in this place."""
+def reorderings(before: Terms, terms: Terms, wanted: Terms) -> Iterator[Reordering]:
+    """`wanted` is what the other sentence has from this place on."""
     opens_clause = not before or before[-1].is_in(grammar.CONJUNCTIONS) or terms[0].after_pause
     clause = _clause_length(terms)
     if opens_clause:
         yield from _active_voice(terms)
     if terms[0].opens_phrase:
         yield from _fronted_modifier(terms)
-    yield from _exchanged_conjuncts(before, terms)
-    for middle in (at for at in range(1, clause) if terms[at].matches(wanted)):
+    yield from list_orders(before, terms, wanted)
+    yield from clause_orders(before, terms)
+    for middle in (at for at in range(1, clause) if terms[at].matches(wanted[0])):
         for end in range(middle + 1, clause + 1):
             left, right, rest = terms[:middle], terms[middle:end], terms[end:]
             if (
@@ -43,7 +41,7 @@ def _clause_length(terms: Terms) -> int:
     """Nothing moves past a conjunction or a negation, except an "and" in a list of names."""
     for at, term in enumerate(terms):
         if term.is_in(grammar.CONJUNCTIONS | grammar.SCOPED) and not term.is_name:
-            names = _name_length(terms[at + 1 :])
+            names = name_length(terms[at + 1 :])
             if not (
                 term.word == "and" and at and terms[at - 1].is_name and names and _ends_phrase(terms[at + 1 + names :])
             ):
@@ -91,32 +89,6 @@ def _fronted_modifier(terms: Terms) -> Iterator[Reordering]:
             yield (*modifier, _POSSESSIVE, *head), terms[end:]
 
 
-def _exchanged_conjuncts(before: Terms, terms: Terms) -> Iterator[Reordering]:
-    """Turns "Ann, Bob and Cy" into "Bob, Ann and Cy", unless their order may matter or the "and" joins two clauses."""
-    names: list[Terms] = []
-    conjunction: Terms = ()
-    rest = terms
-    while not conjunction and len(names) < _LONGEST_LIST:
-        if names and word_at(rest, 0) in ("and", "or"):
-            conjunction, rest = rest[:1], rest[1:]
-        length = _name_length(rest)
-        if not length:
-            return
-        names.append(rest[:length])
-        rest = rest[length:]
-    is_subject = not before or before[-1].is_in(grammar.CONJUNCTIONS)
-    is_whole = (
-        is_subject or not rest or rest[0].after_pause or rest[0].is_in(grammar.PREPOSITIONS | grammar.CONJUNCTIONS)
-    )
-    if conjunction and is_whole and terms[0].opens_phrase and not _may_pair_off(before + rest):
-        for *others, last in permutations(names):
-            yield (*chain(*others), *conjunction, *last), rest
-
-
-def _may_pair_off(terms: Terms) -> bool:
-    return any(term.is_in(_ORDERING) for term in terms)
-
-
 def _may_pass(adjunct: Terms, passed: Terms, opens_clause: bool) -> bool:
     """A time, place or manner may move, with its preposition, where it cannot come to describe something else."""
     first = adjunct[0]
@@ -138,7 +110,7 @@ def _may_pass(adjunct: Terms, passed: Terms, opens_clause: bool) -> bool:
 def _name_one_thing(left: Terms, right: Terms, rest: Terms) -> bool:
     """As in "the River Avon" and "the Avon river", or "Ann, my boss," and "my boss, Ann,"."""
     for name, description in ((left, right), (right, left)):
-        if _name_length(name) == len(name):
+        if name_length(name) == len(name):
             if (
                 description[-1].is_in(grammar.DESIGNATORS)
                 and not any(t.is_in(grammar.FUNCTION_WORDS) for t in description)
@@ -153,10 +125,6 @@ def _name_one_thing(left: Terms, right: Terms, rest: Terms) -> bool:
 
 def _has_verb(terms: Terms) -> bool:
     return any(term.is_in(grammar.AUXILIARIES) or term.has_ending("ed") or term.is_ongoing for term in terms)
-
-
-def _name_length(terms: Terms) -> int:
-    return next((at for at, term in enumerate(terms) if not term.is_name or (at and term.after_pause)), len(terms))
 
 
 def _ends_phrase(rest: Terms) -> bool:
