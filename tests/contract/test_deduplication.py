@@ -35,6 +35,14 @@ def test_the_strategy_decides_which_wording_is_shown(open_store, strategy, shown
     assert ana.get(saved.memory_id).text == shown[-1]
 
 
+def test_today_said_on_another_day_is_another_fact(open_store):
+    ana = open_store(embedder="none").actor("ana")
+    days = ["2024-01-05T09:00", "2024-06-05T09:00", "2024-06-05T17:00"]
+    operations = [ana.remember("Went to the dentist today", at=day).operation for day in days]
+    assert operations == ["create", "create", "merge"]
+    assert texts(ana.memories(until="2024-02-01")) == ["Went to the dentist today"]
+
+
 def test_facts_that_differ_are_never_merged(store):
     pairs = [
         ("The report is due on March 3", "The report is due on March 4"),

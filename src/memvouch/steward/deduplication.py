@@ -44,6 +44,12 @@ _PERSONAL = re.compile(
     r"minha|ik|mijn|jag|jeg|min|ja)\b|[^\x00-\u024f\u2000-\u20cf]",
     re.IGNORECASE,
 )
+# "The dentist is tomorrow" says something else on each day.
+_RELATIVE_TO_THE_DAY = re.compile(
+    r"\b(?:today|tonight|tomorrow|yesterday|ago|(?:this|last|next) "
+    r"(?:morning|afternoon|evening|night|week|weekend|month|year|[a-z]{3,6}day))\b"
+)
+_DAY_HINTS = ("today", "tonight", "tomorrow", "yesterday", "ago", "this ", "last ", "next ")  # Far quicker to rule out.
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +69,12 @@ def identity(body: MemoryBody) -> str | None:
 def _setting(body: MemoryBody) -> bytes:
     """What two facts must share, beside their meaning."""
     voice = body.speaker or ((body.text_author or body.author) if _PERSONAL.search(body.text) else None)
-    return canonical([voice, body.metadata, body.ttl_seconds, body.pinned])
+    day = [body.at.date().isoformat()] if _is_relative_to_the_day(body.text.lower()) else []
+    return canonical([voice, body.metadata, body.ttl_seconds, body.pinned, *day])
+
+
+def _is_relative_to_the_day(text: str) -> bool:
+    return any(map(text.__contains__, _DAY_HINTS)) and _RELATIVE_TO_THE_DAY.search(text) is not None
 
 
 class Deduplicator:
