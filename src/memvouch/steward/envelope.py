@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, field
 
 from memvouch.ledger.outbox import with_names
-from memvouch.model.checks import check_label, check_mapping
+from memvouch.model.checks import check_json, check_label, check_mapping
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import check_actor_id
 from memvouch.model.requests import Origin, WriteRequest, check_trace_id, parse_remember
@@ -86,7 +86,7 @@ def parse_envelope(envelope: Mapping[str, Any], zone: tzinfo) -> WriteRequest:
     }
     request = parse_remember(check_actor_id(given.actor.person_id), arguments, zone)
     request.context = check_mapping(intent.context, "context")
-    request.attachments = tuple(check_mapping(attachment, "an attachment") for attachment in intent.attachments)
+    request.attachments = tuple(check_json(intent.attachments, "attachments"))
     request.duration_minutes = intent.temporal.duration_minutes
     request.salience = {
         name: value for name, value in msgspec.structs.asdict(given.salience).items() if value is not None
