@@ -46,7 +46,7 @@ EMPHASIS = {
 }
 EMPHASIS |= {"everyday among notes": 1.0, "notes among facts": 0.3}
 # Set, not fitted: the trials have no identifiers, and no facts by several authors.
-FIXED = {"identifier.exact": 4.0, "speaker.own_fact": 1.5, "speaker.about_self": 1.0}
+FIXED = {"identifier.exact": 4.0, "speaker.own_fact": 1.5, "speaker.about_self": 0.3}
 # Where a weight stays unless the trials, which have few cases of these, say otherwise.
 STARTS = FIXED | {"speaker.other_side": 2.0, "priors.brief": 1.0}
 LEAST = {"priors.brief": 1.0}  # The trials have no long messages, such as an assistant writes.

@@ -118,3 +118,72 @@ def test_a_mixed_space_answers_from_facts_messages_and_the_end_of_a_long_note():
     assert space.first("Who is fixing the roof window?") == note
     assert space.first("Where am I going this summer?") == "We booked a cabin in Norway"
     assert space.first("Who is my accountant?") == "Sam is my accountant"
+
+
+@with_or_without_the_model
+@pytest.mark.parametrize(
+    ("old", "new", "question"),
+    [
+        ("The deadline is March 3", "The deadline was pushed to April 10", "What was the deadline again?"),
+        ("Favourite editor: Vim", "Favourite editor: Helix", "What did I say my favorite editor is?"),
+        ("My son is 6 years old", "My son is 7 years old", "How old is my son?"),
+        ("我住在北京", "我现在住在上海", "我住在哪里？"),
+        ("Ich wohne in Köln", "Ich wohne jetzt in Hamburg", "Wo wohne ich?"),
+    ],
+)
+def test_a_question_about_the_present_gets_the_newer_fact_however_it_is_put(encode, old, new, question):
+    assert Space([old, "Tea is in the left cupboard", new], encode).first(question) == new
+
+
+@with_or_without_the_model
+def test_asking_for_the_previous_one_gets_the_fact_that_was_replaced(encode):
+    space = Space(["My manager is Priya", "Tea is in the left cupboard", "Tom is my manager now"], encode)
+    assert space.first("Who was my previous manager?") == "My manager is Priya"
+
+
+@with_or_without_the_model
+@pytest.mark.parametrize(
+    ("held", "rival", "query"),
+    [
+        ("ORD-4471 was refunded", "Order ORD-4417 came late", "Did order ORD4471 come late?"),
+        ("BA283 leaves at noon", "My flight home is late", "Is my flight home BA 283 late?"),
+        ("See #482", "We have 482 login tickets", "login tickets like #482"),
+        ("The gateway gave a 503", "Deploy errors are logged", "deploy error 503"),
+        ("It threw ECONNRESET", "The build server drops connections", "build server connections ECONNRESET"),
+        ("Call getUserById", "Load a user by id on the admin page", "load a user by id with getUserById"),
+    ],
+)
+def test_an_identifier_comes_first_however_it_is_written(encode, held, rival, query):
+    assert Space([held, rival], encode).first(query) == held
+
+
+@with_or_without_the_model
+def test_another_order_is_no_answer_about_an_unknown_one(encode):
+    space = Space(["Order ORD-4471 was refunded", *FACTS], encode)
+    assert space.rank("What about ORD-9999?")[0].score < 0.3 < space.rank("What about 4471?")[0].score
+
+
+@with_or_without_the_model
+@pytest.mark.parametrize(
+    ("related", "unrelated"),
+    [
+        ("我对什么过敏？", "我的车是什么颜色"),
+        ("猫の名前は？", "明日の天気はどうですか"),
+        ("แมวชื่ออะไร", "ราคาทองวันนี้"),
+        ("Что любят собаки?", "Какая столица Перу?"),
+        ("Wie heisst meine Schwester?", "Was ist die Hauptstadt von Peru?"),
+    ],
+)
+def test_min_score_works_in_languages_that_the_model_cannot_read(encode, related, unrelated):
+    texts = ["我对花生过敏", "我的猫叫小白", "猫の名前はタマです", "แมวของฉันชื่อส้ม", "Моя собака любит мясо"]
+    space = Space([*texts, "Meine Schwester heißt Jördis", "Die Straße ist gesperrt"], encode)
+    assert space.rank(related)[0].score >= 0.3
+    assert all(hit.score < 0.3 for hit in space.rank(unrelated))
+
+
+@with_or_without_the_model
+@pytest.mark.parametrize("question", ["What do you know about me?", "Tell me about myself"])
+def test_asking_about_oneself_finds_ones_own_facts(encode, question):
+    others = [said("assistant", "Porto is known for wine, let me tell you"), {"text": "I know Thai", "author": "ben"}]
+    hits = Space(["I can't eat gluten", "Prefers short answers", *others], encode).rank(question)
+    assert {hit.seq for hit in hits[:2] if hit.score >= 0.3} == {1, 2}

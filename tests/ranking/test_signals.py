@@ -121,3 +121,29 @@ def test_priors_favour_a_statement_over_a_question_and_leave_facts_alone():
     space = Space([said("ana", "Skiing is fun"), said("ben", "Skiing is fun?"), "Skiing is fun"])
     assert space.feature("priors.states", "skiing") == [1, 0, 0]
     assert space.feature("priors.opens_thread", "skiing") == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("query", "own", "other"),
+    [
+        ("What was your advice on my visa?", [0, 0], [0, 1]),
+        ("I'm going back to our previous chat about the visa", [0, 0], [0, 0]),
+        ("In our last conversation, what did I say about the visa?", [1, 0], [0, 0]),
+    ],
+)
+def test_pointing_to_an_earlier_chat_does_not_pick_the_askers_side(query, own, other):
+    space = Space([said("user", "Tips for my visa"), said("assistant", "Apply early for the visa")])
+    assert space.feature("speaker.named_first", query) == own
+    assert space.feature("speaker.other_side", query) == other
+
+
+def test_a_question_about_two_people_is_about_each():
+    space = Space([said("Jo", "swim"), said("Ben", "swim"), said("Cy", "swim")])
+    assert space.feature("speaker.named_first", "Where do Jo and Ben swim?") == [1, 1, 0]
+
+
+def test_one_thread_does_not_fill_the_top_when_several_answers_are_wanted():
+    elsewhere = [said("ana", "Hello", thread="other"), said("ana", "We went camping", thread="other")]
+    space = Space([*elsewhere, *[said("ana", "We went camping")] * 12], real)
+    assert 2 in [hit.seq for hit in space.rank("Where have we been camping?", limit=3)]
+    assert 2 not in [hit.seq for hit in space.rank("Where did we go camping?", limit=3)]

@@ -1,6 +1,6 @@
 """Words that say little themselves, but tell something about the text that holds them."""
 
-from memvouch.language.english import word_set
+from memvouch.language.english import STOP_WORDS, word_set
 from memvouch.language.folding import fold
 
 # Terms of a text that may replace an earlier one. The English ones are stems.
@@ -20,20 +20,20 @@ FRAMING = """
     я мой моя мои меня мне у в на и что кто где когда как какой какая сколько
 """
 
-# The commonest words of other languages in Latin script. Some are English words too ("die", "come", "pour"), so one
+# The commonest words of other languages in Latin script. A few are English words too ("die", "con"), so one
 # alone says nothing.
 _FUNCTION_WORDS = [
     word_set(fold(words))
     for words in (
-        """der die das den dem ein eine einen einem ist sind war hat habe haben bin ich mein meine meinen meinem meiner
+        """der die das den dem ein eine einen einem ist sind habe haben bin ich mein meine meinen meinem meiner
         mir mich wir und von mit zu zum zur im bei für auf nicht wo wer wie wann warum welche welcher muss""",
-        """le la les un une des du de est sont suis ai je j l d qu mon ma mes nous et avec pour dans pas où qui que quoi
+        """le la les un une des du de est sont suis je j l d qu mon ma mes nous et avec dans pas où qui que quoi
         quel quelle quand comment ce""",
-        """el la los las un una del de es son está soy tengo yo mi mis y con para por en que quién cuál cuándo dónde
+        """el la los las un una del de es está soy tengo yo mi mis y con para por en que quién cuál cuándo dónde
         cómo se""",
-        "o os um uma da de é são está sou tenho eu meu minha com para por em que quem qual quando onde como se",
-        "il lo la le un una di del è sono ho io mio mia con per che chi quale qual quando dove come cosa si",
-        "de het een zijn heb ben ik mijn wij en van met voor op niet waar wie wat hoe wanneer welke",
+        "o os um uma da de é são está sou tenho eu meu minha para por em que quem qual quando onde como se",
+        "il lo la le un una di del è sono ho io mio mia con per che chi quale qual quando dove cosa si",
+        "de het een zijn heb ik mijn wij en voor op niet waar wie wat hoe wanneer welke",
     )
 ]
 
@@ -41,4 +41,6 @@ _FUNCTION_WORDS = [
 def foreign_function_words(words: list[str]) -> frozenset[str]:
     """The function words among these, if they show that the text is not in English."""
     found = max((language.intersection(words) for language in _FUNCTION_WORDS), key=len)
-    return found if len(found) >= 2 and 4 * len(found) >= len(words) else frozenset()
+    if len(found) < 2 or 4 * len(found) < len(words) or len(found) <= len(STOP_WORDS.intersection(words)):
+        return frozenset()
+    return found

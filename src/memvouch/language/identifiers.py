@@ -37,10 +37,10 @@ _CODE_WORD = re.compile(
     re.VERBOSE,
 )
 _CITED_NUMBER = re.compile(
-    r"(?i)(?:#|\b(?:error|code|status|http|ticket|issue|order|invoice|room|pr) )(\d{3,})\b(?![-.,:/]\d)"
+    r"(?i)(?:#(?=\d{4})|\b(?:error|code|status|http|ticket|issue|order|invoice|room|pr) )(\d{3,})\b(?![-.,:/]\d)"
 )
 _SERIAL = re.compile(r"([a-z]{1,8})[-_]?(\d{3,})")
-_SPACED_SERIAL = re.compile(r"\b([A-Z]{2,8}) (\d{3,})\b")
+_SPACED_SERIAL = re.compile(r"\b([A-Z]{2,8}) (?!(?:19|20)\d\d\b)(\d{3,})\b")
 
 
 def code_words(query: str) -> list[str]:

@@ -1,17 +1,19 @@
-"""Keeps one conversation from filling the top, since an answer may be spread over several."""
+"""Keeps one conversation from filling the top, when the answer is likely to be spread over several."""
 
 import numpy as np
 
 from memvouch.index import columns
 from memvouch.index.arrays import Floats
-from memvouch.ranking.pool import Pool
+from memvouch.ranking.evidence import Evidence
 
-_CROWDING = 0.5
+_CROWDING = 1.0
 
 
-def spread(pool: Pool, relevance: Floats) -> Floats:
+def spread(evidence: Evidence, relevance: Floats) -> Floats:
     """Relevance, less a little for each better message in the same thread. The order within a thread stays."""
-    if not pool.is_message.any():
+    pool = evidence.pool
+    # Without a model, what would move up from other threads has too little to recommend it.
+    if not evidence.reading.wants_several or evidence.survey.target is None:
         return relevance
     rows = pool.in_order(relevance)
     rows = rows[pool.is_message[rows]]

@@ -11,7 +11,7 @@ from memvouch.index.columns import AT, FLAGS, LENGTH, NO_ROW, NO_THREAD, SEQ, TH
 from memvouch.index.threads import BEFORE
 from memvouch.index.vector_block import sign_bits
 from memvouch.ranking.scope import Scope
-from memvouch.ranking.survey import SPEAKER_FIRST, SUBJECT_FIRST, Survey
+from memvouch.ranking.survey import OWN, SPEAKER_FIRST, SUBJECT_FIRST, Survey
 
 # `Pool.around` has so many messages before each and so many after it, in the thread's order.
 REACH = 8
@@ -127,7 +127,9 @@ def _rough_scores(scope: Scope, survey: Survey, people: Array, dated: Floats | N
         scores += _DATE * (dated[1] + dated[2])
     if survey.people:
         named = people & (SPEAKER_FIRST | SUBJECT_FIRST) != 0
-        if survey.target is None and survey.reading.self_at is not None:
+        if survey.reading.wants_profile:
+            named = people & OWN != 0
+        elif survey.target is None and survey.reading.self_at is not None:
             named &= scores > 0  # A name is a word that matches; "my" is not.
         scores += named * np.float32(_PERSON)
     scores *= scope.shown

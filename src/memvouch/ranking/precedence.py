@@ -59,6 +59,7 @@ def _replaces(evidence: Evidence, relevance: Floats, rows: Ints) -> Mask:
     """For rows from old to new, whether the one down the side should come before the one along the top."""
     pool = evidence.pool
     held = (pool.counts[:, rows] > 0).T
+    held[:, : evidence.survey.words] &= ~np.array(evidence.reading.framing, np.bool_)
     same_words = np.all(held[:, None] >= held, axis=2) & held.any(axis=1)
     change, message = pool.has(columns.CHANGE)[rows, None], pool.is_message[rows]
     lead = np.where(change, _LEAD_OVER_CHANGE, np.where(same_words, _LEAD_OVER_SAME_WORDS, _LEAD))
@@ -76,7 +77,7 @@ def _replaces(evidence: Evidence, relevance: Floats, rows: Ints) -> Mask:
 
 
 def _alike(evidence: Evidence, rows: Ints, without_vectors: Array) -> Array:
-    if evidence.survey.target is None:
+    if evidence.survey.target is None or evidence.reading.other_script:
         return without_vectors
     centred = evidence.pool.vectors[rows] - evidence.survey.centre
     lengths = np.sqrt(np.vecdot(centred, centred))

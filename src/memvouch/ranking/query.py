@@ -18,16 +18,18 @@ from memvouch.language.scripts import GRAM_RUN, is_mere_sound
 _MOST_TERMS = 256
 _FIRST_HAN = "\u3400"  # From here on one character is a word, and a pair that holds a framing one frames too.
 
-_SELF = re.compile(r"(?i)\b(?:i|my|mine|myself|we|our|ours)\b(?![-./]\w)|\b(?:about|of) me\b")
+_SELF = re.compile(r"(?i)\b(?:i|my|mine|myself|we|our|ours)\b(?![-./]\w)|\b(?:about|of|for) me\b")
+_PROFILE = re.compile(r"(?i)\babout (?:me|myself)[.?!]?$")
 _REPLY = re.compile(
     r"(?i)\bdid you\b|\byou(?: had| have|'ve)? (?:said|told|gave|wrote|made|sent|came up|(?!need)\w{2,}ed)\b"
     r"|\byour (?:\w+ )?(?:suggestion|recommendation|advice|answer|idea|tip|explanation)s?\b"
 )
 # "I'm looking back at our last chat" says where the answer is, and not who gave it.
-_EARLIER_TALK = re.compile(
+_PREAMBLE = re.compile(
     r"(?i)(?:\bI(?:['’]m| am| was)? (?:\w+ ){1,5})?"
     r"\bour (?:previous|earlier|last|past) (?:chat|conversation|discussion)\b"
     r"|\bwe (?:talked|spoke|chatted|discussed)\b"
+    r"|\b(?:I(?:['’]m| was)? )?(?:wondering|wanted to (?:check|confirm|follow up|ask))\b"
 )
 _JOINED = re.compile(r"\b[A-Z]\w* (?:and|or) [A-Z]| both ")
 _TIME = re.compile(
@@ -35,6 +37,12 @@ _TIME = re.compile(
 )
 _NAME = re.compile(r"(?i)\b(?:who|where|which|name[sd]?|called)\b")
 _NUMBER = re.compile(r"(?i)\bhow (?:many|much|long|old|often|far)\b")
+# "Which books have I read?", "how many trips ...", "where has Ana lived?"
+_SEVERAL = re.compile(
+    r"(?i)\b(?:what|which)(?: \w+){0,3}? \w{2,}[^su\W]s (?:has|have|does|do|did|are|were|of)\b"
+    r"|\b(?:what|which|where|who|how)\b.{0,40}\b(?:has|have) (?:I|we|(?-i:[A-Z]))"
+    r"|\b(?:how many|both|what are|what were|all the|all my)\b"
+)
 _EVENT = re.compile(r"(?i)\b(?:did|has|have)\b")
 _FORMER = re.compile(
     r"(?i)\b(?:used? to (?:be|live|work|have)|(?:did|was|were)\b.{0,80}\bbefore"
@@ -42,7 +50,7 @@ _FORMER = re.compile(
 )
 _PAST = re.compile(r"(?i)\b(?:did|was|were|used to|before|first|(?<!how )old|earlier)\b")
 # "What was the code again?" and "what did I say the code is?" are about the present.
-_PRESENT = re.compile(r"(?i)\b(?:now|current(?:ly)?|latest|these days|again\W*$|did \w+ say\b.{0,80}\b(?:is|are))\b")
+_PRESENT = re.compile(r"(?i)\b(?:now|current(?:ly)?|latest|these days|did \w+ say\b.{0,80}\b(?:is|are))\b|\bagain\??$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +75,11 @@ class Reading:
     other_script: bool
     other_language: bool  # Than English, whatever the script.
     wants_reply: bool  # "What did you tell me about my visa?" is after the other side's words.
+    wants_profile: bool  # "What do you know about me?" is answered by anything of the asker's.
     wants_time: bool
     wants_name: bool
     wants_number: bool
+    wants_several: bool
     wants_event: bool
     wants_past: bool
     wants_former: bool  # "Who was my previous manager?" is after a fact that a newer one replaced.
@@ -80,12 +90,16 @@ class Reading:
         terms = list(dict.fromkeys(analyzer.terms(text) or _fillers(text, analyzer)))[:_MOST_TERMS]
         periods = dates.asked(text, query.now)[-_MOST_TERMS:]
         foreign = cues.foreign_function_words(analyzer.words(text))
-        text, earlier_talk = _EARLIER_TALK.sub("", text), _EARLIER_TALK.findall(text)
-        asides = " ".join([*foreign, *earlier_talk, _date_words(text) if periods else ""])
+        text, preambles = _PREAMBLE.sub("", text), _PREAMBLE.findall(text)
+        asides = " ".join([*foreign, *preambles, _date_words(text) if periods else ""])
         framing = _framing(analyzer).union(analyzer.terms(asides))
         other_script = 2 * sum(map(_is_in_other_script, terms)) > len(terms)
         wants_former = bool(_FORMER.search(text))
-        wants_reply = bool(_REPLY.search(text))
+        wants_profile = (
+            bool(_PROFILE.search(text.rstrip())) and not periods and framing.issuperset(analyzer.terms(text))
+        )
+        terms = [] if wants_profile else terms
+        wants_reply = not wants_profile and bool(_REPLY.search(text))
         own = None if wants_reply else _SELF.search(text)
         name = analyzer.terms(query.asker)
         return cls(
@@ -101,9 +115,11 @@ class Reading:
             other_script=other_script,
             other_language=other_script or bool(foreign),
             wants_reply=wants_reply,
+            wants_profile=wants_profile,
             wants_time=bool(_TIME.search(text)),
             wants_name=bool(_NAME.search(text)),
             wants_number=bool(_NUMBER.search(text)),
+            wants_several=bool(_SEVERAL.search(text)),
             wants_event=bool(_EVENT.search(text)),
             wants_past=wants_former or bool(_PAST.search(text) and not _PRESENT.search(text)),
             wants_former=wants_former,

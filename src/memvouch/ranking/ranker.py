@@ -60,7 +60,7 @@ class Ranker:
         evidence, profile = found.evidence, self._weights[found.means]
         pool = evidence.pool
         names, parts = profile.weigh(found.features, pool.is_message)
-        relevance = diversity.spread(pool, parts.sum(axis=0))
+        relevance = diversity.spread(evidence, parts.sum(axis=0))
         newer = precedence.newer(evidence, relevance, pool.in_order(relevance))
         exact = precedence.identifier(evidence, relevance + newer)
         relevance = (relevance + newer + exact).round(DECIMALS)
@@ -68,10 +68,8 @@ class Ranker:
 
         measures = scoring.relatedness(evidence, found.features)
         calibration = self._weights["words"] if self._english_model and evidence.reading.other_language else profile
-        holds = found.features["identifier.exact"] > 0
-        scores = scoring.scores(measures, calibration.relatedness, relevance, rows, holds) * scoring.answerable(
-            evidence
-        )
+        scores = scoring.scores(measures, calibration.relatedness, relevance, rows, scoring.certain(evidence))
+        scores *= scoring.answerable(evidence)
         rows, scores = rows[:limit], scores[:limit].round(DECIMALS)
         parts[names.index("identifier")] += exact
         parts[names.index("kind")] = 0  # That is the same for every fact, so it explains none.
@@ -94,7 +92,7 @@ class Ranker:
         features = signals.features(evidence)
         if survey.target is None:
             return Assessment(evidence, features, "words")
-        if reading.other_script or (self._english_model and reading.other_language):
+        if reading.other_script:
             return Assessment(evidence, features, "doubtful_vectors")
         _, parts = self._weights["vectors"].weigh(features, pool.is_message)
         leading = pool.in_order(parts.sum(axis=0))

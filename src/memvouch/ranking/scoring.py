@@ -13,12 +13,13 @@ import numpy as np
 from memvouch.index import columns
 from memvouch.index.arrays import Floats, Ints, Mask
 from memvouch.ranking.evidence import Evidence, Features
+from memvouch.ranking.survey import OWN
 
 _WITNESSES = 3
 _SMALL, _LARGE = 6, 700  # The weights have seen spaces between these sizes.
 _FALL = 8.0
 _UNKNOWN = 0.1  # What is left of the score for a query that is nothing but an unknown serial number.
-_CERTAIN = 0.9  # The least that an exact identifier scores.
+_CERTAIN = 0.9  # The least that a `certain` row scores.
 _SERIAL = re.compile(r"\d{3}")
 
 
@@ -48,17 +49,24 @@ def witnessed(measures: Features, rows: Ints) -> Floats:
     return best
 
 
-def scores(measures: Features, weights: Mapping[str, float], relevance: Floats, rows: Ints, exact: Mask) -> Floats:
+def scores(measures: Features, weights: Mapping[str, float], relevance: Floats, rows: Ints, sure: Mask) -> Floats:
     """The scores of rows in descending order of relevance. They never rise."""
     weighting = np.array([weights.get(name, 0) for name in measures])
     best = _chance(weighting @ witnessed(measures, rows))
-    own = np.maximum(_chance(weighting @ np.array(list(measures.values()))[:, rows]), _CERTAIN * exact[rows])
+    own = np.maximum(_chance(weighting @ np.array(list(measures.values()))[:, rows]), _CERTAIN * sure[rows])
     own[0] = best = max(best, own[0])
     # A row is worth at least as much as any that it outranks.
     own = np.minimum(np.maximum.accumulate(own[::-1])[::-1], best)
     fall = np.exp((relevance[rows].astype(np.float64) - relevance[rows[0]]) / _FALL)
     result: Floats = np.sqrt(own * best) * fall
     return result
+
+
+def certain(evidence: Evidence) -> Mask:
+    """The rows that have to do with the query whatever the measures say."""
+    pool = evidence.pool
+    rows: Mask = pool.counts[evidence.survey.words :].sum(axis=0) > 0
+    return pool.people & OWN != 0 if evidence.reading.wants_profile else rows
 
 
 def answerable(evidence: Evidence) -> float:

@@ -52,10 +52,9 @@ def speaker(evidence: Evidence) -> Features:
     own = pool.people & OWN != 0
     own_fact = own & ~pool.is_message & (not evidence.reading.wants_reply)
     about_self = own_fact & pool.has(columns.FIRST_PERSON) & (pool.table[columns.LENGTH] <= _LONG)
-    named = pool.people * ~about_self
     return {
-        "named_first": named & (SPEAKER_FIRST | SUBJECT_FIRST) != 0,
-        "named_later": named & (SPEAKER_LATER | SUBJECT_LATER) != 0,
+        "named_first": pool.people & (SPEAKER_FIRST | SUBJECT_FIRST) != 0,
+        "named_later": pool.people & (SPEAKER_LATER | SUBJECT_LATER) != 0,
         "own_fact": own_fact,
         "about_self": about_self,
         "other_side": ~own & pool.is_message & evidence.reading.wants_reply,
