@@ -4,7 +4,8 @@
 
 FOLDER holds the LoCoMo files, whose messages are the turns' words. One agent has all the turns with one user, which is
 the hard case. The times that are compared are taken in alternation, so that a busy machine affects both alike.
-A --history that is longer than the corpus repeats its texts, and a context searches again when its hits are repeats.
+Once the corpus runs out, further turns are spliced from halves of its messages. With --repeats it is said again,
+which is the worst case for a context: it searches again when most of its hits are the same words.
 """
 
 import argparse
@@ -26,8 +27,16 @@ from memvouch.embedding import load_model
 USER, FEW, BATCH, TURNS_PER_THREAD, RUN = "ana", 1000, 500, 20, 25
 
 
-def fill(agent, texts, turns):
-    words, numbers = cycle(texts), count()
+def spliced(texts):
+    """The texts, and then ever new ones: the first half of one with the second half of another."""
+    halves = [(words[: len(words) // 2], words[len(words) // 2 :]) for words in map(str.split, texts)]
+    yield from texts
+    for shift in count(1):
+        yield from (" ".join(first + halves[(n + 37 * shift) % len(halves)][1]) for n, (first, _) in enumerate(halves))
+
+
+def fill(agent, words, turns):
+    numbers = count()
     episodes = (
         {
             "text": next(words),
@@ -49,7 +58,7 @@ def time_bootstrap(open_store, texts, turns, samples):
         agents = {FEW: few.agent("felix"), turns: many.agent("felix")}
         started = time.perf_counter()
         for size, agent in agents.items():
-            fill(agent, texts, size)
+            fill(agent, spliced(texts), size)
         print(f"stored {sum(agents):,} turns in {time.perf_counter() - started:.0f} s")
         times = defaultdict(list)
         for _ in range(samples):
@@ -78,7 +87,7 @@ class Memoised:
         return np.array([encoding.vector for encoding in self.encode(texts)])
 
 
-def time_turns(store, texts, facts, max_tokens, history):
+def time_turns(store, texts, facts, max_tokens, history, repeats):
     agent, user, words = store.agent("felix"), store.actor(USER), cycle(reversed(texts))
     times = defaultdict(list)
 
@@ -88,7 +97,7 @@ def time_turns(store, texts, facts, max_tokens, history):
                 turn.context(max_tokens=max_tokens)
             turn.reply(response, atmosphere="friendly", intent="catch up")
 
-    fill(agent, texts, history)
+    fill(agent, cycle(texts) if repeats else spliced(texts), history)
     # In runs, because a call that reads the index first adds to it what the calls before it wrote.
     for start in range(0, len(facts), RUN):
         run = facts[start : start + RUN]
@@ -111,6 +120,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--turns", type=int, default=100_000)
     parser.add_argument("--history", type=int, default=FEW, help="turns stored before whole turns are timed")
+    parser.add_argument("--repeats", action="store_true", help="fill that history with the same texts again")
     parser.add_argument("--samples", type=int, default=300)
     parser.add_argument("--max-tokens", type=int, default=1500)
     parser.add_argument("--location", help="an empty PostgreSQL database; by default, SQLite in a temporary folder")
@@ -131,10 +141,11 @@ def main():
             facts=texts["facts"][: options.samples],
             max_tokens=options.max_tokens,
             history=options.history,
+            repeats=options.repeats,
         )
         model = Memoised()
         with open_store("rehearsal", model) as store:
-            run(store, history=min(options.history, len(messages)))  # Enough to meet every text.
+            run(store, history=0)  # The model meets every text that will be timed.
         with open_store("vectors", model) as store:
             report_turns("With the default model, its own time excluded", run(store))
         with open_store("words") as store:

@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 
 import pytest
 from hypothesis import given, settings
@@ -164,3 +165,21 @@ def test_accepted_handoff_is_in_that_users_next_eight_contexts(store, felix):
     assert felix.context_of(turn.context_id).text == context.text
     store.forget_actor("agent:desk")
     assert "Charged twice" not in felix.context_of(turn.context_id).text
+
+
+def test_only_the_pinned_versions_that_are_in_force_are_shown(ana, clock):
+    for text in ("Summary one", "Summary two"):
+        ana.remember(text, key="summary", pinned=True)
+    ana.remember("Summary to come", key="summary", pinned=True, at=clock() + timedelta(days=2))
+    ana.remember("Was pinned", key="old", pinned=True)
+    ana.remember("Is not", key="old")
+    ana.remember("For a day", pinned=True, ttl=timedelta(days=1))
+    for _ in range(2):
+        ana.remember("Said twice", pinned=True)
+
+    def shown():
+        return sorted(re.findall(r"\[m\d\] (.*)", ana.context("zebra", max_tokens=500).text))
+
+    assert shown() == ["For a day", "Said twice", "Summary two"]
+    clock.advance(days=3)
+    assert shown() == ["Said twice", "Summary to come"]

@@ -37,7 +37,7 @@ def test_one_users_state_and_words_never_reach_anothers_turn(confided, felix):
     for other in ("ben", "Ana", "ana ", "an%"):
         assert SECRET not in all_shown_for(felix, other)
     assert not felix.recall(SECRET)
-    assert take_turn(felix, "ana", "What about my pet?")[1].text.count(SECRET) == 10
+    assert take_turn(felix, "ana", "What about my pet?")[1].text.count(SECRET) == 12
 
 
 def test_forget_actor_removes_all_of_it_and_nothing_of_others(confided, store, felix, tmp_path):
@@ -170,3 +170,14 @@ def test_erasing_a_message_takes_its_turn_and_state_and_erasing_a_reply_only_tha
     assert dialogue(felix, "ana") == [("Hello", None)]
     assert felix.bootstrap("ana").interpersonal_atmosphere == "warm"
     assert SECRET not in all_shown_for(felix, "ana")
+
+
+def test_erased_turn_cannot_finish_another_users_that_took_its_id(store, felix):
+    felix.append_to_buffer("c1", STAGES[0])
+    turn = felix.resume("c1")
+    store.forget_actor("ana")
+    felix.append_to_buffer("c1", STAGES[0] | {"user": "ben"})
+    for call in (partial(turn.reply, SECRET), turn.commit):
+        with raises(NotFound, "turn_not_found"):
+            call()
+    assert [len(buffer.stages) for buffer in felix.open_buffers("ben")] == [1]

@@ -39,7 +39,7 @@ class Turn:
     ) -> None:
         self._engine = engine
         self._key = progress.key
-        self._start = progress
+        self._progress = progress
         self._opening = progress.opening
         self._system_prompt = system_prompt
         self._can_be_retried = can_be_retried
@@ -102,7 +102,7 @@ class Turn:
         if "spaces" in filters:
             raise InvalidInput("invalid_filter", "A turn's spaces are settled when it starts. Pass spaces= to turn().")
         context, references = self._engine.turns.context(
-            self._start,
+            self._progress,
             self.text if query is None else check_text(query, "query"),
             Budget.parse(max_tokens, count_tokens),
             parse_filters({**filters, "spaces": self._opening.spaces}, self._engine.zone),
@@ -123,7 +123,7 @@ class Turn:
         request.space, request.acting_for, request.origin = own_space(self.user), self.user, Origin(source="agent")
         if request.request_id is not None:  # Or one user's request ids would collide with another's.
             request.request_id = f"{len(self.user)}/{self.user}/{request.request_id}"
-        return self._engine.writer.write([request], lambda work, _: self._start.require_unerased(work))[0].saved
+        return self._engine.writer.write([request], lambda work, _: self._progress.require_unerased(work))[0].saved
 
     def reply(
         self,
@@ -144,7 +144,7 @@ class Turn:
             return self.response
         reasoning = Reasoning(data=conclusions, seen=self._seen)
         try:
-            self.response = self._engine.turns.buffers.answer(self._key, answer, reasoning)
+            self._progress, self.response = self._engine.turns.buffers.answer(self._progress, answer, reasoning)
         except Conflict as error:
             if not (error.code == "turn_committed" and self._can_be_retried and (first := self._reply_of_rival())):
                 raise
@@ -156,14 +156,14 @@ class Turn:
     def suspend(self) -> None:
         """Stores what the turn has been shown so far, so that `agent.resume` can carry on in another process."""
         if not self._is_committed and self._seen != self._stored_seen:
-            self._engine.turns.buffers.reason(self._key, Reasoning(data=self._conclusions, seen=self._seen))
+            self._engine.turns.buffers.reason(self._progress, Reasoning(data=self._conclusions, seen=self._seen))
             self._stored_seen = self._seen
 
     def commit(self) -> None:
         """Makes the turn history, marked incomplete if there was no reply. Leaving the block calls it."""
         if not self._is_committed:
             unstored = self.response is None and self._seen != self._stored_seen
-            self._engine.turns.buffers.commit(self._key, force=True, seen=self._seen if unstored else None)
+            self._engine.turns.buffers.commit(self._progress, force=True, seen=self._seen if unstored else None)
             self._is_committed = True
 
     def _reply_of_rival(self) -> str | None:

@@ -81,15 +81,19 @@ class TurnCalls(Handle):
         if stage == 1:
             buffers.open(key, parse_opening(stage_data, self._engine.zone), buffers.find(key))
         elif stage == 2:
-            buffers.reason(key, parse_reasoning(stage_data))
+            reasoning = parse_reasoning(stage_data)
+            buffers.reason(buffers.opened(key, stage), reasoning)
         else:
-            buffers.answer(key, parse_answer(stage_data))
+            answer = parse_answer(stage_data)
+            buffers.answer(buffers.opened(key, stage), answer)
 
     def commit_context(self, context_id: str, force: bool = False) -> PastTurn:
         """Makes the turn history, once. It needs all three stages, unless it is forced and so marked incomplete."""
-        key = self._key(context_id)
-        self._engine.turns.buffers.commit(key, force=check_flag(force, "force"))
-        return self._engine.turns.past_turn(key)
+        key, is_forced, turns = self._key(context_id), check_flag(force, "force"), self._engine.turns
+        if (progress := turns.buffers.find(key)) is None:
+            raise turn_not_found()
+        turns.buffers.commit(progress, force=is_forced)
+        return turns.past_turn(key)
 
     def get_buffer(self, context_id: str) -> Buffer:
         """A turn's stages, before or after its commit."""

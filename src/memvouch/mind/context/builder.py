@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
+
+from memvouch.index.columns import SEQ
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
 from memvouch.mind.context import layout
 from memvouch.mind.context.items import Item, Note, Quote, Reference, Section, speaker_of
 from memvouch.mind.context.packing import Budget, Candidates, TokenCounter, pack, room_for_recall, rough_tokens
+from memvouch.mind.tagging import seqs_tagged
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.filters import Filters
 from memvouch.model.memories import Hit, Memory
@@ -17,7 +21,7 @@ from memvouch.model.turns import Context
 from memvouch.recall.presenting import as_memory
 from memvouch.recall.searcher import Search, Searcher
 from memvouch.steward.access import recording_denials
-from memvouch.steward.timeline import Timeline, Version
+from memvouch.steward.timeline import Version
 
 _TOKENS_PER_TERM, _TOKENS_PER_LINE = 2.0, 5  # On the low side, so that there are enough hits to fill the budget.
 _FEWEST_HITS, _MOST_HITS = 20, 1000
@@ -152,14 +156,19 @@ def _neighbours(search: Search, records: Sequence[Version], filters: Filters) ->
 
 def _pinned(search: Search, filters: Filters, ranking: list[str]) -> list[Version]:
     """Those that the query found come first, in case there is no room for all; then the newest."""
-    view = search.view
-    tagged = (view.tagged(MemoryBody, MemoryBody.pinned_in(space), newest_first=True) for space in search.indexes)
-    memory_ids = dict.fromkeys(record.header.subject for records in tagged for record in records)
-    timelines = (Timeline.load(view, memory_id, search.query.now) for memory_id in memory_ids)
-    current = [timeline.current for timeline in timelines if timeline and timeline.current and not timeline.is_expired]
+    current = search.view.records(MemoryBody, sorted(_pinned_seqs(search), reverse=True))
     ranks = {memory_id: rank for rank, memory_id in enumerate(ranking)}
-    pinned = [record for record in current if record.body.pinned and filters.passes(record.body)]
+    pinned = [r for r in current if r.header.space in search.indexes and r.body.pinned and filters.passes(r.body)]
     return sorted(pinned, key=lambda record: ranks.get(record.header.subject, len(ranks)))
+
+
+def _pinned_seqs(search: Search) -> Iterator[int]:
+    """The index tells which versions are current. A summary that each turn rewrites has too many to unseal."""
+    for space, index in search.indexes.items():
+        if tagged := seqs_tagged(search.view, MemoryBody.pinned_in(space)):
+            seqs = index.table[SEQ]
+            rows = np.isin(seqs, tagged).nonzero()[0]
+            yield from seqs[rows[index.heads(search.query.now)[rows] == rows]].tolist()
 
 
 def _quotes(items: Sequence[Item]) -> list[Quote]:

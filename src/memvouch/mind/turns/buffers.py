@@ -17,7 +17,7 @@ from memvouch.mind.services import Services
 from memvouch.mind.state.agent_states import AgentStates
 from memvouch.mind.turns import appending
 from memvouch.mind.turns.history import current_versions
-from memvouch.mind.turns.progress import Key, Progress, turn_not_found, uncommitted
+from memvouch.mind.turns.progress import Key, Progress, uncommitted
 from memvouch.mind.turns.records import Seen
 from memvouch.mind.turns.stages import Answer, Opening, Reasoning
 from memvouch.model.errors import Conflict
@@ -66,41 +66,38 @@ class Buffers:
             return self._scribe.write_along(message, key.agent, space, document, job)
         return self.open(key, opening, self.find(key))
 
-    def reason(self, key: Key, reasoning: Reasoning) -> None:
+    def reason(self, known: Progress, reasoning: Reasoning) -> None:
         """Stage 2."""
-        known = self.find(key)
-        if known is None:
-            raise _out_of_order(2)
         _require_same_user(known, reasoning.data.get("user"))
 
         def job(pen: Pen, document: Document) -> None:
             appending.append_reasoning(pen, _still_open(pen.work, known), reasoning, document.get("reasoning", {}))
 
-        self._scribe.write(key.agent, own_space(known.opening.user), _document(reasoning=reasoning), job)
+        self._scribe.write(known.key.agent, own_space(known.opening.user), _document(reasoning=reasoning), job)
 
-    def answer(self, key: Key, answer: Answer, reasoning: Reasoning | None = None) -> str:
-        """Stage 3, in one transaction with stage 2 if that is given. Returns the reply as stored."""
+    def answer(self, turn: Progress, answer: Answer, reasoning: Reasoning | None = None) -> tuple[Progress, str]:
+        """Stage 3, in one transaction with stage 2 if that is given. Returns the turn, and its reply as stored."""
 
-        def job(pen: Pen, document: Document, formations: list[Formation]) -> str:
+        def job(pen: Pen, document: Document, formations: list[Formation]) -> tuple[Progress, str]:
             saved, progress = formations[0].saved, _still_open(pen.work, known)
             if progress.answer is not None:
                 _require_writable(progress, saved.memory_id, progress.answer.reply_id)
             if reasoning is not None:
                 appending.append_reasoning(pen, progress, reasoning, document.get("reasoning", {}))
             appending.append_answer(pen, progress, answer, document.get("answer", {}), saved.memory_id)
-            return saved.text
+            return progress, saved.text
 
-        known, reply = self._draft_reply(key, answer, has_reasoning=reasoning is not None)
+        known, reply = self._draft_reply(turn, answer, has_reasoning=reasoning is not None)
         with suppress(_Overtaken):
             space, document = own_space(known.opening.user), _document(reasoning=reasoning, answer=answer)
-            return self._scribe.write_along(reply, key.agent, space, document, job)
-        return self.answer(key, answer, reasoning)
+            return self._scribe.write_along(reply, turn.key.agent, space, document, job)
+        return self.answer(turn, answer, reasoning)
 
-    def commit(self, key: Key, *, force: bool, seen: Seen | None = None) -> None:
+    def commit(self, known: Progress, *, force: bool, seen: Seen | None = None) -> None:
         """`seen` is what a turn that ends without a reply had in view."""
 
         def job(work: UnitOfWork) -> Progress:
-            progress = Progress.get(work, *key)
+            progress = known.afresh(work)
             if not (force or progress.is_complete or progress.committed):
                 raise Conflict(
                     "turn_incomplete",
@@ -108,12 +105,12 @@ class Buffers:
                     "the turn as incomplete.",
                 )
             if seen is not None and progress.committed is None:
-                pen, data = Pen(work, key.agent, own_space(progress.opening.user)), progress.conclusions
+                pen, data = Pen(work, known.key.agent, own_space(progress.opening.user)), progress.conclusions
                 appending.append_reasoning(pen, progress, Reasoning(seen=seen), data)
             self._commit(work, progress)
             return progress
 
-        with self._services.gate.writing(key.agent):
+        with self._services.gate.writing(known.key.agent):
             turn = self._services.ledger.commit(job)
         self._services.writer.follow_up([turn.opening.message_id, *([turn.answer.reply_id] if turn.answer else [])])
 
@@ -163,15 +160,19 @@ class Buffers:
         with self._services.ledger.view() as view:
             return Progress.find(view, *key)
 
+    def opened(self, key: Key, stage: int) -> Progress:
+        """The turn that this later stage is for."""
+        if (progress := self.find(key)) is None:
+            raise _out_of_order(stage)
+        return progress
+
     def _draft_reply(
-        self, key: Key, answer: Answer, *, has_reasoning: bool
+        self, turn: Progress, answer: Answer, *, has_reasoning: bool
     ) -> tuple[Progress, list[WriteRequest] | UpdateRequest]:
         ledger = self._services.ledger
         with ledger.view() as view:
-            known = Progress.find(view, *key)
-            if known is None:
-                raise turn_not_found() if has_reasoning else _out_of_order(3)
-            opening = known.opening
+            known = turn.afresh(view)
+            key, opening = known.key, known.opening
             message = current_versions(view, [opening.message_id], ledger.clock()).get(opening.message_id)
         _require_same_user(known, answer.data.get("user"))
         _require_open(known)
@@ -211,9 +212,7 @@ def _rewording(key: Key, opening: Opening, known: Progress) -> UpdateRequest:
 
 
 def _still_open(work: UnitOfWork, known: Progress) -> Progress:
-    progress = Progress.get(work, *known.key)
-    if progress.subject != known.subject:  # It was erased, and its id was used again, perhaps for another user.
-        raise turn_not_found()
+    progress = known.afresh(work)
     _require_open(progress)
     return progress
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import SPACE, View, pages
 from memvouch.mind.state.bodies import AcceptanceBody, HandoffBody
+from memvouch.mind.tagging import seqs_tagged
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, ProfileBody
 from memvouch.model.bodies import MemoryBody, Tag
 from memvouch.model.ids import AGENT, own_space
@@ -54,9 +55,8 @@ class History:
         accepted = next(view.tagged(AcceptanceBody, tag, newest_first=True), None)
         if accepted is None:
             return None
-        turns_since = view.session.column(
-            "SELECT seq FROM mv_tags WHERE tenant = :tenant AND tag = ? AND seq > ? LIMIT ?",
-            *(view.tenant.hash_tag(CommittedBody.between(self.space, self.agent)), accepted.seq, for_turns),
+        turns_since = seqs_tagged(
+            view, CommittedBody.between(self.space, self.agent), after=accepted.seq, limit=for_turns
         )
         return next(view.about(HandoffBody, accepted.header.subject), None) if len(turns_since) < for_turns else None
 

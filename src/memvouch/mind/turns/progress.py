@@ -1,12 +1,13 @@
 """How far a turn has come, as its records tell."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple, Self, cast
 
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import View
+from memvouch.mind.tagging import seqs_tagged
 from memvouch.mind.turns.records import AnswerBody, CommittedBody, OpeningBody, ReasoningBody, Seen, TurnBody
 from memvouch.model.errors import NotFound
 
@@ -30,13 +31,14 @@ class Progress:
     first: Record[OpeningBody]
     opening: OpeningBody
     touched_at: datetime
+    seqs: frozenset[int]  # Of all the records that it was read from.
     reasoning: ReasoningBody | None = None
     answer: AnswerBody | None = None
     committed: Record[CommittedBody] | None = None
 
     @classmethod
     def start(cls, record: Record[OpeningBody]) -> Self:
-        return cls(record, record.body, record.header.time)
+        return cls(record, record.body, record.header.time, frozenset([record.seq]))
 
     @classmethod
     def find(cls, view: View, agent: str, context_id: str) -> Self | None:
@@ -56,8 +58,17 @@ class Progress:
             raise turn_not_found()
         return progress
 
+    def afresh(self, view: View) -> Self:
+        """The turn as it stands in `view`. Mostly nothing has been added or erased, and so nothing is unsealed."""
+        if self.seqs == set(seqs_tagged(view, TurnBody.part_of(*self.key))):
+            return replace(self)  # A copy, because the job that adds to it may be rolled back.
+        progress = self.get(view, *self.key)
+        if progress.subject != self.subject:  # It was erased, and its id was used again, perhaps for another user.
+            raise turn_not_found()
+        return progress
+
     def note(self, record: Record[TurnBody]) -> None:
-        self.touched_at = record.header.time
+        self.touched_at, self.seqs = record.header.time, self.seqs | {record.seq}
         match record.body:
             case OpeningBody() as body:
                 self.opening = body
