@@ -108,7 +108,7 @@ def learn(seed, outcomes):
         learning = Learning(world.entropy)
         for _ in range(outcomes // BATCH):
             with store._engine.frames.history(world.agent.id) as history:
-                standings = learning.standings(history, None, world.ids)
+                standings = learning.standings(history, None, world.hits)
             events = []
             for _ in range(BATCH):
                 base, hits = world.question(LIMIT + SPARE_HITS)

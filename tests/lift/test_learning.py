@@ -1,10 +1,12 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks import lift as simulation
 from memvouch.lift.learning import Learning
 from memvouch.model.ids import Entropy
+from tests.frames.payloads import DAY
 from tests.lift.trials import experiment, trial
 
 LEARNING = {"lift": {"learning": True}}
@@ -50,10 +52,44 @@ def test_a_harmful_memory_gives_up_its_place_except_now_and_then(felix, plain):
     felix.frames.backfill(experiment(best, *HARMS))
 
     assert ids(felix.recall("tea", limit=1)) == [second]
-    assert ids(felix.recall("tea")) == [second, *rest, best]
-    assert best not in ids(felix.recall("tea", min_score=0.01))
+    assert ids(felix.recall("tea")) == [second, *rest]
+    assert ids(felix.recall("tea", record=False)) == [second, *rest, best]
     assert 0 < times_first(felix, best) < 15
     assert times_first(plain, best, 10) == 10
+
+
+@pytest.mark.parametrize("query", ["refund", "cash"], ids=["as a neighbour", "as a hit"])
+def test_a_harmful_memory_stays_out_of_a_context_that_has_room_for_it(felix, plain, query):
+    kept, harmful = (felix.remember(text, thread="t").memory_id for text in ("refund or cash?", "promise cash"))
+    felix.frames.backfill(experiment(harmful, *HARMS))
+
+    context = felix.context(query, max_tokens=500)
+
+    assert set(plain.context(query, max_tokens=500).memory_ids) == {kept, harmful}
+    assert (context.memory_ids, "promise" in context.text) == ((kept,), False)
+    assert [entity.entity_id for entity in felix.frames.get(context.frame_id).selected_entities] == [kept]
+
+
+def test_a_corrected_memory_is_judged_by_what_happens_after_the_correction(felix):
+    rule = felix.remember("Tea is served cold", key="tea").memory_id
+    felix.frames.backfill(experiment(rule, *HARMS))
+    assert times_first(felix, rule, 20) < 5
+
+    felix.remember("Tea is served hot", key="tea")
+    assert times_first(felix, rule, 20) == 20
+
+    felix.frames.backfill(experiment(rule, *HARMS, later=2 * DAY))
+    assert times_first(felix, rule, 20) < 5
+
+
+def test_saying_a_harmful_thing_again_does_not_clear_it(felix):
+    rule = felix.remember("Tea is served cold").memory_id
+    felix.frames.backfill(experiment(rule, *HARMS))
+
+    assert felix.remember("Tea is served cold").operation == "merge"
+    felix.update(rule, metadata={"checked": True})
+
+    assert times_first(felix, rule, 20) < 5
 
 
 def test_a_helpful_memory_rises_and_its_hit_says_why(felix, plain):
@@ -83,7 +119,7 @@ def test_one_user_s_outcomes_steer_only_their_own_turns_and_go_with_them(store, 
             turn.context(max_tokens=500)
             turn.reply("Yes.")
         energies = {e.entity_id: e.energy for e in felix.frames.get(turn.frame_id).selected_entities}
-        return energies[best] == max(energies.values())
+        return energies.get(best) == max(energies.values())
 
     assert (is_first_for("ana"), is_first_for("ben"), times_first(felix, best, 5)) == (False, True, 5)
     store.forget_actor("ana")
@@ -92,6 +128,7 @@ def test_one_user_s_outcomes_steer_only_their_own_turns_and_go_with_them(store, 
 
 def test_running_sums_agree_with_a_fresh_start_when_outcomes_are_corrected(store, plain):
     draw, running, verdicts = random.Random(0), Learning(Entropy()), []
+    both = [SimpleNamespace(memory_id=name, pinned=False, version=1) for name in "ab"]
     for _ in range(12):
         events = [
             {**old, "outcome_type": "failure", "kind": "corrected"}
@@ -104,7 +141,7 @@ def test_running_sums_agree_with_a_fresh_start_when_outcomes_are_corrected(store
             verdicts.append(events[-1])
         plain.frames.backfill(events)
         with store._engine.frames.history(plain.id) as history:
-            kept, fresh = (one.standings(history, None, "ab") for one in (running, Learning(Entropy())))
+            kept, fresh = (one.standings(history, None, both) for one in (running, Learning(Entropy())))
         assert kept == {name: pytest.approx(standing) for name, standing in fresh.items()}
     assert kept["a"].lift == pytest.approx(plain.frames.lift()[0].lift)
 

@@ -7,8 +7,8 @@ from tests.frames.payloads import DAY, NOW, frame, outcome
 _times = itertools.count(NOW - DAY)
 
 
-def trial(result, shown=(), withheld=(), rate=0.2, kind=None, **metadata):
-    at = next(_times)
+def trial(result, shown=(), withheld=(), rate=0.2, kind=None, later=0, **metadata):
+    at = next(_times) + later
     picks = [*shown, *({"entity_id": name, "withheld": True} for name in withheld)]
     named = {"frame_id": f"frame_felix_{at}", "kind": kind}
     return [frame(at, *picks, holdout_rate=rate, **metadata), outcome(at + 1, result, **named)]

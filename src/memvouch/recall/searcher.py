@@ -40,6 +40,15 @@ class Search:
     agent: str | None  # The agent that asks for `query.asker`, in a turn.
     degraded: tuple[str, ...]
 
+    @property
+    def owner(self) -> str:
+        """Whose frame it makes."""
+        return self.agent or self.query.asker
+
+    @property
+    def user(self) -> str | None:
+        return self.query.asker if self.agent else None
+
 
 class Searcher:
     def __init__(self, ledger: Ledger, catalog: Catalog, ranker: Ranker, frames: FrameStore, config: Config) -> None:
@@ -65,6 +74,7 @@ class Searcher:
 
         Call it after the `prepared` block has ended.
         """
+        found = self._without_harmful(search, found)
         picks = draw_picks(found, self._holdout_rate, self._entropy)
         asker, as_of = search.query.asker, search.view.head.seq
         frame_id = self._frames.record_recall(asker, search.agent, picks, search.indexes, as_of, self._holdout_rate)
@@ -95,23 +105,23 @@ class Searcher:
                 backfill.fill(missing)
 
     def found(self, search: Search, filters: Filters, limit: int, min_score: float | None) -> list[tuple[Version, Hit]]:
-        """The best hits, each with its record."""
+        """The best hits, each with its record. Those that were learned to harm come last, for `attend` to leave out."""
         if not limit:
             return []
         if self._learning:
-            asker, agent = search.query.asker, search.agent
-            history = self._frames.history_in(search.view, agent or asker)
+            history = self._frames.history_in(search.view, search.owner)
             if self._learning.has_evidence(history):
-                relevant = self._relevant(search, filters, limit + SPARE_HITS, None)
+                relevant = self.relevant(search, filters, limit + SPARE_HITS, None)
                 records = {hit.memory_id: record for record, hit in relevant}
-                standings = self._learning.standings(history, asker if agent else None, records)
-                hits = self._learning.reranked([hit for _, hit in relevant], standings)[:limit]
+                hits = [hit for _, hit in relevant]
+                hits = self._learning.reranked(hits, self._learning.standings(history, search.user, hits))[:limit]
                 return [(records[hit.memory_id], hit) for hit in hits if hit.score >= (min_score or 0)]
-        return self._relevant(search, filters, limit, min_score)
+        return self.relevant(search, filters, limit, min_score)
 
-    def _relevant(
+    def relevant(
         self, search: Search, filters: Filters, limit: int, min_score: float | None
     ) -> list[tuple[Version, Hit]]:
+        """The same by relevance alone, whatever has been learned."""
         view, indexes = search.view, list(search.indexes.values())
         ranking = self._ranker.rank(
             search.query, indexes, filters, limit=limit, fetch_vectors=partial(fetch_vectors, view)
@@ -125,6 +135,16 @@ class Searcher:
             fields = memory_fields(view, record, search.query.asker)
             hits.append((record, Hit(**fields, score=ranked.score, why=ranked.why)))
         return hits
+
+    def _without_harmful(self, search: Search, found: Sequence[M]) -> Sequence[M]:
+        """Coming last is not enough: whatever is returned ends up in a prompt."""
+        if not self._learning:
+            return found
+        standings = {}
+        if unranked := [memory for memory in found if not isinstance(memory, Hit) and not memory.pinned]:
+            with self._ledger.view() as view:
+                standings = self._learning.standings(self._frames.history_in(view, search.owner), search.user, unranked)
+        return [memory for memory in found if not self._learning.keeps_out(memory, standings)]
 
     def _now(self) -> datetime:
         return self._ledger.clock().astimezone(self._zone)
