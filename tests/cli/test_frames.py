@@ -117,6 +117,16 @@ def test_activation_covers_thirty_buckets_up_to_now(frames, write_log):
     assert [row["activations"] for row in frames("activation", "A", "--json").json["rows"]] == [0] * 28 + [15, 1]
 
 
+def test_activation_before_any_frame_could_be_is_refused(frames):
+    frames("select", "A=1")
+    assert "[invalid_window]" in frames("activation", "A", "--until", "0001-01-02", status=2).err
+
+
+def test_a_backfill_says_whose_the_frames_are_and_that_old_ones_will_go(frames, write_log):
+    said = frames("backfill", write_log(days_ago=100), "--actor", "me").err
+    assert (said.count("--actor agent:NAME"), said.count("maintain will delete them")) == (1, 1)
+
+
 @pytest.mark.parametrize("command", CHARTED)
 def test_names_stay_text_in_tables_and_charts(frames, write_log, tmp_path, command):
     frames("backfill", write_log(AWKWARD, AWKWARD))

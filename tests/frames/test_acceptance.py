@@ -46,6 +46,7 @@ def test_old_frames_are_archived_and_the_oldest_deleted(store, felix):
     hot, warm = (felix.frames.get(f"frame_felix_{NOW - days * DAY}") for days in (20, 40))
     assert (hot.tier, hot.archived_at, [e.energy for e in hot.selected_entities]) == ("hot", None, [1.0, 0.5])
     assert (warm.tier, warm.archived_at.timestamp() * 1000, names(warm.selected_entities)) == ("warm", NOW, ["A", "B"])
-    assert [(e.rank, e.energy) for e in warm.selected_entities] == [(1, None), (2, None)]
+    assert hot.selections_snapshot is None
+    assert [(e.rank, e.energy) for e in warm.selections_snapshot] == [(1, None), (2, None)]
     with raises(NotFound, "frame_not_found"):
         felix.frames.get(f"frame_felix_{NOW - 100 * DAY}")

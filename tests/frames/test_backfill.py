@@ -3,10 +3,10 @@ import json
 
 import pytest
 
-from memvouch import Denied, InvalidInput
+from memvouch import Conflict, Denied, InvalidInput
 from memvouch.frames import backfill
 from memvouch.model.frames import Loaded
-from tests.frames.payloads import NOW, announced, frame, on_sqlite, outcome, selected
+from tests.frames.payloads import DAY, NOW, announced, frame, on_sqlite, outcome, selected
 from tests.support.checks import raises
 
 pytestmark = on_sqlite
@@ -36,6 +36,11 @@ def test_a_telemetry_log_is_loaded_for_each_agent_and_can_be_loaded_again(store,
     assert felix.frames.get_outcome_correlation("a").rate == 1
 
 
+def test_a_dry_run_counts_events_and_stores_none(store, ana):
+    assert ana.frames.backfill(LOG, dry_run=True) == Loaded(frames=3, outcomes=1, skipped=1)
+    assert store.actors() == []
+
+
 def test_a_backfill_has_one_event_for_each_batch(store, felix):
     felix.frames.backfill([*(frame(NOW - age, "a") for age in range(1, 101)), outcome(NOW)])
 
@@ -62,6 +67,35 @@ def test_a_file_that_cannot_be_read_is_named(felix, tmp_path):
     for path in (tmp_path / "missing", tmp_path, cut):
         with raises(InvalidInput, "unreadable_file"):
             felix.frames.backfill(path)
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("", "invalid_path"),
+        ("a\0b", "invalid_path"),
+        ("~no-such-user/log", "invalid_path"),
+        ("x" * 999, "unreadable_file"),
+    ],
+    ids=["empty", "nul", "home", "long"],
+)
+def test_what_is_no_path_is_refused(felix, path, code):
+    with raises(InvalidInput, code):
+        felix.frames.backfill(path)
+
+
+def test_a_reused_outcome_id_costs_no_other_event(felix):
+    ids = [("success", "one"), ("failure", "one"), ("success", "two")]
+    with raises(Conflict, "outcome_id_reused"):
+        felix.frames.backfill([frame(NOW - 1, "a"), *(outcome(NOW, result, outcome_id=id_) for result, id_ in ids)])
+    assert [(each.outcome_type, each.outcome_id) for each in felix.frames.outcomes()] == [ids[0], ids[2]]
+
+
+@pytest.mark.parametrize(("days", "is_exported", "warns"), [(89, False, False), (91, False, True), (91, True, False)])
+def test_loading_frames_that_maintain_would_destroy_says_so(open_store, cold, caplog, days, is_exported, warns):
+    store = open_store(config={"frames": {"cold_location": str(cold)} if is_exported else {}})
+    store.agent("felix").frames.backfill([frame(NOW, "a"), frame(NOW - days * DAY, "a")])
+    assert ("maintain will delete them" in caplog.text) is warns
 
 
 def test_a_stream_keeps_what_came_before_a_bad_event(felix):

@@ -105,6 +105,18 @@ def test_frames_that_are_queued_elsewhere_go_with_their_owner_or_user(open_store
     assert selected(felix) == [["after"]]
 
 
+def test_an_outcome_goes_with_a_user_whose_frame_was_still_queued_elsewhere(open_store, store, felix):
+    slow = open_store(config=SLOW)
+    for user in ("ana", "ben"):
+        felix.outcome("failure", frame_id=slow.agent("felix").frames.select({"a": 1}, user=user).frame_id, kind=user)
+
+    store.forget_actor("ana")
+    slow.flush()
+
+    assert [result.kind for result in felix.frames.outcomes()] == ["ben"]
+    assert store.verify().ok
+
+
 @on_sqlite
 def test_what_was_erased_does_not_return_from_cold_files(open_store, clock, cold):
     store = open_store(config={"frames": {"cold_location": str(cold)}})

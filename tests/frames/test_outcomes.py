@@ -46,6 +46,32 @@ def test_a_redelivered_outcome_is_stored_once(store, felix):
 
 
 @on_sqlite
+def test_an_id_that_is_reused_for_another_frame_or_kind_is_refused(felix):
+    one, other = (felix.frames.select({name: 1}).frame_id for name in "ab")
+    first = felix.outcome("success", frame_id=one, outcome_id="o")
+
+    for different in ({"frame_id": other}, {}, {"frame_id": one, "kind": "sale"}):
+        with raises(Conflict, "outcome_id_reused"):
+            felix.outcome("success", outcome_id="o", **different)
+    assert [felix.outcome("success", frame_id=one, outcome_id="o")] == felix.frames.outcomes() == [first]
+
+
+@on_sqlite
+def test_successes_are_counted_whichever_type_is_asked_for(felix):
+    for result in ("success", "failure", "failure", "neutral"):
+        felix.outcome(result, frame_id=felix.frames.select({"a": 1}).frame_id)
+    found = felix.frames.get_outcome_correlation("a", "failure")
+    assert (found.matching_frames, found.rate, found.success_count, found.success_rate) == (2, 0.5, 1, 0.25)
+
+
+@on_sqlite
+def test_an_unknown_type_is_answered_with_those_that_exist(felix):
+    with raises(InvalidInput, "invalid_outcome_type") as caught:
+        felix.outcome("ok")
+    assert "success, failure, neutral" in str(caught.value)
+
+
+@on_sqlite
 def test_two_calls_with_no_id_are_two_outcomes(felix):
     assert felix.outcome("success").outcome_id != felix.outcome("success").outcome_id
     assert len(felix.frames.outcomes()) == 2

@@ -42,7 +42,8 @@ def s3(monkeypatch):
 def test_retention_counts_frames_and_a_second_run_does_nothing(store):
     emit(store, *(frame(NOW - days * DAY, "a", "b", "c") for days in (1, 40, 41, 100)))
 
-    assert [store.maintain().done["frames_aged"] for _ in range(2)] == [3, 0]
+    runs = [store.maintain().done for _ in range(2)]
+    assert [(done["frames_aged"], done["frames_deleted"]) for done in runs] == [(3, 1), (0, 0)]
 
     held = store.agent("felix").frames.coverage()
     assert (held.frames, held.hot_frames, held.warm_frames) == (3, 1, 2)
@@ -134,6 +135,22 @@ def test_frames_stay_until_their_export_succeeds(exporting, cold, caplog):
 
 
 @on_sqlite
+def test_a_load_that_cannot_work_is_refused(felix, cold):
+    with raises(InvalidInput, "invalid_path"):
+        felix.frames.load_cold("~no-such-user/cold")
+    with raises(InvalidInput, "invalid_keep"):
+        felix.frames.load_cold(cold, keep=None)
+
+
+@on_sqlite
+def test_frames_can_be_kept_for_good(open_store):
+    store = open_store(config={"frames": {"cold_after_days": 1_000_000}})
+    emit(store, frame(1, "a"))
+    store.maintain()
+    assert tiers(store.agent("felix")) == ["warm"]
+
+
+@on_sqlite
 def test_a_changed_cold_file_is_refused(exporting, cold):
     emit(exporting, frame(OLD, "a"))
     exporting.maintain()
@@ -144,7 +161,10 @@ def test_a_changed_cold_file_is_refused(exporting, cold):
 
 
 @on_sqlite
-@pytest.mark.parametrize("settings", [{"cold_location": "cold"}, {"cold_location": "s3://"}, {"cold_after_days": 1}])
+@pytest.mark.parametrize(
+    "settings",
+    [*({"cold_location": place} for place in ("cold", "s3://", "~no-such-user/cold")), {"cold_after_days": 1}],
+)
 def test_settings_that_would_misplace_frames_are_refused(open_store, settings):
     with raises(InvalidInput, "memory_config_invalid"):
         open_store(config={"frames": settings})

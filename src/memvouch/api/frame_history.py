@@ -1,26 +1,25 @@
 """`actor.frames`: making frames, and reading them back."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from os import PathLike, fspath
-from pathlib import Path
+from os.path import isfile
 from statistics import fmean
 from typing import Any
 
 from memvouch.api.lift import LiftCalls
-from memvouch.frames.backfill import backfill, parse_events
+from memvouch.frames.backfill import backfill, count_events, parse_events
 from memvouch.frames.history import Window, present_picks
 from memvouch.frames.intake import parse_frame, strongest
 from memvouch.frames.json_lines import read_json_lines
 from memvouch.frames.numbering import frame_not_found
 from memvouch.frames.times import to_millis
-from memvouch.model.checks import check_count, check_flag, check_string
+from memvouch.model.checks import check_count, check_flag, check_path, check_string
 from memvouch.model.errors import InvalidInput
 from memvouch.model.frame_ids import LAST_MS, FrameKey, citizen_of
 from memvouch.model.frame_settings import is_cold_location
 from memvouch.model.frames import Frame, Loaded, Outcome, Selection
-from memvouch.model.time import TimeLike, check_ttl, parse_optional_time
+from memvouch.model.time import TimeLike, parse_optional_time
 
 
 class Frames(LiftCalls):
@@ -62,22 +61,24 @@ class Frames(LiftCalls):
         _, draft = parse_frame({**payload, "selected_entities": chosen, "metadata": metadata})
         return Selection(present_picks(draft.picks), self._engine.frames.record(self.id, draft))
 
-    def backfill(self, events: Iterable[Mapping[str, Any]] | str | PathLike[str]) -> Loaded:
+    def backfill(self, events: Iterable[Mapping[str, Any]] | str | PathLike[str], *, dry_run: bool = False) -> Loaded:
         """Loads past `wm.emit` and `outcome.occurred` events, each for the agent that its `citizen_id` names.
 
         `events` are dicts, or a file of JSON Lines, which is checked whole before anything is stored. Events that the
         store holds already are passed over, so a backfill can be run again. An agent can load only its own.
+        A `dry_run` only checks the events and counts them, repeated or not.
         """
-        store = self._engine.frames
+        store, dry_run = self._engine.frames, check_flag(dry_run, "dry_run")
         if isinstance(events, str | PathLike):
-            path = Path(events).expanduser()
-            place = f"{path}, line "
-            if path.is_file():  # A pipe cannot be read twice.
-                deque(parse_events(store, read_json_lines(path), place, self.id), maxlen=0)
-            return backfill(store, parse_events(store, read_json_lines(path), place, self.id))
-        if not isinstance(events, Iterable) or isinstance(events, bytes | Mapping):
+            path = check_path(events, "events")
+            if not dry_run and isfile(path):  # noqa: PTH113 - Path's own raises for a long name.
+                self.backfill(path, dry_run=True)  # Not a pipe, which cannot be read twice.
+            parsed = parse_events(store, read_json_lines(path), f"{path}, line ", self.id)
+        elif isinstance(events, Iterable) and not isinstance(events, bytes | Mapping):
+            parsed = parse_events(store, enumerate(events, start=1), "Event ", self.id)
+        else:
             raise InvalidInput("not_a_list", f"events is a {type(events).__name__}. Pass a list of dicts, or a path.")
-        return backfill(store, parse_events(store, enumerate(events, start=1), "Event ", self.id))
+        return count_events(parsed) if dry_run else backfill(store, parsed, to_millis(self._engine.ledger.clock()))
 
     def load_cold(
         self,
@@ -94,8 +95,10 @@ class Frames(LiftCalls):
             raise InvalidInput(
                 "invalid_location", "Cold files lie in a folder or at an s3:// URL. Pass one, or set cold_location."
             )
-        kept_until = self._engine.ledger.clock() + (check_ttl(keep) or timedelta())
-        return store.load_cold(self.id, place, self._between(since, until), to_millis(kept_until))
+        if not isinstance(keep, timedelta) or keep <= timedelta():
+            raise InvalidInput("invalid_keep", "keep is not a positive timedelta. Pass one like timedelta(days=7).")
+        kept_until_ms = to_millis(self._engine.ledger.clock()) + keep // timedelta(milliseconds=1)
+        return store.load_cold(self.id, place, self._between(since, until), kept_until_ms)
 
     def get(self, frame_id: str) -> Frame:
         """The frame, with its links to outcomes. Raises `NotFound` if this actor has none with that id."""

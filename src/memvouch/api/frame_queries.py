@@ -27,7 +27,7 @@ from memvouch.model.frame_reports import (
     PairReport,
     Rows,
 )
-from memvouch.model.frames import OUTCOME_TYPES, OutcomeType
+from memvouch.model.frames import OutcomeType, check_outcome_type
 from memvouch.model.time import TimeLike, parse_time
 
 BUCKET_SIZES = {name: timedelta(**{f"{name}s": 1}) for name in ("minute", "hour", "day", "week")}
@@ -57,7 +57,7 @@ class FrameQueries(Handle):
         """How many of the frames that had the entity in their top three led to this type of outcome."""
         with self._history() as history:
             window = self._window(window_days)
-            return association.outcome_correlation(history, _entity(entity), _outcome_type(outcome_type), window)
+            return association.outcome_correlation(history, _entity(entity), check_outcome_type(outcome_type), window)
 
     def get_temporal_activation(
         self,
@@ -109,7 +109,7 @@ class FrameQueries(Handle):
         counts = _group(size, "size"), _group(top, "top"), check_count(min_frames, "min_frames")
         with self._history() as history:
             window, limit = self._window(window_days), check_count(limit, "limit")
-            return association.coalitions(history, _outcome_type(outcome_type), window, *counts, limit)
+            return association.coalitions(history, check_outcome_type(outcome_type), window, *counts, limit)
 
     def compute_context_divergence(self, a: str, b: str, window_days: float = 30) -> float | None:
         """D_ctx: 0 if two entities are selected in the same mix of contexts, 1 if they share none."""
@@ -170,12 +170,6 @@ class FrameQueries(Handle):
 
 def _entity(value: object) -> str:
     return check_name(value, "The entity's id", MAX_LABEL_LENGTH)
-
-
-def _outcome_type(value: OutcomeType) -> OutcomeType:
-    if value not in OUTCOME_TYPES:
-        raise InvalidInput("invalid_outcome_type", f"There is no such outcome type. Pass {', '.join(OUTCOME_TYPES)}.")
-    return value
 
 
 def _group(value: object, what: str) -> int:

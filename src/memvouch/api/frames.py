@@ -8,7 +8,7 @@ from memvouch.frames.intake import parse_outcome
 from memvouch.frames.times import to_millis
 from memvouch.model.checks import check_labels
 from memvouch.model.frame_ids import citizen_of
-from memvouch.model.frames import Outcome, OutcomeType
+from memvouch.model.frames import Outcome, OutcomeType, check_outcome_type
 from memvouch.model.time import TimeLike, parse_optional_time
 
 
@@ -37,7 +37,7 @@ class OutcomeCalls(Handle):
         payload = {
             "citizen_id": citizen_of(self.id),
             "timestamp_ms": to_millis(parse_optional_time(at, "at", engine.zone) or engine.ledger.clock()),
-            "outcome_type": outcome_type,
+            "outcome_type": check_outcome_type(outcome_type),
             "attributed_entities": check_labels(attributed_entities, "attributed_entities"),
             "outcome_id": outcome_id,
             "frame_id": frame_id,

@@ -45,7 +45,7 @@ def co_selection(history: History, a: str, b: str, window: Window) -> CoSelectio
         frames_b=with_b,
         frames_both=both,
         co_selection_rate=rate(both, with_a),
-        rate_given_b=rate(both, with_b),
+        co_selection_rate_given_b=rate(both, with_b),
         exclusivity=1 - both / rarer if rarer else 0.0,
         coverage=coverage(history, window),
     )

@@ -24,8 +24,9 @@ def outcome_correlation(history: History, entity: str, outcome_type: OutcomeType
     total = sum(int(np.count_nonzero(block.selecting(entity, _TOP)[span])) for block, span in history.spans(window))
     trials = history.trials()
     linked = _trials_with(trials, entity, window, trials.rank <= _TOP)
-    matching = linked[trials.outcome[linked] == OUTCOME_TYPES.index(outcome_type)]
-    with_outcome, with_match = (len(np.unique(trials.frame[chosen])) for chosen in (linked, matching))
+    frames, types = trials.frame[linked], trials.outcome[linked]
+    led_to = {name: len(np.unique(frames[types == code])) for code, name in enumerate(OUTCOME_TYPES)}
+    with_outcome, with_match = len(np.unique(frames)), led_to[outcome_type]
     return OutcomeCorrelation(
         outcome_type=outcome_type,
         total_frames=total,
@@ -33,6 +34,8 @@ def outcome_correlation(history: History, entity: str, outcome_type: OutcomeType
         matching_frames=with_match,
         rate=rate(with_match, total),
         rate_given_outcome=rate(with_match, with_outcome),
+        success_count=led_to["success"],
+        success_rate=rate(led_to["success"], total),
         coverage=coverage(history, window),
     )
 

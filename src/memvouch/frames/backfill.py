@@ -1,5 +1,6 @@
 """Loading past frames and outcomes, in bounded memory. Loading the same events again adds nothing."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -7,10 +8,14 @@ from memvouch.frames.frame_store import FrameStore
 from memvouch.frames.intake import FRAME_TOPIC, OUTCOME_TOPIC, Draft, parse_frame, parse_outcome
 from memvouch.frames.linking import Claim
 from memvouch.frames.shelf import MAX_FRAMES, MAX_OUTCOMES
+from memvouch.frames.times import DAY_MS
 from memvouch.ledger.view import pages
-from memvouch.model.errors import Denied, InvalidInput, MemvouchError
+from memvouch.model.errors import Conflict, Denied, InvalidInput, MemvouchError
+from memvouch.model.frame_ids import LAST_MS
 from memvouch.model.frames import Loaded
 from memvouch.model.ids import AGENT
+
+logger = logging.getLogger("memvouch")
 
 Parsed = tuple[str, Draft | Claim] | None  # With its owner. None is an event of another topic.
 
@@ -35,7 +40,12 @@ def parse_events(store: FrameStore, events: Iterable[tuple[int, object]], place:
         yield parsed
 
 
-def backfill(store: FrameStore, events: Iterable[Parsed]) -> Loaded:
+def count_events(events: Iterable[Parsed]) -> Loaded:
+    kinds = Counter(event and type(event[1]) for event in events)
+    return Loaded(frames=kinds[Draft], outcomes=kinds[Claim], skipped=kinds[None])
+
+
+def backfill(store: FrameStore, events: Iterable[Parsed], now_ms: int) -> Loaded:
     """If an event cannot be used, those before it are stored."""
     store.flush()
     held = _Held(store)
@@ -44,6 +54,19 @@ def backfill(store: FrameStore, events: Iterable[Parsed]) -> Loaded:
             held.add(event)
     finally:
         held.store_all()
+    days = store.settings.cold_after_days
+    if store.settings.cold_location is None and held.oldest_ms < now_ms - days * DAY_MS:
+        logger.warning(
+            "Some of these frames are over %g days old, so maintain will delete them. "
+            "To keep them, raise frames.cold_after_days or set frames.cold_location.",
+            days,
+        )
+    if held.refused:
+        raise Conflict(
+            "outcome_id_reused",
+            f"Outcomes were left out ({held.refused:,}), because one of another type, kind or frame has their "
+            "outcome_id. All else was stored. Give each its own id, and load them again.",
+        )
     return Loaded(**held.counts)
 
 
@@ -77,6 +100,8 @@ def _opened(event: object) -> tuple[object, object]:
 class _Held:
     def __init__(self, store: FrameStore) -> None:
         self.counts = Counter[str]()
+        self.refused = 0
+        self.oldest_ms = LAST_MS
         self._store = store
         self._drafts: defaultdict[str, list[Draft]] = defaultdict(list)
         self._claims: defaultdict[str, list[Claim]] = defaultdict(list)
@@ -104,13 +129,13 @@ class _Held:
         claims, self._claims, self._outcomes = self._claims, defaultdict(list), 0
         for owner in claims:
             for page in pages(claims[owner], MAX_OUTCOMES // 8):  # Linking holds the lock.
-                self._count("outcomes", self._store.recorder.store_logged_outcomes(owner, page), len(page))
+                new, repeated, refused = self._store.recorder.store_logged_outcomes(owner, page)
+                self.counts.update(outcomes=len(new), repeated=len(repeated))
+                self.refused += refused
 
     def _store_frames(self) -> None:
         drafts, self._drafts, self._frames, self._slots = self._drafts, defaultdict(list), 0, 0
         for owner in drafts:
-            self._count("frames", self._store.recorder.store_logged(owner, drafts[owner]), len(drafts[owner]))
-
-    def _count(self, what: str, new: int, given: int) -> None:
-        self.counts[what] += new
-        self.counts["repeated"] += given - new
+            new = self._store.recorder.store_logged(owner, drafts[owner])
+            self.counts.update(frames=new, repeated=len(drafts[owner]) - new)
+            self.oldest_ms = min(self.oldest_ms, *(draft.at_ms for draft in drafts[owner]))

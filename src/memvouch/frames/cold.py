@@ -3,7 +3,6 @@
 Each is compressed, and sealed under the key of its owner's space, so erasing the owner makes every copy unreadable.
 """
 
-import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -16,8 +15,9 @@ import msgspec
 from memvouch.frames.blocks import StoredOutcome, decode_outcomes, decode_table, encode_table
 from memvouch.frames.table import Table
 from memvouch.ledger.view import View
+from memvouch.model.checks import check_path
 from memvouch.model.errors import IntegrityError, Unavailable
-from memvouch.storage.files import write_atomically
+from memvouch.storage.files import sync_folder, write_atomically
 
 _NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-(\d+)\.(frames|outcomes)")
 _SIGNATURE = b"memvouch cold 1\n"
@@ -64,7 +64,7 @@ class Folder:
     """Has a folder for each owner, named by the opaque id of their space."""
 
     def __init__(self, location: str) -> None:
-        self._root = Path(location).expanduser()
+        self._root = check_path(location, "The cold location")
 
     def write(self, space: str, name: str, content: bytes) -> None:
         """On disk when it returns."""
@@ -117,12 +117,8 @@ def _make_durably(folder: Path) -> None:
     """A power cut that lost a new folder would lose the files in it, however well they were synced."""
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    for path in missing if os.name == "posix" else ():
-        parent = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(parent)
-        finally:
-            os.close(parent)
+    for path in missing:
+        sync_folder(path.parent)
 
 
 @contextmanager

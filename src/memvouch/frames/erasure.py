@@ -40,6 +40,11 @@ def erase_frames(work: UnitOfWork, erased: Erased, cache: BlockCache) -> None:
         work.session.run("DELETE FROM mv_frame_sources WHERE tenant = :tenant AND source = ?", source)
 
 
+def erase_outcomes_of_unstored(shelf: Shelf, frames: Set[tuple[int, int]]) -> None:
+    """These frames were erased in a queue. Outcomes may have named them from another process, and go with them."""
+    _Scrub(shelf, set(), set(), gone=frames - shelf.held(frames)).run()
+
+
 def _clear_shelf(work: UnitOfWork, space: str, cache: BlockCache) -> None:
     for block in work.session.column("SELECT block FROM mv_frame_blocks WHERE tenant = :tenant AND space = ?", space):
         cache.forget(block)
@@ -50,11 +55,13 @@ def _clear_shelf(work: UnitOfWork, space: str, cache: BlockCache) -> None:
 class _Scrub:
     """An erased memory leaves the frames that held it. A user's frames go whole, with the outcomes that named them."""
 
-    def __init__(self, shelf: Shelf, memories: Set[str], users: Set[str]) -> None:
+    def __init__(
+        self, shelf: Shelf, memories: Set[str], users: Set[str], gone: Set[tuple[int, int]] = frozenset()
+    ) -> None:
         self._shelf = shelf
         self._memories = memories
         self._users = users
-        self._gone: set[tuple[int, int]] = set()
+        self._gone = set(gone)
 
     def run(self) -> None:
         shelf = self._shelf

@@ -3,9 +3,10 @@
 import logging
 import secrets
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import attrgetter
 
 import msgspec
@@ -179,11 +180,12 @@ class FrameStore(Part):
         return check_frames(view)
 
     def jobs(self) -> Jobs:
-        def age_frames() -> int:
+        @cache
+        def moved() -> Counter[str]:
             self.settle()
             return Retention(self._ledger, self._cache, self.settings, self._zone).run()
 
-        return {"frames_aged": age_frames}
+        return {"frames_aged": lambda: moved().total(), "frames_deleted": lambda: moved()["deleted_count"]}
 
     def flush(self) -> None:
         self._queue.flush()

@@ -8,12 +8,13 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from memvouch.model.checks import MAX_LABEL_LENGTH, MAX_NAME_LENGTH
+from memvouch.model.checks import MAX_LABEL_LENGTH, MAX_NAME_LENGTH, check_list
 from memvouch.model.errors import InvalidInput
 from memvouch.model.frame_ids import LAST_MS
 from memvouch.model.frames import OutcomeType
 from memvouch.model.ids import AGENT, check_person_id
 from memvouch.model.lift_settings import HoldoutRate
+from memvouch.model.sizes import MAX_BATCH_LENGTH
 
 FRAME_TOPIC, OUTCOME_TOPIC = "wm.emit", "outcome.occurred"
 
@@ -128,7 +129,7 @@ def strongest(candidates: object, k: int) -> list[dict[str, Any]]:
     if isinstance(candidates, Mapping):
         candidates = [{"entity_id": entity, "energy": energy} for entity, energy in candidates.items()]
     elif isinstance(candidates, Iterable) and not isinstance(candidates, str | bytes):
-        candidates = list(candidates)
+        candidates = list(check_list(candidates, "candidates", MAX_BATCH_LENGTH))
     picks = _as_picks(_convert(candidates, list[Pick], "list of candidates"))
     if any(pick.energy is None for pick in picks):
         raise InvalidInput("invalid_event", "A candidate has no energy. Give each an entity_id and an energy.")

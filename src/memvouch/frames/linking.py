@@ -13,7 +13,6 @@ from memvouch.frames.merging import merge_small_blocks
 from memvouch.frames.shelf import Shelf
 from memvouch.frames.times import MINUTE_MS
 from memvouch.ledger.view import pages
-from memvouch.model.errors import Conflict
 from memvouch.model.frame_ids import FrameKey
 from memvouch.model.frame_settings import FrameSettings
 
@@ -27,19 +26,20 @@ class Claim(NamedTuple):
     last_ms: int  # Otherwise, the latest time of a frame that can have led to it.
 
 
-def store_outcomes(
-    shelf: Shelf, claims: Sequence[Claim], settings: FrameSettings
-) -> tuple[list[StoredOutcome], list[StoredOutcome]]:
-    """Those that were new, and the earlier deliveries of those that were not."""
+class Delivery(NamedTuple):
+    """What became of some claims."""
+
+    new: list[StoredOutcome]
+    repeated: list[StoredOutcome]  # As they were first delivered.
+    refused: int  # Those that have a different outcome's id.
+
+
+def store_outcomes(shelf: Shelf, claims: Sequence[Claim], settings: FrameSettings) -> Delivery:
     known = earlier_deliveries(shelf, [claim.outcome_id for claim in claims])
     new, repeated = [], []
     for report, outcome_id, frame, last_ms in claims:
         if earlier := known.get(outcome_id):
-            if earlier.type != report.outcome_type:
-                raise Conflict(
-                    "outcome_id_reused", "An outcome of another type has this outcome_id. Give each its own id."
-                )
-            repeated.append(earlier)
+            repeated += [earlier] if _is_the_same(earlier, report, frame) else []
             continue
         at, entities = int(report.timestamp_ms), list(dict.fromkeys(report.attributed_entities or ()))
         links = [Link(*frame, 1.0)] if frame else _likely_causes(shelf, at, last_ms, entities, settings)
@@ -51,7 +51,7 @@ def store_outcomes(
         shelf.add_outcomes(new, "hot")
         merge_small_blocks(shelf)
         shelf.save()
-    return new, repeated
+    return Delivery(new, repeated, len(claims) - len(new) - len(repeated))
 
 
 def admit_outcomes(shelf: Shelf, outcomes: Sequence[StoredOutcome]) -> list[StoredOutcome]:
@@ -83,6 +83,12 @@ def forget_outcome_ids(shelf: Shelf, outcomes: Iterable[StoredOutcome]) -> None:
         shelf.view.session.run(
             "DELETE FROM mv_outcome_ids WHERE tenant = :tenant AND space = ? AND lookup IN (?*)", shelf.space, page
         )
+
+
+def _is_the_same(earlier: StoredOutcome, report: Report, frame: FrameKey | None) -> bool:
+    """A retry has a time of its own, and erasure may have taken entities away, so neither is compared."""
+    named = FrameKey(earlier.links[0].at_ms, earlier.links[0].number) if earlier.named_its_frame else None
+    return (earlier.type, earlier.kind, named) == (report.outcome_type, report.kind, frame)
 
 
 def _lookup(shelf: Shelf, outcome_id: str) -> str:

@@ -2,16 +2,17 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from memvouch.frames.blocks import StoredOutcome
 from memvouch.frames.cache import BlockCache
 from memvouch.frames.erased import last_erasure, memories_among, when_erased
+from memvouch.frames.erasure import erase_outcomes_of_unstored
 from memvouch.frames.events import announce, announce_batch, announce_each, announce_links
 from memvouch.frames.intake import Draft
-from memvouch.frames.linking import Claim, store_outcomes
+from memvouch.frames.linking import Claim, Delivery, store_outcomes
 from memvouch.frames.merging import merge_small_blocks
 from memvouch.frames.numbering import without_replays
 from memvouch.frames.owners import enrol
@@ -19,9 +20,11 @@ from memvouch.frames.shelf import Shelf
 from memvouch.frames.table import Table
 from memvouch.frames.times import to_millis
 from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.view import SPACE
 from memvouch.ledger.work import UnitOfWork
-from memvouch.model.errors import IntegrityError
+from memvouch.model.errors import Conflict, IntegrityError
 from memvouch.model.frame_settings import FrameSettings
+from memvouch.model.ids import own_space
 
 logger = logging.getLogger("memvouch")
 
@@ -34,6 +37,9 @@ class Queued(Struct, gc=False):
     # For a recall: the spaces that it searched, and the episode as of which its memories were known to live.
     sources: tuple[str, ...] = ()
     checked_at: int | None = None
+
+    def went_with(self, erased: Mapping[str, int]) -> bool:
+        return any(erased.get(opaque_id, -1) >= self.since_ns for opaque_id in self.ids)
 
 
 class Recorder:
@@ -62,20 +68,25 @@ class Recorder:
 
     def store_outcome(self, owner: str, claim: Claim) -> StoredOutcome:
         def job(work: UnitOfWork) -> StoredOutcome:
-            new, repeated = store_outcomes(self._shelf(work, owner), [claim], self._settings)
+            new, repeated, refused = store_outcomes(self._shelf(work, owner), [claim], self._settings)
+            if refused:
+                raise Conflict(
+                    "outcome_id_reused",
+                    "An outcome of another type, kind or frame has this outcome_id. Give each its own id.",
+                )
             for outcome in new:
                 announce_links(work, owner, outcome)
             return (new or repeated)[0]
 
         return self._ledger.commit(job)
 
-    def store_logged_outcomes(self, owner: str, claims: Sequence[Claim]) -> int:
-        def job(work: UnitOfWork) -> int:
-            new, _ = store_outcomes(self._shelf(work, owner), claims, self._settings)
-            if new:
+    def store_logged_outcomes(self, owner: str, claims: Sequence[Claim]) -> Delivery:
+        def job(work: UnitOfWork) -> Delivery:
+            delivery = store_outcomes(self._shelf(work, owner), claims, self._settings)
+            if new := delivery.new:
                 links = sum(len(outcome.links) for outcome in new)
                 announce(work, "frame.batch.linked", owner, outcomes=len(new), links=links)
-            return len(new)
+            return delivery
 
         return self._ledger.commit(job)
 
@@ -99,9 +110,10 @@ class Recorder:
                 self._commit(groups[len(groups) // 2 :])
 
     def _store_group(self, work: UnitOfWork, group: list[Queued]) -> None:
-        if erased := when_erased(work, {opaque_id for item in group for opaque_id in item.ids}):
-            group = [item for item in group if all(erased.get(id_, -1) < item.since_ns for id_ in item.ids)]
-        owner, now = group[0].owner if group else "", to_millis(work.now)
+        owner, now = group[0].owner, to_millis(work.now)
+        erased = when_erased(work, {opaque_id for item in group for opaque_id in item.ids})
+        gone = {(item.draft.at_ms, item.draft.number) for item in group if erased and item.went_with(erased)}
+        group = [item for item in group if not item.went_with(erased)] if gone else group
         if recalls := [item for item in group if item.checked_at is not None]:
             is_current = last_erasure(work) <= min(item.checked_at or 0 for item in recalls)
             sources = {source for item in recalls for source in item.sources} if is_current else None
@@ -109,6 +121,8 @@ class Recorder:
             announce_batch(work, owner, self._store(work, owner, table, sources), "recall")
         if drafts := [item.draft for item in group if item.checked_at is None]:
             announce_each(work, owner, self._store(work, owner, Table.of(drafts, now)))
+        if gone and (space := work.id_of(SPACE, own_space(owner))):
+            erase_outcomes_of_unstored(Shelf(work, space, self._cache), gone)
 
     def _store(self, work: UnitOfWork, owner: str, table: Table, sources: Iterable[str] | None = None) -> Table:
         shelf = self._shelf(work, owner)

@@ -43,11 +43,11 @@ class Retention:
         self._cold_before = turn_ms - round(settings.cold_after_days * DAY_MS)
         self._can_export = True
 
-    def run(self) -> int:
-        """Counts the frames that it archived or deleted."""
+    def run(self) -> Counter[str]:
+        """The frames' `archived_count` and `deleted_count`."""
         with self._ledger.view() as view:
             spaces = shelved_spaces(view)
-        moved = 0
+        moved = Counter[str]()
         for space in spaces:
             try:
                 moved += self._tend(space)
@@ -55,7 +55,7 @@ class Retention:
                 logger.warning("Retention passed over damaged frames. %s", error)
         return moved
 
-    def _tend(self, space: str) -> int:
+    def _tend(self, space: str) -> Counter[str]:
         with self._ledger.view() as view:
             shelf = Shelf(view, space, self._cache)
         due = [entry for entry in (*shelf.manifest.frames, *shelf.manifest.outcomes) if self._is_due(entry)]
@@ -65,7 +65,7 @@ class Retention:
             counts += self._ledger.commit(partial(self._age, space, entry, expire))
         if counts or is_worth_merging(shelf, at_least=2):
             self._ledger.commit(partial(self._finish, space, counts))
-        return counts.total()
+        return counts
 
     def _is_expired(self, entry: Entry) -> bool:
         """Whether any of it is."""

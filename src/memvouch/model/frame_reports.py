@@ -49,7 +49,7 @@ class CoSelection(Value, frozen=True, kw_only=True):
     frames_b: int
     frames_both: int
     co_selection_rate: float | None  # Given A.
-    rate_given_b: float | None
+    co_selection_rate_given_b: float | None
     exclusivity: float  # 1 if they are never together; 0 if the rarer is never alone, or is never selected.
     coverage: Coverage
 
@@ -75,6 +75,8 @@ class OutcomeCorrelation(Value, frozen=True, kw_only=True):
     matching_frames: int  # With an outcome of this type.
     rate: float | None  # Over `total_frames`.
     rate_given_outcome: float | None
+    success_count: int  # These two are of successes, whichever type was asked for.
+    success_rate: float | None
     coverage: Coverage
 
 

@@ -1,5 +1,6 @@
 """The `[frames]` table of the configuration."""
 
+import os
 from pathlib import PurePath
 
 from memvouch.model.settings import Duration, Fraction, Positive, Settings
@@ -19,7 +20,7 @@ class FrameSettings(Settings, frozen=True, kw_only=True):
 
     warm_after_days: Duration = 30
     cold_after_days: Duration = 90
-    cold_location: str | None = None  # A folder or an s3:// URL. Without one, cold frames are only deleted.
+    cold_location: str | None = None  # A folder or an s3:// URL. Without one, cold frames are deleted for good.
     announce_each_frame: bool = False  # Whether retention gives `frame.archived` and `frame.deleted` events.
 
     def __post_init__(self) -> None:
@@ -28,7 +29,7 @@ class FrameSettings(Settings, frozen=True, kw_only=True):
         if (place := self.cold_location) is not None:
             if not is_cold_location(place):
                 raise ValueError("cold_location is neither a folder nor an s3:// URL")
-            if not (place.startswith(("s3://", "~")) or PurePath(place).is_absolute()):
+            if not (place.startswith("s3://") or PurePath(os.path.expanduser(place)).is_absolute()):  # noqa: PTH111
                 raise ValueError("cold_location must be an absolute path, since maintain may run from any folder")
 
 

@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, overload
 
+from memvouch.model.errors import InvalidInput
 from memvouch.model.value import Value
 
 OutcomeType = Literal["success", "failure", "neutral"]
 OUTCOME_TYPES: tuple[OutcomeType, ...] = ("success", "failure", "neutral")
 
 Tier = Literal["hot", "warm", "cold"]  # A cold frame is in the store only while it is loaded from its file.
+
+
+def check_outcome_type(value: OutcomeType) -> OutcomeType:
+    if value not in OUTCOME_TYPES:
+        raise InvalidInput("invalid_outcome_type", f"There is no such outcome type. Pass {', '.join(OUTCOME_TYPES)}.")
+    return value
 
 
 class SelectedEntity(Value, frozen=True, kw_only=True):
@@ -56,6 +63,11 @@ class Frame(Value, frozen=True, kw_only=True):
     created_at: datetime
     archived_at: datetime | None
     outcomes: tuple[OutcomeLink, ...]
+
+    @property
+    def selections_snapshot(self) -> tuple[SelectedEntity, ...] | None:
+        """What archival kept of its selections. None until then."""
+        return self.selected_entities if self.archived_at else None
 
 
 class Outcome(Value, frozen=True, kw_only=True):

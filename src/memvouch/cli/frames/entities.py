@@ -16,6 +16,7 @@ from memvouch.cli.frames.options import (
 from memvouch.cli.frames.views import UNDEFINED, Names, local_time, percent, show_answer, show_rows
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.text import styled
+from memvouch.frames.times import from_millis
 from memvouch.model.errors import InvalidInput
 from memvouch.model.time import parse_optional_time, system_clock
 
@@ -65,7 +66,8 @@ def activation(
         raise InvalidInput("invalid_bucket", f"--by cannot be used. Give one of {', '.join(BUCKET_SIZES)}.")
     zone = cli.store().config.zone
     end = parse_optional_time(until, "until", zone) or system_clock().astimezone(zone) + timedelta(milliseconds=1)
-    rows = cli.actor().frames.get_temporal_activation(entity, since or end - _DEFAULT_BUCKETS * size, end, size)
+    start = since or max(end, from_millis(0) + _DEFAULT_BUCKETS * size) - _DEFAULT_BUCKETS * size  # No frame is older.
+    rows = cli.actor().frames.get_temporal_activation(entity, start, end, size)
     most = max((each.activations for each in rows), default=0) or 1
     show_rows(
         cli,

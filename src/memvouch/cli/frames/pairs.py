@@ -52,6 +52,6 @@ def _together(answer: CoSelection) -> dict[str, object]:
         "Frames with B": f"{answer.frames_b:,}",
         "Frames with both": f"{answer.frames_both:,}",
         "B, given A": percent(answer.co_selection_rate),
-        "A, given B": percent(answer.rate_given_b),
+        "A, given B": percent(answer.co_selection_rate_given_b),
         "Exclusivity": answer.exclusivity,
     }

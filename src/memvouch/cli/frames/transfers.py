@@ -12,6 +12,7 @@ from memvouch.cli.text import counted
 from memvouch.exchange.durations import parse_ttl
 from memvouch.exchange.falkordb import export_to_falkordb
 from memvouch.model.frames import Loaded
+from memvouch.model.ids import AGENT
 
 _CHANGES = "{:,} added, {:,} updated, {:,} removed"
 
@@ -26,11 +27,13 @@ Url = Annotated[
 def backfill(cli: Invocation, file: Annotated[str, argument("FILE", "JSON Lines, perhaps gzipped.")]) -> None:
     """Load a log of wm.emit and outcome.occurred events. Safe to repeat."""
     with cli.out.working("Loading"):
-        if Path(file).is_file():
-            loaded = cli.write(lambda store: store.handle(cli.options.actor).frames.backfill(file))
-        else:  # A pipe cannot be rehearsed, so it needs a store that exists.
-            loaded = cli.actor("fail" if Path(file).exists() else "pretend").frames.backfill(file)
+        is_pipe = Path(file).exists() and not Path(file).is_file()
+        if not is_pipe:  # A bad log must leave no new store behind. A pipe cannot be read twice, so it creates none.
+            cli.actor("pretend").frames.backfill(file, dry_run=True)
+        loaded = cli.actor("fail" if is_pipe else "create").frames.backfill(file)
     _show_loaded(cli, loaded)
+    if loaded.frames and not cli.options.actor.startswith(AGENT):
+        cli.out.notice("Each frame is its agent's. To see them, pass --actor agent:NAME.")
 
 
 def retention(

@@ -65,7 +65,7 @@ def entity_row(name: str) -> Row:
 
 def frame_row(actor: str, frame: Frame) -> Row:
     stimulus = {name: getattr(frame, name) for name in _STIMULUS_FIELDS}
-    slots, archived_at = _slots(frame.selected_entities), frame.archived_at
+    slots, archived_at, snapshot = _slots(frame.selected_entities), frame.archived_at, frame.selections_snapshot
     return {
         "node": {
             **{name: getattr(frame, name) for name in _FRAME_FIELDS},
@@ -73,7 +73,7 @@ def frame_row(actor: str, frame: Frame) -> Row:
             "actor_key": key_of(actor),
             "created_at": frame.created_at.isoformat(),
             "archived_at": archived_at and archived_at.isoformat(),
-            "selections_snapshot": [each.entity_id for each in frame.selected_entities] if archived_at else None,
+            "selections_snapshot": None if snapshot is None else [each.entity_id for each in snapshot],
             "digest": digest_of(frame),
         },
         "stimulus": {**stimulus, "key": digest_of(stimulus)},
