@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/core
 	$(BIN)/memvouch demo
 
+# The tests start many processes, which would each compile the source if writing bytecode is turned off.
 test: .venv/dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto
 
 lint: .venv/dev

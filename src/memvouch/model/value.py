@@ -14,19 +14,20 @@ class Value(msgspec.Struct, frozen=True, kw_only=True):
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain JSON types, with times as ISO 8601 text."""
-        return {
-            name: value if type(value) in _SCALARS else plain(value)
-            for name, value in msgspec.structs.asdict(self).items()
-        }
+        return _plain_items(msgspec.structs.asdict(self))
 
 
 def plain(value: Any) -> Any:
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Value):
         return value.to_dict()
     if isinstance(value, datetime):
         return value.isoformat()
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return [plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    return value
+    return _plain_items(value) if isinstance(value, (dict, Mapping)) else value  # The first is far quicker to test.
+
+
+def _plain_items(mapping: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {key: item if type(item) in _SCALARS else plain(item) for key, item in mapping.items()}
