@@ -191,7 +191,8 @@ class BackingUp(Scenario):
     )
 
     def act(self, tell):
-        tell(self.open().backup(self.folder / "backup").path)
+        with self.open() as store:
+            tell(store.backup(self.folder / "backup").path)
 
     def check(self, told):
         if not told and not (self.folder / "backup").exists():

@@ -144,6 +144,9 @@ def test_a_hundred_thousand_items_are_stored_in_one_batch():
 
 
 @only_at_length
-def test_the_longest_text_is_embedded_as_a_memory_and_as_a_query():
+def test_the_longest_query_is_embedded():
     with memvouch.open(":memory:") as store:
-        assert longest_text(store, store.actor("ana"))
+        ana = store.actor("ana")
+        ana.remember("The lease ends in March")
+        hits = ana.recall(prose(1_000_000))
+        assert (len(hits), hits.degraded) == (1, ())

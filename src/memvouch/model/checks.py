@@ -16,8 +16,10 @@ MAX_TEXT_LENGTH = 1_000_000
 MAX_LIST_LENGTH = 10_000
 MAX_JSON_DEPTH = 32
 
+# Recognising a Mapping is slow, so whatever else a value could be is tried first.
+_SCALARS = (int, float, type(None))
 _ARRAYS = (list, tuple)
-_CONTAINERS = (*_ARRAYS, dict, Mapping)  # The quickest to recognise come first.
+_CONTAINERS = (*_ARRAYS, dict, Mapping)
 
 
 def check_string(value: object, what: str, longest: int = MAX_TEXT_LENGTH) -> str:
@@ -116,7 +118,7 @@ def _plain(value: object, what: str, budget: Budget, depth: int) -> Any:
         budget.spend(VALUE_SIZE + len(value))
         return check_string(value, f"a string in {what}")
     budget.spend(VALUE_SIZE)
-    if not isinstance(value, _CONTAINERS):
+    if isinstance(value, _SCALARS) or not isinstance(value, _CONTAINERS):
         return _plain_scalar(value, what, budget)
     if depth == MAX_JSON_DEPTH:
         raise InvalidInput("too_deep", f"{what} is nested over {MAX_JSON_DEPTH} deep, or holds itself. Flatten it.")
