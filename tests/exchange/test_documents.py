@@ -104,3 +104,20 @@ def test_nothing_is_removed_on_the_word_of_a_damaged_file(store, save, tmp_path)
     (tmp_path / "notes.md").write_bytes(b"one\n\ntw\xff")
     report = import_files(store, tmp_path / "notes.md", actor="ana", encoding="utf-8", skip_bad=True)
     assert (report.bad, texts(store)) == (1, ["one", "two"])
+
+
+def test_a_passage_names_its_file_and_not_the_folders_above(ana, save, tmp_path):
+    save("one")
+    [memory] = ana.memories()
+    assert memory.metadata["files"] == ["notes.md"]
+    assert tmp_path.name not in str(memory.metadata)
+
+
+def test_a_moved_file_is_followed_and_one_of_the_same_name_is_not_taken_for_it(store, save, tmp_path):
+    for folder in "abc":
+        (tmp_path / folder).mkdir()
+    save("one\n\ntwo", "a/notes.md")
+    save("one", "b/notes.md")
+    (tmp_path / "a/notes.md").unlink()
+    save("one\n\ntwo", "c/notes.md")
+    assert (save("", "c/notes.md").removed, texts(store)) == (1, ["one"])

@@ -89,7 +89,10 @@ def test_a_stores_own_export_neither_doubles_nor_revives(store, ana):
     erased = ana.remember("erase", thread="t").memory_id
     backup = exported(store)
     ana.forget(erased)
-    assert import_files(store, backup, actor="ana") == ImportReport(repeated=2)
+    assert import_files(store, backup, actor="ana") == ImportReport(repeated=1, erased=1)
+    store.spaces.create("shared:home", ["ben"])
+    backup.seek(0)
+    assert import_files(store, backup, actor="ben", space="shared:home") == ImportReport(stored=1, erased=1)
     assert [memory.text for memory in ana.memories()] == ["keep"]
 
 
@@ -103,12 +106,12 @@ def test_a_person_gets_all_their_data_and_nobody_elses(store, ana, ben, elsewher
 
     lines = list(export_lines(store, "ana"))
     assert [line["text"] for line in lines if "text" in line] == ["mine", "mine, shared", "about her"]
-    assert {"record": "membership", "space_id": "shared:home", "role": "write"} in lines
+    assert [(line["space_id"], line["role"]) for line in lines if "role" in line] == [("shared:home", "write")]
     assert all(memvouch.verify_receipt(line["receipt"], store.public_key) for line in lines if "text" in line)
 
     elsewhere.spaces.create("shared:home", ["cy"])
     report = import_files(elsewhere, exported(store), actor="ana")
-    assert (report.stored, report.moved, report.left_out) == (3, 1, {"other_records": len(lines) - 3})
+    assert (report.stored, report.moved, report.left_out) == (3, 1, {"memberships": 1})
     assert {memory.space_id for memory in elsewhere.actor("ana").memories()} == {"personal:ana"}
 
 
@@ -139,6 +142,43 @@ def test_a_missing_space_is_made_for_the_importer_alone(store, ana, elsewhere):
     import_files(elsewhere, exported(store), actor="ana")
     assert next(elsewhere.actor("ana").memories()).space_id == "shared:home"
     assert elsewhere.spaces.members("shared:home") == {"ana": "write"}
+
+
+def test_a_missing_space_keeps_its_policy_and_the_importers_role(store, ana, elsewhere):
+    store.spaces.create("shared:till", ["ana"], obligations=["mask:pii:email"], default_redaction=False)
+    ana.remember("Test card 4111 1111 1111 1111", space="shared:till")
+    store.spaces.add_member("shared:till", "ana", "read")
+    assert import_files(elsewhere, exported(store), actor="ana") == ImportReport(stored=1)
+    assert elsewhere.spaces.get("shared:till").policy == store.spaces.get("shared:till").policy
+    assert elsewhere.spaces.members("shared:till") == {"ana": "read"}
+    assert histories(elsewhere.actor("ana")) == histories(ana)
+
+    elsewhere.spaces.delete("shared:till")
+    assert import_files(elsewhere, exported(store), actor="ana").erased == 1
+    assert "shared:till" not in elsewhere.spaces.list()
+
+
+def test_authors_are_kept_when_asked_for(store, ana, ben, elsewhere):
+    store.spaces.create("shared:home", ["ana", "ben"])
+    ana.remember("hers, shared", space="shared:home")
+    ben.remember("his, shared", space="shared:home", about=["ana"])
+    ben.remember("his", about=["ana"])
+    assert "--users separate" in import_files(elsewhere, exported(store), actor="ana", dry_run=True).notes[0]
+    assert import_files(elsewhere, exported(store), actor="ana", users="separate") == ImportReport(stored=3)
+    assert sorted((memory.text, memory.author, memory.space_id) for memory in elsewhere.actor("ben").memories()) == [
+        ("hers, shared", "ana", "shared:home"),
+        ("his", "ben", "personal:ben"),
+        ("his, shared", "ben", "shared:home"),
+    ]
+
+
+def test_erasure_still_reaches_a_memory_through_a_merged_wording(elsewhere):
+    with memvouch.open(":memory:", embedder="none", config={"dedupe": {"strategy": "keep_first"}}) as store:
+        store.actor("ana").remember("Tea at five")
+        store.actor("ana").remember("Tea at five", about=["ben"])
+        assert import_files(elsewhere, exported(store), actor="ana").left_out == {"merged_wordings": 1}
+    elsewhere.forget_actor("ben")
+    assert list(elsewhere.actor("ana").memories()) == []
 
 
 def test_what_came_in_an_envelope_carries_over(store, elsewhere):

@@ -7,7 +7,20 @@ import pytest
 
 import memvouch
 from memvouch.exchange import import_files, inputs
-from tests.exchange.samples import CHATGPT, CLAUDE, MCP, MEM0, TRANSCRIPT, json_lines, load, node, texts, zipped
+from memvouch.integrations.mem0 import Memory
+from tests.exchange.samples import (
+    CHATGPT,
+    CLAUDE,
+    MCP,
+    MEM0,
+    TRANSCRIPT,
+    json_lines,
+    load,
+    node,
+    texts,
+    transcript_line,
+    zipped,
+)
 
 TRIP = ["How do I get to Oslo?", "Take the night train."]
 
@@ -66,13 +79,70 @@ def test_a_mem0_dump_keeps_times_and_metadata(scratch, dump):
     assert load(scratch, json.dumps([row | {"score": 0.5} for row in MEM0])).repeated == 2
 
 
-def test_several_users_are_neither_mixed_nor_parted_unasked(scratch):
-    dump = json.dumps([*MEM0, {"id": "3", "memory": "Likes tea", "user_id": "bob"}])
-    with pytest.raises(memvouch.InvalidInput, match=r"item 3: .*--users separate"):
-        load(scratch, dump, skip_bad=True)
-    load(scratch, dump, users="separate")
-    assert [texts(scratch, who) for who in ("alice", "bob", "ana")] == [["Likes tea", "Has a dog"], ["Likes tea"], []]
-    assert load(scratch, dump, users="together").stored == 3
+def test_a_mem0_dump_of_several_users_is_what_the_adapter_then_lists(scratch):
+    bobs = {"id": "3", "memory": "Likes tea", "user_id": "bob", "run_id": "r", "role": "user"}
+    bots = {"id": "4", "memory": "Be brief", "agent_id": "bot", "expiration_date": "2999-01-01"}
+    dump = json.dumps([*MEM0, bobs, bots, bots | {"id": "5", "expiration_date": "2001-01-01"}])
+    report = load(scratch, dump)
+    assert (report.stored, report.left_out, texts(scratch)) == (4, {"expired": 1}, [])
+    assert "--users together" in report.notes[-1]
+    [his], [_, its] = (Memory(scratch).get_all(**ids)["results"] for ids in ({"run_id": "r"}, {"agent_id": "bot"}))
+    assert his.items() >= (bobs | {"id": his["id"]}).items()
+    assert (its["memory"], its["expiration_date"], its.get("user_id")) == ("Be brief", "2999-01-01", None)
+    assert load(scratch, dump, users="together").stored == len(texts(scratch)) == 4
+
+
+def test_what_was_erased_stays_out_when_a_later_dump_has_more_users(scratch):
+    load(scratch, json.dumps(MEM0))
+    scratch.actor("ana").forget(next(scratch.actor("ana").memories()).memory_id)
+    assert load(scratch, json.dumps([*MEM0, {"id": "3", "memory": "Runs", "user_id": "bob"}])).erased == 1
+    assert texts(scratch, "alice") == ["Has a dog"]
+
+
+def test_a_mem0_dump_may_have_been_saved_by_pandas(scratch):
+    load(scratch, ",id,memory,hash,metadata,user_id\n0,1,Likes tea,h,{'tag': True},alice", "dump.csv")
+    assert next(scratch.actor("ana").memories()).metadata["tag"] is True
+    assert load(scratch, json.dumps(MEM0)).repeated == 1
+
+
+def test_a_tables_users_are_neither_mixed_nor_parted_unasked(scratch):
+    table = "text,user_id\nTea,alice\nMilk,bob"
+    with pytest.raises(memvouch.InvalidInput, match=r"line 3: .*--users separate"):
+        load(scratch, table, skip_bad=True)
+    load(scratch, table, users="separate")
+    assert [texts(scratch, who) for who in ("alice", "bob", "ana")] == [["Tea"], ["Milk"], []]
+
+
+def test_chatgpts_markup_is_read_as_the_page_shows_it(scratch):
+    answer = 'See \ue200entity\ue202["city","Oslo",0]\ue201. \ue200cite\ue202turn0search1\ue201\nBye \ud83d'
+    load(scratch, json.dumps([{"title": "Cut \ud83d", "mapping": {"a": node(None, "assistant", answer)}, "id": "c"}]))
+    assert texts(scratch) == ["See Oslo.\nBye \ufffd"]
+
+
+def test_claudes_own_notes_become_facts(scratch):
+    notes = [{"conversations_memory": "**Work**\n\nA nurse.\n\nWorks nights.", "project_memories": {"p": "Uses Go."}}]
+    report = load(scratch, zipped({"conversations.json": "[]", "memories.json": json.dumps(notes)}))
+    assert (texts(scratch), report.unread_files) == (["**Work**\nA nurse.", "Works nights.", "Uses Go."], ())
+
+
+@pytest.mark.parametrize("folder", ["/home/ana/shop", "C:\\Users\\ana\\shop"])
+def test_a_transcript_keeps_the_words_after_a_reminder_and_not_its_folders(scratch, folder):
+    load(scratch, json_lines(transcript_line("u", "user", "<ide_selection>x</ide_selection>\nUse tabs", cwd=folder)))
+    [memory] = scratch.actor("ana").memories()
+    assert (memory.text, memory.metadata["project"]) == ("Use tabs", "shop")
+
+
+def test_a_log_of_api_messages_becomes_threads(scratch):
+    asked = {"role": "user", "content": [{"type": "text", "text": "What is it?"}, {"type": "image_url"}]}
+    call, answer = {"role": "assistant", "content": None, "tool_calls": [{}]}, {"role": "assistant", "content": "A cat"}
+    report = load(scratch, json.dumps([{"id": 7, "messages": [asked, call, answer]}]))
+    assert [each[:3] for each in said(scratch)] == [("user", "What is it?", "7"), ("assistant", "A cat", "7")]
+    assert report.left_out == {"attachments": 1, "tool_use": 1}
+
+
+def test_what_an_outer_object_holds_beside_its_lists_is_named(scratch):
+    report = load(scratch, '{"notes": [{"text": "Tea", "speaker": NaN}], "facts": ["Milk"], "todo": ["Bread"]}')
+    assert (texts(scratch), report.notes[0][-7:]) == (["Tea", "Milk"], "'todo'.")
 
 
 def test_the_mcp_servers_graph_becomes_facts(scratch):

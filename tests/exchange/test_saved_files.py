@@ -153,3 +153,33 @@ def test_json_is_the_same_wherever_it_is_cut(scratch, monkeypatch, chunk):
 def test_an_endless_record_is_refused(scratch, start):
     with pytest.raises(memvouch.InvalidInput, match="33,554,432 characters"):
         load(scratch, start + "a" * (source.LONGEST_RECORD + 1))
+
+
+PRICED = json.dumps([{"text": "Tea", "speaker": "José", "at": "2025-03-14T10:11:12Z", "Price": 1.5, "paid": True}])
+
+
+def test_json_that_went_through_a_spreadsheet_is_the_same_file(scratch):
+    load(scratch, PRICED)
+    assert load(scratch, "paid;price;at;speaker;text\nTRUE;1.50;14/03/2025 10:11;Jose\u0301;Tea").repeated == 1
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "text;speaker;at;price;paid\nTea;José;14.03.2025;1,5;WAHR",
+        ",text,speaker,at,cost\n0,Tea,José,2025-03-14 10:11:12,1.5",
+        "text,speaker,at\nTea,José,2025-03-14\nTea,José,2025-03-14",
+    ],
+)
+def test_an_erased_row_stays_out_whatever_became_of_its_other_columns(store, saved):
+    load(store, PRICED)
+    store.actor("ana").forget(where={})
+    assert (load(store, saved).erased, texts(store)) == (saved.count("\n"), [])
+    assert store.verify().ok
+
+
+def test_the_same_words_on_another_day_or_with_other_values_are_another_row(scratch):
+    load(scratch, "text,at,who\nNo nuts,2025-03-14,Ana")
+    assert load(scratch, "text,at,who\nNo nuts,2025-03-14,Ben").stored == 1
+    scratch.actor("ana").forget(where={})
+    assert load(scratch, "text,at,who\nNo nuts,2025-03-15,Ana").stored == 1

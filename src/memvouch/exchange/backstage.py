@@ -1,7 +1,7 @@
 """The few things that import and export need of the engine, and that no handle offers."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import datetime
 from itertools import groupby
@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from memvouch.api.store import Store
 from memvouch.exchange.entry import Item
 from memvouch.exchange.scratch import scratch
-from memvouch.ledger.episode import Episode, Record
+from memvouch.ledger.episode import SALT_SIZE, Episode, Record
 from memvouch.ledger.receipts import stored_receipt
 from memvouch.ledger.view import SPACE, View, pages
+from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import Body, MemoryBody, concerning, written_by
 from memvouch.model.ids import check_actor_id, own_space
 from memvouch.model.memories import Memory
@@ -22,6 +23,7 @@ from memvouch.model.spaces import Role
 from memvouch.recall.presenting import as_memory
 from memvouch.steward.access import roles_of
 from memvouch.steward.eraser import Order
+from memvouch.steward.idempotency import mark_used, used_ids
 from memvouch.steward.lineage import Doomed
 from memvouch.steward.selection import by_id
 from memvouch.steward.timeline import Timeline
@@ -35,6 +37,7 @@ class Held(NamedTuple):
     subject: str
     body: Body
     receipt: Receipt
+    proof: dict[str, str]  # What the receipt's `content_hash` is a hash of.
     memory: Memory | None  # None for a record of any other kind.
     is_current: bool
 
@@ -42,6 +45,29 @@ class Held(NamedTuple):
 def keyed_digest(store: Store, *parts: str) -> bytes:
     """Unlike a plain hash, it lets no reader test a guess at what redaction has masked."""
     return store._engine.ledger.tenant.hasher.digest(("import", *parts))
+
+
+def is_erased(store: Store, seq: int) -> bool:
+    with store._engine.ledger.view() as view:
+        return bool(view.erased_among([seq]))
+
+
+def used_marks(store: Store, actor: str, marks: Iterable[str]) -> dict[str, str | None]:
+    """As `used_request_ids`, but one at a time, because two marks may stand for one episode."""
+    with store._engine.ledger.view() as view:
+        return {mark: found for each in marks for mark, found in used_ids(view, actor, [each]).items()}
+
+
+def leave_marks(store: Store, actor: str, memory_ids: Mapping[str, str]) -> None:
+    """Gives memories a second request id each, which outlasts them as the first does."""
+
+    def job(work: UnitOfWork) -> None:
+        for mark, memory_id in memory_ids.items():
+            if not used_ids(work, actor, [mark]):
+                mark_used(work, actor, mark, next(work.episodes_about(memory_id)).seq)
+
+    if memory_ids:
+        store._engine.ledger.commit(job)
 
 
 def remember_with_envelope(store: Store, actor: str, item: Item, envelope: Mapping[str, Any]) -> None:
@@ -96,8 +122,11 @@ def _episodes_of(view: View, actor: str) -> Iterator[Episode]:
 
 def _open(view: View, record: Record[Body], now: datetime) -> Held:
     subject, body, receipt = record.header.subject, record.body, stored_receipt(view, record)
+    [sealed] = view.session.column("SELECT sealed FROM mv_bodies WHERE tenant = :tenant AND seq = ?", record.seq)
+    salted = view.salted_body(record, sealed)
+    proof = {"salt": salted[:SALT_SIZE].hex(), "body": salted[SALT_SIZE:].decode()}
     if not isinstance(body, MemoryBody):
-        return Held(subject, body, receipt, None, False)
+        return Held(subject, body, receipt, proof, None, False)
     timeline = Timeline.load(view, subject, now)
     memory = as_memory(view, Record(record.header, record.hash, body), None)
-    return Held(subject, body, receipt, memory, timeline is not None and timeline.shown.seq == record.seq)
+    return Held(subject, body, receipt, proof, memory, timeline is not None and timeline.shown.seq == record.seq)

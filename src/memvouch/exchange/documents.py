@@ -8,18 +8,18 @@ errs on the side of staying erased.
 """
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from memvouch.api.store import Store
 from memvouch.exchange.backstage import forget_all, keyed_digest
-from memvouch.exchange.destination import Count, Identified
+from memvouch.exchange.destination import Count
 from memvouch.exchange.entry import Entry, Passage
-from memvouch.exchange.request_ids import plain_spelling
+from memvouch.exchange.origins import Origins
+from memvouch.exchange.request_ids import Identified, plain_spelling
 from memvouch.exchange.scratch import scratch
+from memvouch.exchange.spelling import spell
 from memvouch.ledger.view import pages
 from memvouch.model.memories import Memory
 
-_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # Redaction could take a run of digits for a number.
 _RELEASES = "memvouch:import:released"
 
 
@@ -32,8 +32,8 @@ class Documents:
         self._space = space
         self._count = count
         self._dry_run = dry_run
-        self._paths: dict[str, str] = {}  # By the file's id.
-        self._whole: set[str] = set()  # The ids of the files that were read without a bad row.
+        self._origins = Origins(store)
+        self._whole: set[str] = set()  # The origins of the files that were read without a bad row.
         self._scratch = scratch(
             "wanted (passage TEXT, file TEXT, PRIMARY KEY (passage, file))",
             "present (passage TEXT PRIMARY KEY)",
@@ -47,8 +47,7 @@ class Documents:
         self._scratch.close()
 
     def expect(self, path: str, passages: Iterable[Passage], *, is_whole: bool) -> None:
-        file = self._digest(path)
-        self._paths[file] = path
+        file = self._origins.of(path)
         if is_whole:
             self._whole.add(file)
         rows = ((self._name(passage), file) for passage in passages)
@@ -65,9 +64,9 @@ class Documents:
                 self._count("erased", 1)
             else:
                 self._scratch.execute("INSERT INTO present VALUES (?)", (name,))
-                metadata = {"files": self._files_with(name), "passage": f"{name} {number}"}
+                metadata = self._naming(self._files_with(name)) | {"passage": f"{name} {number}"}
                 item = {"text": passage.text, "space": self._space, "metadata": metadata, "dedupe": False}
-                yield self._request_id(words, number), Entry(item)
+                yield Identified(self._request_id(words, number), Entry(item))
 
     def settle(self) -> None:
         for page in pages(self._dropped()):
@@ -78,14 +77,13 @@ class Documents:
     def _dropped(self) -> Iterator[tuple[str, str]]:
         """The memories that no file has any longer, with their request ids. The others' files are updated."""
         for memory, name, request_id in self._stored():
-            before, now = memory.metadata["files"], self._files_with(name)
-            others = {file: path for file, path in before.items() if file not in self._whole}
+            before, now = set(map(str, memory.metadata["origins"])), self._files_with(name)
             # A file that has gone, when another has its passage, has been renamed.
-            after = {file: path for file, path in others.items() if not now or _exists(path)} | now
+            after = {file for file in before - self._whole if not now or self._origins.exists(file)} | now
             if before and not after:
                 yield memory.memory_id, request_id
-            elif after.keys() != before.keys() and not self._dry_run:
-                self._actor.update(memory.memory_id, metadata={**memory.metadata, "files": after})
+            elif after != before and not self._dry_run:
+                self._actor.update(memory.memory_id, metadata={**memory.metadata, **self._naming(after)})
 
     def _remove(self, request_ids: dict[str, str]) -> None:
         used = self._actor.used_request_ids(request_ids.values())
@@ -121,19 +119,21 @@ class Documents:
     def _stored(self) -> Iterator[tuple[Memory, str, str]]:
         """The space's passages, each with its name and request id."""
         for memory in self._actor.memories(spaces=[self._space], where={"passage": {"gt": ""}}):
-            match memory.metadata["passage"].split(" "), memory.metadata.get("files"):
-                case [words, heading, number], dict():
+            match memory.metadata["passage"].split(" "), memory.metadata.get("origins"):
+                case [words, heading, number], list():
                     yield memory, f"{words} {heading}", self._request_id(words, number)
 
-    def _files_with(self, name: str) -> dict[str, str]:
-        files = self._scratch.execute("SELECT file FROM wanted WHERE passage = ?", (name,))
-        return {file: self._paths[file] for (file,) in files}
+    def _files_with(self, name: str) -> set[str]:
+        return {file for (file,) in self._scratch.execute("SELECT file FROM wanted WHERE passage = ?", (name,))}
+
+    def _naming(self, files: set[str]) -> dict[str, object]:
+        return {"files": sorted(filter(None, map(self._origins.file_name, files))), "origins": sorted(files)}
 
     def _name(self, passage: Passage) -> str:
         return " ".join(self._digest(plain_spelling(part)) for part in (passage.body, passage.heading))
 
     def _digest(self, text: str) -> str:
-        return keyed_digest(self._store, ascii(text))[:10].hex().translate(_AS_LETTERS)
+        return spell(keyed_digest(self._store, ascii(text))[:10])
 
     def _request_id(self, words: str, number: object) -> str:
         return f"import:passage:{self._space}:{words[:20]}:{str(number)[:20]}"
@@ -141,11 +141,3 @@ class Documents:
 
 def _release(request_id: str) -> str:
     return f"{request_id}:released"
-
-
-def _exists(path: object) -> bool:
-    """For a file in an archive, whether the archive does."""
-    try:
-        return any(place.is_file() for place in (Path(str(path)), *Path(str(path)).parents))
-    except OSError:
-        return True

@@ -1,18 +1,19 @@
 """What every reader gives the importer."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from memvouch.exchange.source import Source
 from memvouch.model.errors import InvalidInput
+from memvouch.model.spaces import Policy, Role
 
 Item = dict[str, Any]  # The arguments of `remember`.
 
 # Why something sound is not stored. The report counts each.
 LeftOut = Literal[
-    "attachments", "empty", "expired", "hidden", "merged_wordings", "other_branches", "other_records", "reasoning",
-    "title_rows", "tool_use",
+    "attachments", "empty", "expired", "hidden", "memberships", "merged_wordings", "other_branches", "other_records",
+    "reasoning", "title_rows", "tool_use",
 ]  # fmt: skip
 
 
@@ -23,6 +24,7 @@ class Original:
     memory_id: str
     version: int | None = None  # Set for the later versions of a key, each of which is an entry.
     space: str | None = None
+    author: str | None = None
     owners: frozenset[str] = frozenset()  # Whose export it is part of.
     derived_from: tuple[str, ...] = ()
     episode: tuple[int, str] | None = None  # Its number and hash.
@@ -36,6 +38,16 @@ class Entry:
     original: Original | None = None
     identity: tuple[str, ...] | None = None  # Another product's ids for it, which outlast a change of title.
     user: str | None = None  # Whose it is, where the file says.
+    is_from_mem0: bool = False  # Then `user` is known to be whose memory it is, and not just who spoke.
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    """A shared space, as an export of one of its members describes it."""
+
+    space_id: str
+    role: Role
+    policy: Policy = field(default_factory=Policy)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +63,7 @@ class Passage:
         return f"{self.heading}\n{self.body}" if self.heading else self.body
 
 
-Content = Entry | Passage | LeftOut | InvalidInput
+Content = Entry | Passage | Membership | LeftOut | InvalidInput
 
 
 class Row(NamedTuple):

@@ -35,7 +35,8 @@ def export_lines(store: Store, actor: str) -> Iterator[Line]:
         yield leading | {"other_versions": versions} if versions else leading
     for space, role in memberships(store, actor).items():
         if space != own_space(actor):
-            yield {"record": "membership", "space_id": space, "role": role}
+            policy = store.spaces.get(space).policy.to_dict()
+            yield {"record": "membership", "space_id": space, "role": role, "policy": policy}
 
 
 def export_file(
@@ -68,7 +69,7 @@ def _line(held: Held) -> Line:
     fields = {"text": held.memory.text, **held.memory.to_dict()} if held.memory else {"record": held.body.kind}
     body = plain(msgspec.to_builtins(held.body))
     details = {name: value for name, value in body.items() if name not in (*_BOOKKEEPING, *fields)}
-    return {**fields, "details": details, "receipt": held.receipt.to_dict()}
+    return {**fields, "details": details, "receipt": held.receipt.to_dict(), "proof": held.proof}
 
 
 def _write_privately(path: Path, write: Callable[[IO[bytes]], int]) -> int:

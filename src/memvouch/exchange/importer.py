@@ -9,19 +9,21 @@ from itertools import groupby
 from typing import Self, TypeVar, cast, get_args
 
 from memvouch.api.store import Store
-from memvouch.exchange.destination import Count, Destination, Identified
+from memvouch.exchange.destination import Count, Destination, Run
 from memvouch.exchange.documents import Documents
-from memvouch.exchange.entry import Content, Entry, LeftOut, Passage
+from memvouch.exchange.entry import Content, Entry, LeftOut, Membership, Passage
 from memvouch.exchange.inputs import Input, Inputs
 from memvouch.exchange.options import Format, ImportOptions, Users
+from memvouch.exchange.placing import Placing
 from memvouch.exchange.report import MOST_LISTED, BadRow, ImportReport
-from memvouch.exchange.request_ids import RequestIds
+from memvouch.exchange.request_ids import Identified, RequestIds
 from memvouch.exchange.rows import Rows
 from memvouch.exchange.scratch import scratch
 from memvouch.exchange.times import DateOrder
+from memvouch.exchange.writing_as import WritingAs
 from memvouch.model.checks import check_text
 from memvouch.model.errors import Denied, InvalidInput, MemvouchError, NotFound
-from memvouch.model.ids import own_space
+from memvouch.model.ids import check_actor_id, own_space
 from memvouch.model.requests import parse_remember
 
 T = TypeVar("T", Entry, Passage)
@@ -73,7 +75,8 @@ class Importer:
         self._bad_counts = Counter[Rows]()
         self._bad_rows: list[BadRow] = []
         self._rows_in_all = 0
-        self._first_user: str | None = None
+        self._writing_as = WritingAs(actor, options)
+        self._memberships: dict[str, Membership] = {}  # By space.
 
     def __enter__(self) -> Self:
         return self
@@ -89,10 +92,11 @@ class Importer:
             with closing(RequestIds(self._options.space)) as ids:
                 for number, (place, content) in enumerate(rows):
                     where = f"{rows.source.name}, {place}"
-                    self._check_user(content, where)
+                    if isinstance(content, Entry):
+                        self._writing_as.see(content, where)
                     try:
                         self._check(store, content, ids)
-                        self._rows_in_all += 1
+                        self._rows_in_all += not isinstance(content, Membership)
                     except (InvalidInput, Denied, NotFound) as error:
                         on_bad(self._refuse(rows, number, where, error))
 
@@ -105,38 +109,48 @@ class Importer:
                 progress(counts.total() - sum(counts[remark] for remark in _REMARKS), self._rows_in_all)
 
         count("stored", 0)
+        placing = Placing(store, self._memberships, dry_run=dry_run)
+        run = Run(store=store, space=self._options.space, placing=placing, count=count, dry_run=dry_run)
         for rows in self._files:
             if not rows.is_document:
-                for actor, entries in groupby(self._identified(rows, count), lambda pair: self._writer_of(pair[1])):
-                    Destination(store, actor, self._options.space, count, dry_run=dry_run).store(entries)
+                self._store_entries(run, rows)
         if files := [rows for rows in self._files if rows.is_document]:
-            self._store_documents(store, files, count, dry_run=dry_run)
+            self._store_documents(run, files)
+        placing.settle(self._actor)
+        if left_out := len(self._memberships.keys() - placing.made):
+            counts["memberships"] += left_out
+        notes = [f"{source.name}: {note}" for source in self._inputs.sources for note in source.notes]
         return ImportReport(
             left_out={reason: counts.pop(reason) for reason in get_args(LeftOut) if reason in counts},
             bad=self._bad_counts.total(),
             bad_rows=tuple(self._bad_rows),
             unread_files=tuple(self._inputs.unread),
-            notes=tuple(f"{source.name}: {note}" for source in self._inputs.sources for note in source.notes),
+            notes=(*notes, *self._writing_as.notes()),
             dry_run=dry_run,
             **counts,
         )
 
-    def _store_documents(self, store: Store, files: list[Rows], count: Count, *, dry_run: bool) -> None:
-        space = self._options.space or own_space(self._actor)
-        with closing(Documents(store, self._actor, space, count, dry_run=dry_run)) as documents:
+    def _store_entries(self, run: Run, rows: Rows) -> None:
+        identified = self._identified(rows, run.count)
+        for actor, entries in groupby(identified, lambda each: self._writing_as.actor_for(each.entry)):
+            Destination(run, actor, self._writing_as.heeded_for(actor)).store(entries)
+
+    def _store_documents(self, run: Run, files: list[Rows]) -> None:
+        space, count = run.space or own_space(self._actor), run.count
+        with closing(Documents(run.store, self._actor, space, count, dry_run=run.dry_run)) as documents:
             for rows in files:
                 if rows.source.path is not None:
                     passages = self._sound(rows, Passage, count)
                     documents.expect(rows.source.path, passages, is_whole=rows not in self._bad_counts)
             passages = (passage for rows in files for passage in self._sound(rows, Passage, count))
-            Destination(store, self._actor, space, count, dry_run=dry_run).store(documents.entries(passages))
+            Destination(run, self._actor).store(documents.entries(passages))
             documents.settle()
 
     def _identified(self, rows: Rows, count: Count) -> Iterator[Identified]:
         with closing(RequestIds(self._options.space)) as ids:
             for entry in self._sound(rows, Entry, count):
-                if request_id := ids.assign(entry):
-                    yield request_id, entry
+                if identified := ids.assign(entry):
+                    yield identified._replace(entry=self._writing_as.labelled(entry))
                 else:
                     count("repeated", 1)
 
@@ -152,32 +166,24 @@ class Importer:
             elif isinstance(content, kind):
                 yield content
 
-    def _writer_of(self, entry: Entry) -> str:
-        return entry.user if entry.user and self._options.users == "separate" else self._actor
-
     def _check(self, store: Store, content: Content, ids: RequestIds) -> None:
         if isinstance(content, InvalidInput):
             raise content
         if isinstance(content, Passage):
             check_text(content.text, "The passage")
+        elif isinstance(content, Membership):
+            if content.policy.obligations:
+                store.handle(self._actor).check({"text": "?", "obligations": content.policy.obligations})
+            self._memberships[content.space_id] = content
         elif isinstance(content, Entry):
-            actor = store.handle(self._writer_of(content))
-            for item in (content.item, *content.updates):
+            actor = store.handle(self._writing_as.actor_for(content))
+            if content.is_from_mem0 and content.user:  # A later row may yet make it an actor.
+                check_actor_id(content.user)
+            for item in (self._writing_as.labelled(content).item, *content.updates):
                 parse_remember(actor.id, item, UTC)
             if any(content.item.get(name) for name in _ASKS_THE_STORE):
                 actor.check(content.item)
             ids.check(content.item)
-
-    def _check_user(self, content: Content, where: str) -> None:
-        """Several people's memories are never mixed, or spread over other actors, without a word from the user."""
-        if isinstance(content, Entry) and content.user is not None and self._options.users is None:
-            self._first_user = self._first_user or content.user
-            if content.user != self._first_user:
-                raise InvalidInput(
-                    "several_users",
-                    f"{where}: This has another user_id than the rows before it. Pass --users separate to store each "
-                    "as the actor of that name, or --users together to store all as yours.\nNothing was imported.",
-                )
 
     def _refuse(self, rows: Rows, number: int, where: str, error: MemvouchError) -> BadRow:
         if not self._options.skip_bad:

@@ -110,12 +110,13 @@ class Inputs:
 
 
 def _wanted(files: Iterable[PurePath], suffixes: frozenset[str]) -> set[PurePath]:
-    """Of a chat export, only the conversations: the rest is account details, uploads, and the same again as HTML."""
+    """Of a chat export, only conversations and memories: the rest is account details, uploads, and copies as HTML."""
     known = {file for file in files if file.suffix.lower() in suffixes and not any(map(_is_by_product, file.parts))}
     known = {file for file in known if len(file.parts) <= _DEEPEST_PATH}
     conversations = {file for file in known if _CONVERSATIONS.fullmatch(file.name)}
     exports = {file.parent for file in conversations}
-    return conversations | {file for file in known if exports.isdisjoint(file.parents)}
+    memories = known & {export / "memories.json" for export in exports}
+    return conversations | memories | {file for file in known if exports.isdisjoint(file.parents)}
 
 
 def _is_by_product(name: str) -> bool:

@@ -2,19 +2,31 @@
 
 An id follows from what a row says and not from where it stands, so a file may be renamed, re-saved or added to. Stores
 remember these ids, so changing how they are made would double every import that is run again.
+
+Saving a file again can also change what a row says: a spreadsheet rounds numbers, and a script adds a column. So a row
+has a looser mark as well, which is never taken to show that it is stored already, but only that it has been erased.
 """
 
 import hashlib
 import json
+import re
 import unicodedata
 from datetime import UTC
+from typing import NamedTuple
 
 from memvouch.exchange.entry import Entry, Item
 from memvouch.exchange.scratch import scratch
 from memvouch.model.errors import InvalidInput
-from memvouch.model.requests import parse_remember
+from memvouch.model.requests import WriteRequest, parse_remember
 
 _SAYS = ("text", "space", "key", "speaker", "thread", "metadata", "about", "derived_from", "obligations", "pinned")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
+
+
+class Identified(NamedTuple):
+    request_id: str
+    entry: Entry
+    marks: tuple[str, ...] = ()  # Its own, and then any other whose erasure keeps it out.
 
 
 def id_of_copy(memory_id: str, space: str | None, version: int | None = None) -> str:
@@ -39,21 +51,32 @@ class RequestIds:
     def check(self, item: Item) -> None:
         if (given := item.get("request_id")) is None:
             return
-        is_repeat, is_other_row = self._count(_digest(given)) > 1, self._count(_digest([given, _content(item)])) == 1
+        is_repeat = self._count(_digest(given)) > 1
+        is_other_row = self._count(_digest([given, _content(_parsed(item))])) == 1
         if is_repeat and is_other_row:
             raise InvalidInput("request_mismatch", "An earlier row has this request_id. Give each its own, or none.")
 
-    def assign(self, entry: Entry) -> str | None:
+    def assign(self, entry: Entry) -> Identified | None:
         """None for a row whose id an earlier row has taken."""
-        whose = _digest(entry.user) if entry.user else ""
+        marks: tuple[str, ...] = ()
         if entry.original is not None:
             given = id_of_copy(entry.original.memory_id, self._space, entry.original.version)
         elif entry.identity is not None:
-            given = f"import:{_digest([entry.identity, entry.item['text'], self._space])}"
+            given = f"import:{_digest([entry.identity, plain_spelling(entry.item['text']), self._space])}"
+            marks = self._marks(_parsed(entry.item), entry.user) if entry.is_from_mem0 else ()
         elif (given := entry.item.get("request_id", "")) == "":
-            content = _content(entry.item)
-            return f"import:{content}:{self._count(content + whose)}"  # To say "ok" twice is to send two messages.
-        return given if self._count(_digest(given) + whose) == 1 else None
+            request = _parsed(entry.item)
+            content = _content(request, entry.user)
+            # Numbered, because to say "ok" twice is to send two messages.
+            return Identified(f"import:{content}:{self._count(content)}", entry, self._marks(request, entry.user))
+        return Identified(given, entry, marks) if self._count(_digest([given, entry.user])) == 1 else None
+
+    def _marks(self, request: WriteRequest, user: str | None) -> tuple[str, ...]:
+        words = (plain_spelling(word or "") for word in (request.text, request.speaker, request.thread))
+        day = request.at and request.at.date().isoformat()
+        gist = _digest([*words, day, request.key, request.space, user])
+        numbers = (self._count(gist),) if request.thread else (self._count(gist), 1)  # A fact twice is still one fact.
+        return tuple(f"import:mark:{gist}:{number}" for number in dict.fromkeys(numbers))
 
     def _count(self, digest: str) -> int:
         upsert = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
@@ -61,11 +84,26 @@ class RequestIds:
         return times
 
 
-def _content(item: Item) -> str:
-    request = parse_remember("", item, UTC)
+def _parsed(item: Item) -> WriteRequest:
+    return parse_remember("", item, UTC)
+
+
+def _content(request: WriteRequest, user: str | None = None) -> str:
     said = {name: value for name in _SAYS if (value := getattr(request, name))}
-    said["text"] = plain_spelling(request.text)
-    return _digest([said, request.at and request.at.timestamp()])
+    said |= {name: plain_spelling(value) for name, value in said.items() if name in ("text", "speaker")}
+    if request.metadata:
+        said["metadata"] = sorted((name.lower(), _as_cell(value)) for name, value in request.metadata.items())
+    if user is not None:
+        said["user"] = user
+    return _digest([said, request.at and request.at.timestamp() // 60])  # A spreadsheet drops the seconds.
+
+
+def _as_cell(value: object) -> str:
+    """The same for a JSON value and for the text that a table has in its place."""
+    cell = plain_spelling(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True))
+    if _DECIMAL.fullmatch(cell):
+        return cell.rstrip("0").removesuffix(".")
+    return cell.lower() if cell.lower() in ("true", "false") else cell
 
 
 def _digest(value: object) -> str:

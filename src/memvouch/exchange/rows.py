@@ -30,8 +30,6 @@ class Rows:
             return error
         if options.space is not None:
             item["space"] = options.space
-        if entry.user is not None and options.users != "separate" and isinstance(item.get("metadata", {}), dict):
-            item["metadata"] = item.get("metadata", {}) | {"user_id": entry.user}
         return replace(entry, item=item)
 
     @cached_property

@@ -1,8 +1,11 @@
 """Matching a table's columns, or a JSON object's names, to a memory's fields. What matches none becomes metadata."""
 
+import ast
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, get_args
 
@@ -25,6 +28,7 @@ _USUAL_NAMES = {
     "expires_at": ("expires", "expirationdate"),
 }
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
+_LONGEST_PYTHON = 100_000  # Its parser takes far more memory than the text.
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
 
@@ -38,11 +42,11 @@ def text_columns(names: Iterable[str], chosen: Mapping[str, str]) -> list[str]:
 
 
 class Columns:
-    def __init__(self, names: Iterable[str], source: Source) -> None:
+    def __init__(self, names: Iterable[str], source: Source, fields: Iterable[Field] = get_args(Field)) -> None:
         self._source = source
         chosen, free = source.options.columns, list(names)
         self._names: dict[str, str] = {}  # By field.
-        for field in sorted(get_args(Field), key=lambda field: field not in chosen):
+        for field in dict.fromkeys((*chosen, *fields)):
             if name := _match(field, free, chosen):
                 self._names[field] = name
                 free.remove(name)
@@ -61,8 +65,8 @@ class Columns:
             source.note(f"Kept as metadata: {', '.join(kept)}.")
 
     def entry(self, record: Mapping[str, Any]) -> Entry | LeftOut:
-        item = {field: record[name] for field, name in self._names.items() if record[name] not in (None, "")}
-        others = {name: record[name] for name in self._others if record[name] not in (None, "")}
+        item = {field: record[name] for field, name in self._names.items() if _is_given(record[name])}
+        others = {name: record[name] for name in self._others if _is_given(record[name])}
         if "text" not in item:
             raise InvalidInput("empty_text", "The text is empty. Fill it in, or remove the row.")
         if self._clock in others and "at" in item and _CLOCK.match(str(others[self._clock])):
@@ -83,6 +87,11 @@ class Columns:
         if not isinstance(user, str | None):
             raise InvalidInput("not_text", "user_id must be text or a whole number. Correct it.")
         return Entry(item, user=user)
+
+
+def _is_given(value: object) -> bool:
+    """NaN is how pandas writes a missing value."""
+    return value not in (None, "") and not (isinstance(value, float) and math.isnan(value))
 
 
 def _match(field: str, names: list[str], chosen: Mapping[str, str]) -> str | None:
@@ -110,13 +119,15 @@ def as_flag(value: object, field: str) -> object:
 
 
 def as_structure(value: object, field: str) -> object:
-    """A list or an object, which a cell holds as JSON."""
+    """A list or an object, which a cell holds as JSON, or as Python prints it."""
     if not (isinstance(value, str) and value.startswith(("[", "{"))):
         return value
-    try:
+    with suppress(ValueError, RecursionError):
         return json.loads(value)
-    except (ValueError, RecursionError):
-        raise InvalidInput("invalid_json", f"{field} is not valid JSON. Fix it, or pass --column {field}=") from None
+    if len(value) <= _LONGEST_PYTHON:
+        with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError):
+            return ast.literal_eval(value)
+    raise InvalidInput("invalid_json", f"{field} is not valid JSON. Fix it, or pass --column {field}=")
 
 
 def _as_label(value: object, field: str) -> object:

@@ -11,9 +11,10 @@ from memvouch.exchange.source import LONGEST_RECORD, Source, too_long
 from memvouch.model.errors import InvalidInput
 
 # The names under which an outer object holds its list of records.
-_LISTS = frozenset(
-    {"conversations", "data", "entities", "items", "memories", "messages", "records", "relations", "results"}
-)
+_LISTS = frozenset({
+    "conversations", "data", "entities", "entries", "facts", "items", "memories", "messages", "notes", "records",
+    "relations", "results",
+})  # fmt: skip
 
 
 def read_json(source: Source) -> Iterator[Row]:
@@ -55,7 +56,8 @@ def _rows(stream: JsonStream, records: Records, consequence: str = "") -> Iterat
 def _is_record(fields: dict[str, Any] | None, records: Records) -> bool:
     if fields is None:
         return False
-    return _LISTS.isdisjoint(map(str.lower, fields)) or "type" in fields or records.has_text(fields)
+    lists = {name for name, value in fields.items() if name.lower() in _LISTS and isinstance(value, list)}
+    return not lists or "type" in fields or records.has_text(fields.keys() - lists)
 
 
 def _array(stream: JsonStream, records: Records) -> Iterator[Row]:
@@ -92,4 +94,6 @@ def _object(stream: JsonStream, records: Records) -> Iterator[Row]:
     if fault or not is_wrapping:
         yield from records.rows(place, fault or fields)
     elif fields:
+        names = ", ".join(repr(name[:40]) for name in islice(fields, 20))
+        records.source.note(f"Left out, beside the list of records: {names}.")
         yield Row(place, "other_records")

@@ -1,12 +1,14 @@
 """CSV and TSV, as programs write them and as spreadsheets save them."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 from memvouch.exchange.entry import Content, Row
 from memvouch.exchange.readers.columns import Columns, as_flag, as_structure, folded, text_columns
+from memvouch.exchange.readers.records import mem0
 from memvouch.exchange.readers.records.exported import read_exported
 from memvouch.exchange.source import LONGEST_RECORD, Source, too_long
 from memvouch.exchange.writers.table import COLUMNS, unescaped
@@ -66,8 +68,12 @@ class _Table:
         self._needed = max(number for number, name in enumerate(header.names, 1) if name)
         if len(set(self._names)) < len(self._names):
             raise InvalidInput("repeated_field", "Two columns have one name. Rename one.")
-        is_export = set(COLUMNS) <= set(self._names)
-        self._columns = None if is_export else Columns(self._names, source)
+        self._is_export = set(COLUMNS) <= set(self._names)
+        if mem0.is_memory(self._names) and "hash" in self._names and not source.options.columns:
+            columns_of = cache(lambda names: Columns(names, source, mem0.FIELDS))
+            self._read: Callable[[dict[str, str]], Content] = lambda row: mem0.read_memory(row, columns_of)
+        elif not self._is_export:
+            self._read = Columns(self._names, source).entry
         for field, name in source.options.columns.items():
             if name and folded(name) not in map(folded, self._names):
                 raise InvalidInput("missing_column", f"There is no column {name!r}. Correct --column {field}=NAME.")
@@ -82,11 +88,11 @@ class _Table:
             cause = f"The row has {len(cells)} cells where the header has {self._needed}"
             raise InvalidInput("uneven_row", f"{cause}. Put quotes around text that holds a separator or line break.")
         padding = [""] * (len(self._names) - len(cells))
-        if self._columns is None:
+        if self._is_export:
             return read_exported(_exported(dict(zip(self._names, cells + padding, strict=False))))
         if _is_total(trimmed[: self._needed]):
             raise InvalidInput("totals_row", "This looks like a row of totals. Remove it.")
-        return [self._columns.entry(dict(zip(self._names, trimmed + padding, strict=False)))]
+        return [self._read(dict(zip(self._names, trimmed + padding, strict=False)))]
 
 
 def _is_total(cells: list[str]) -> bool:

@@ -1,6 +1,9 @@
 """A conversation in ChatGPT's export: a tree of messages, of which the user last saw one branch."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct, convert, field
@@ -11,6 +14,10 @@ from memvouch.model.errors import InvalidInput
 
 _REASONING = ("thoughts", "reasoning_recap")
 _SHOWN = ("text", "multimodal_text")
+
+# What the page shows as a name, a link or a footnote: a kind and its arguments, between private-use characters.
+_WIDGET = re.compile("( ?)\ue200([^\ue200-\ue202]*)\ue202([^\ue200\ue201]*)\ue201")
+_FOOTNOTES = ("cite", "filecite")
 
 _Time = float | str | None
 
@@ -90,6 +97,17 @@ def _parts(said: _Message) -> Iterator[Part]:
     else:
         for part in content.parts or [content.text or ""]:
             text = part.get("text") if isinstance(part, dict) else part  # Speech comes with its transcription.
-            yield Said(text) if isinstance(text, str) else "attachments"
+            yield Said(_WIDGET.sub(_words_of, text)) if isinstance(text, str) else "attachments"
         if metadata.get("attachments") and all(isinstance(part, str) for part in content.parts or ()):
             yield "attachments"
+
+
+def _words_of(widget: re.Match[str]) -> str:
+    space, kind, arguments = widget.groups()
+    if kind in _FOOTNOTES:
+        return ""
+    with suppress(ValueError, RecursionError):
+        match json.loads(arguments):
+            case [_, str(name), *_] if kind.endswith("entity"):
+                return space + name
+    return space + arguments.replace("\ue202", " ")

@@ -1,12 +1,13 @@
-"""A conversation in Claude's export, and a line of a Claude Code transcript. Both hold the same blocks of content."""
+"""Claude's export, and a line of a Claude Code transcript. Their messages hold the same blocks of content."""
 
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import PureWindowsPath
 from typing import Any
 
 from msgspec import Struct, convert
 
-from memvouch.exchange.entry import Content, LeftOut
+from memvouch.exchange.entry import Content, Entry, LeftOut
 from memvouch.exchange.readers.records.messages import Part, Said, described, message
 
 _BLOCKS: dict[str, LeftOut] = {
@@ -21,6 +22,8 @@ _INJECTED = re.compile(
     r"\s*(?:<(?:command-(?:name|message)|local-command-\w+|bash-std\w+|system-reminder|ide_\w+|task-notification)>"
     r"|\[Request interrupted by user)"
 )
+_PREFACE = re.compile(r"(?:\s*<(system-reminder|ide_\w+)>.*?</\1>\s*)++", re.DOTALL)  # The user's words may follow.
+_HEADING = re.compile(r"#+ .+|\*{1,2}[^*\n]+\*{1,2}")
 
 
 class _Block(Struct):
@@ -54,6 +57,35 @@ class _Line(Struct, rename="camel"):
     cwd: str | None = None
 
 
+class _Memories(Struct):
+    conversations_memory: str | list[str] | None = None
+    project_memories: dict[str, str] | list[str] | None = None
+
+
+def read_memories(record: Mapping[str, Any]) -> Iterator[Content]:
+    """What Claude has noted about the user, in all and for each project. Each paragraph becomes a fact."""
+    memories = convert(record, _Memories)
+    for notes in (memories.conversations_memory, memories.project_memories):
+        listed = [notes] if isinstance(notes, str) else notes or []
+        for project, note in listed.items() if isinstance(listed, dict) else ((None, note) for note in listed):
+            metadata = described(source="claude", project=project)
+            yield from (Entry({"text": text, "metadata": metadata}) for text in _paragraphs(note))
+    if any(record[name] for name in record.keys() - {"account_uuid", *_Memories.__struct_fields__}):
+        yield "other_records"
+
+
+def _paragraphs(note: str) -> Iterator[str]:
+    """Each with the headings that stand right above it."""
+    held: list[str] = []
+    for paragraph in filter(None, map(str.strip, note.split("\n\n"))):
+        held.append(paragraph)
+        if not _HEADING.fullmatch(paragraph):
+            yield "\n".join(held)
+            held = []
+    if held:
+        yield "\n".join(held)
+
+
 def read_conversation(record: Mapping[str, Any]) -> Iterator[Content]:
     conversation = convert(record, _Conversation)
     thread, at = conversation.uuid or conversation.name or "Claude", conversation.created_at
@@ -81,15 +113,20 @@ def read_transcript_line(record: Mapping[str, Any]) -> Iterator[Content]:
         yield "hidden"
     else:
         line = convert(record, _Line)
-        metadata = described(source="claude-code", project=line.cwd)
+        metadata = described(source="claude-code", project=PureWindowsPath(line.cwd or "").name)  # Either slash.
         item = {"speaker": line.type, "thread": line.session_id or "Claude Code", "at": line.timestamp}
-        parts = (_unless_injected(part) if line.type == "user" else part for part in _parts(line.message))
+        parts = _typed(_parts(line.message)) if line.type == "user" else _parts(line.message)
         # Without the session, because one that is resumed repeats the lines of the one before.
         yield from message(parts, item | {"metadata": metadata}, ("claude-code", line.uuid))
 
 
-def _unless_injected(part: Part) -> Part:
-    return "hidden" if isinstance(part, Said) and _INJECTED.match(part.text) else part
+def _typed(parts: Iterator[Part]) -> Iterator[Part]:
+    for whole in parts:
+        part = whole
+        if isinstance(whole, Said) and (preface := _PREFACE.match(whole.text)):
+            yield "hidden"
+            part = Said(whole.text[preface.end() :])
+        yield "hidden" if isinstance(part, Said) and _INJECTED.match(part.text) else part
 
 
 def _parts(said: _ChatMessage) -> Iterator[Part]:

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 import msgspec
 
-from memvouch.exchange.entry import Content, Entry, Item, LeftOut, Original
+from memvouch.exchange.entry import Content, Entry, Item, LeftOut, Membership, Original
 from memvouch.model.checks import check_json
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import check_space_id, owner_of
 from memvouch.model.memories import Hit
 
-_KNOWN_FIELDS = frozenset({*Hit.__struct_fields__, "receipt", "details", "other_versions"})
+_KNOWN_FIELDS = frozenset({*Hit.__struct_fields__, "receipt", "proof", "details", "other_versions"})
 
 
 class _Receipt(msgspec.Struct):
@@ -30,6 +30,7 @@ class _Details(msgspec.Struct):
 class _Version(msgspec.Struct, kw_only=True):
     text: str
     at: str | None = None
+    author: str | None = None
     speaker: str | None = None
     metadata: dict[str, Any] | None = None
     expires_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
@@ -46,7 +47,6 @@ class _Version(msgspec.Struct, kw_only=True):
 class _Memory(_Version, kw_only=True):
     memory_id: str
     space_id: str | None = None
-    author: str | None = None
     thread: str | None = None
     key: str | None = None
     other_versions: tuple[_Version, ...] = ()
@@ -59,6 +59,9 @@ def is_exported(fields: Mapping[str, Any]) -> bool:
 
 
 def read_exported(fields: Mapping[str, Any]) -> list[Content]:
+    if fields.get("record") == "membership":
+        membership = msgspec.convert(fields, Membership)
+        return [membership if owner_of(check_space_id(membership.space_id)) is None else "memberships"]
     if "memory_id" not in fields:
         return ["other_records"]
     memory, now = _parse(fields), datetime.now(UTC)
@@ -71,8 +74,10 @@ def read_exported(fields: Mapping[str, Any]) -> list[Content]:
     wordings: list[LeftOut] = ["merged_wordings"] * (len(memory.other_versions) + 1 - len(versions))
     if memory.key is None:
         # An update cannot add people or sources, so the first version names all whose erasure must reach the memory.
-        first["about"] = tuple(person for each in versions for person in each.about)
-        sources = tuple(dict.fromkeys(source for each in versions for source in each.derived_from))
+        first["about"] = tuple(person for each in (*versions, *memory.other_versions) for person in each.about)
+        sources = tuple(
+            dict.fromkeys(source for each in (*versions, *memory.other_versions) for source in each.derived_from)
+        )
         original = replace(_original(memory, versions[0], is_first=True), derived_from=sources)
         return [Entry(first, tuple(later), original), *wordings]
     pairs = zip(items, versions, strict=True)
@@ -117,7 +122,8 @@ def _original(memory: _Memory, version: _Version, *, is_first: bool) -> Original
         memory_id=memory.memory_id,
         version=None if is_first else version.version,
         space=memory.space_id and check_space_id(memory.space_id),
-        owners=frozenset(filter(None, (memory.author, owner_of(memory.space_id or ""), *memory.about))),
+        author=version.author,
+        owners=frozenset(filter(None, (version.author, memory.author, owner_of(memory.space_id or ""), *memory.about))),
         derived_from=version.derived_from,
         episode=None if version.receipt is None else (version.receipt.seq, version.receipt.episode_hash),
         envelope=envelope if any(envelope.values()) else None,

@@ -24,12 +24,18 @@ def read_record(record: Mapping[str, Any]) -> list[Entry] | None:
     """None for a record of another kind."""
     if record.get("type") == "entity" or "entityType" in record:
         entity = convert(record, _Entity)
-        metadata = {"entity": entity.name, "entity_type": entity.entity_type}
+        metadata = _beside(record, "name", "entityType", "observations")
+        metadata |= {"entity": entity.name, "entity_type": entity.entity_type}
         facts = [fact for fact in entity.observations if fact.strip()] or [entity.entity_type or "entity"]
         return [Entry({"text": f"{entity.name}: {fact}", "metadata": metadata}) for fact in facts]
     for names in _RELATIONS:
         if record.keys() >= set(names):
             source, relation, target = convert([record[name] for name in names], list[str])
-            metadata = {"from": source, "relation": relation, "to": target}
+            metadata = _beside(record, *names) | {"from": source, "relation": relation, "to": target}
             return [Entry({"text": f"{source} {relation.replace('_', ' ')} {target}", "metadata": metadata})]
     return None
+
+
+def _beside(record: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    """What the server's many forks add, such as times."""
+    return {name: value for name, value in record.items() if name not in ("type", *names)}

@@ -1,9 +1,12 @@
 """What the chat products' messages have in common."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from memvouch.exchange.entry import Content, Entry, Item, LeftOut
+
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
 
 class Said(NamedTuple):
@@ -24,10 +27,15 @@ def message(parts: Iterable[Part], item: Item, ids: tuple[str | None, ...]) -> I
             texts.append(part.text)
     if texts:
         identity = tuple(filter(None, ids)) if all(ids) else None
-        yield Entry(item | {"text": "\n\n".join(texts)}, identity=identity)
+        yield Entry(item | {"text": _whole("\n\n".join(texts))}, identity=identity)
     elif is_empty:
         yield "empty"
 
 
 def described(**metadata: str | None) -> Item:
-    return {name: value for name, value in metadata.items() if value}
+    return {name: _whole(str(value)) for name, value in metadata.items() if value}
+
+
+def _whole(text: str) -> str:
+    """A title or a stopped answer may be cut in the middle of an emoji, which no user could mend."""
+    return text if text.isascii() else _HALF_A_CHARACTER.sub("\ufffd", text)

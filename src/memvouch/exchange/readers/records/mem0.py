@@ -1,0 +1,35 @@
+"""A memory in a dump of mem0's, stored as the mem0 adapter would have stored it."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from memvouch.exchange.entry import Content
+from memvouch.exchange.options import Field
+from memvouch.exchange.readers.columns import Columns
+
+NO_USER = "mem0 without user"  # No user_id can be this, because none has a space in it.
+
+# The rest, such as `role` and `run_id`, is metadata, where the adapter looks for it.
+FIELDS: tuple[Field, ...] = ("text", "at", "metadata", "user_id")
+
+_RENAMED = {"id": "mem0_id", "session_id": "run_id"}
+_DERIVED = ("hash", "score")
+
+
+def is_memory(names: Collection[str]) -> bool:
+    return "memory" in names and "id" in names and "text" not in names
+
+
+def read_memory(record: Mapping[str, Any], columns_of: Callable[[tuple[str, ...]], Columns]) -> Content:
+    """Known by its id and text, since the rest, such as the score of a search, differs from one dump to the next."""
+    renamed = {old: new for old, new in _RENAMED.items() if new not in record}
+    fields = {renamed.get(name, name): value for name, value in record.items() if name not in _DERIVED}
+    if "0" < str(fields.get("expiration_date") or "")[:10] < datetime.now(UTC).date().isoformat():
+        return "expired"
+    entry = columns_of(tuple(fields)).entry(fields)
+    if isinstance(entry, str):
+        return entry
+    identity = ("mem0", str(record["id"])) if record["id"] else None
+    return replace(entry, item=entry.item | {"dedupe": False}, identity=identity, is_from_mem0=True)
