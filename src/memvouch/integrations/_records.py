@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from memvouch.api.actor import Actor
+from memvouch.exchange.spelling import spell, unspell
 from memvouch.model.checks import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH
 from memvouch.model.errors import Conflict, InvalidInput, NotFound
 from memvouch.model.ids import check_space_id, own_space
@@ -23,8 +24,6 @@ MASKED = "masked_value"
 
 _EXACT = "exact_value"
 _FIRST_READ = 32
-_DIGITS, _LETTERS = "0123456789abcdef", "bcdfghjlmnqrtvwz"  # Both ascend, so spelling keeps the order of bytes.
-_SPELL, _READ = str.maketrans(_DIGITS, _LETTERS), str.maketrans(_LETTERS, _DIGITS)
 
 
 class Shelf:
@@ -75,7 +74,7 @@ def pack(value: Any) -> list[str]:
 
 def unpack(memory: Memory, field: str) -> Any:
     try:
-        packed = bytes.fromhex("".join(memory.metadata[field]).translate(_READ))
+        packed = unspell("".join(memory.metadata[field]))
         return json.loads(zlib.decompress(packed, wbits=-15).decode(errors="surrogatepass"))
     except (KeyError, TypeError, ValueError, zlib.error):
         raise Conflict(
@@ -83,10 +82,6 @@ def unpack(memory: Memory, field: str) -> Any:
             f"The metadata of memory {memory.memory_id} is not as the adapter wrote it. Forget that memory, "
             "and change an adapter's memories only through the adapter.",
         ) from None
-
-
-def spell(data: bytes) -> str:
-    return data.hex().translate(_SPELL)
 
 
 def digest(value: Any) -> str:

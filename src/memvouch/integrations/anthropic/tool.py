@@ -11,7 +11,9 @@ from anthropic.lib.tools import (
 )
 from anthropic.types import beta
 
+from memvouch import aio
 from memvouch.api.actor import Actor
+from memvouch.integrations._handles import synchronous
 from memvouch.integrations._records import Shelf
 from memvouch.integrations.anthropic.files import ROOT, Files, missing, parse_path
 from memvouch.integrations.anthropic.text import inserted, line_of_only, listing, numbered
@@ -32,13 +34,13 @@ class MemoryTool(BetaAbstractMemoryTool):
 
     def __init__(
         self,
-        actor: Actor,
+        actor: Actor | aio.Actor,
         *,
         space: str | None = None,
         cache_control: beta.BetaCacheControlEphemeralParam | None = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._files = Files(Shelf(actor, space))
+        self._files = Files(Shelf(synchronous(actor, Actor), space))
 
     def call(self, input: object) -> BetaFunctionToolResultType:
         """The SDK passes a model's input on unchecked."""
@@ -111,7 +113,7 @@ class AsyncMemoryTool(BetaAsyncBuiltinFunctionTool):
 
     def __init__(
         self,
-        actor: Actor,
+        actor: Actor | aio.Actor,
         *,
         space: str | None = None,
         cache_control: beta.BetaCacheControlEphemeralParam | None = None,

@@ -6,7 +6,8 @@ import struct
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from memvouch.integrations._records import digest, spell
+from memvouch.exchange.spelling import spell
+from memvouch.integrations._records import digest
 from memvouch.model.errors import InvalidInput
 
 FIELDS = "fields"

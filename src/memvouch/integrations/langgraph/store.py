@@ -18,7 +18,9 @@ from langgraph.store.base import (
     TTLConfig,
 )
 
+from memvouch import aio
 from memvouch.api.store import Store
+from memvouch.integrations._handles import synchronous
 from memvouch.integrations._records import MASKED, Shelf, check_value
 from memvouch.integrations.langgraph import items
 from memvouch.integrations.langgraph.filters import FIELDS, marks_of
@@ -43,7 +45,7 @@ class MemvouchStore(BaseStore):
 
     def __init__(
         self,
-        store: Store,
+        store: Store | aio.Store,
         *,
         actor: str = "langgraph",
         space: str | None = None,
@@ -55,7 +57,7 @@ class MemvouchStore(BaseStore):
         _check_options("ttl", ttl, TTLConfig.__annotations__, "")
         self.ttl_config = ttl
         minutes((ttl or {}).get("default_ttl"), "default_ttl")
-        self._store = store
+        self._store = store = synchronous(store, Store)
         self._shelf = Shelf(store.handle(actor), space)
         self._namespaces = Namespaces(self._shelf)
         self._fields = items.check_fields((index or {}).get("fields") or ["$"])

@@ -6,6 +6,7 @@ from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from memvouch import aio
 from memvouch.api.store import Store
 from memvouch.integrations.mem0.memory import Memory
 
@@ -26,7 +27,7 @@ def _threaded(
 class AsyncMemory:
     """As in mem0, it is made and closed without `await`."""
 
-    def __init__(self, store: Store | str | PathLike[str] | None = None) -> None:
+    def __init__(self, store: Store | aio.Store | str | PathLike[str] | None = None) -> None:
         self._memory = Memory(store)
 
     @classmethod

@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any, Self
 
 import memvouch
+from memvouch import aio
 from memvouch.api.store import Store
 from memvouch.integrations.mem0 import arguments
 from memvouch.integrations.mem0.adding import add_as_given, add_inferred
@@ -29,7 +30,8 @@ class Memory:
     """Works on an open store, or opens the one at a location, or else the default one."""
 
     @as_value_errors()
-    def __init__(self, store: Store | str | PathLike[str] | None = None) -> None:
+    def __init__(self, store: Store | aio.Store | str | PathLike[str] | None = None) -> None:
+        store = store.sync if isinstance(store, aio.Store) else store
         if not isinstance(store, Store | str | PathLike | None):
             raise InvalidInput("unsupported_option", "Memory takes a store or its location. See Memory.from_config.")
         self.store = store if isinstance(store, Store) else memvouch.open(store)

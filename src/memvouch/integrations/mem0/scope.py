@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from memvouch.api.actor import Actor
 from memvouch.api.store import Store
+from memvouch.exchange.readers.records.mem0 import NO_USER
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import PERSONAL, own_space, owner_of
 
-NO_USER = "mem0 without user"  # No user_id can be this, because none has a space in it.
 IDS = ("user_id", "agent_id", "run_id")
 
 

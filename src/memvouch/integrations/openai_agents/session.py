@@ -10,7 +10,9 @@ from typing import Any
 from agents import FunctionTool, TResponseInputItem
 from agents.memory import SessionSettings, await_session_mutation, coerce_session_settings
 
+from memvouch import aio
 from memvouch.api.store import Store
+from memvouch.integrations._handles import synchronous
 from memvouch.integrations._records import Shelf, check_value, is_record, label, value_of
 from memvouch.integrations.openai_agents.items import Item, newest_within, speaker_of, words_of
 from memvouch.integrations.openai_agents.tools import IS_MESSAGE, memory_tools
@@ -29,7 +31,7 @@ class MemvouchSession:
     def __init__(
         self,
         session_id: str,
-        store: Store,
+        store: Store | aio.Store,
         *,
         actor: str | None = None,
         space: str | None = None,
@@ -47,7 +49,7 @@ class MemvouchSession:
         self.session_id = session_id
         self.session_settings: SessionSettings | None = settings
         self._thread = label("session", session_id, MAX_NAME_LENGTH)
-        self._store = store
+        self._store = store = synchronous(store, Store)
         self._stands_alone = actor is None
         self._shelf = Shelf(store.handle(self._thread if actor is None else actor), space)
         self._max_tokens = None if max_tokens is None else check_count(max_tokens, "max_tokens")
