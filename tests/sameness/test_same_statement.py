@@ -235,9 +235,7 @@ def test_no_unknown_word_or_number_can_be_replaced_or_change_places(words, order
     assert same_statement(LONG_FACT.format(*words), LONG_FACT.format(*reworded) + ".") == (reworded == words[:4])
 
 
-FRAGMENTS = (
-    "Ann Bob if gave to like called the a is was by of and that not in 's , ( - 3 March being seen very . ? \" up"
-)
+FRAGMENTS = "Ann Bob if gave to like the a is was by of and that not in 's , ( - 3 March being seen very . ? \" up"
 fragments = st.sampled_from(FRAGMENTS.split())
 jumbles = st.lists(fragments | st.text(max_size=3), max_size=12).map(" ".join)
 

@@ -81,9 +81,12 @@ class Rewriter:
 
     def _matches(self, text: str, path: tuple[str, ...]) -> Iterator[_Match]:
         lead = f"{path[-1]}: " if len(path) > 1 else ""  # A document's own field names say nothing of their values.
+        lowered = (lead + text).lower()
         for rank, rule in enumerate(self._rules):
             if path and rule.detector.covers and rule.detector.covers(path, text):
                 spans = [(0, len(text))]
+            elif not rule.detector.may_match(lowered):
+                continue
             else:
                 shift = len(lead) if rule.reads_keys else 0
                 spans = [(max(0, a - shift), max(0, b - shift)) for a, b in rule.detector.find(lead[:shift] + text)]

@@ -23,7 +23,7 @@ class Detector:
     """The spans to rewrite. A nested value comes introduced by its key, as in `order id: 1234`."""
 
     may_match: Callable[[str], object]
-    """A cheap test of all a document's keys and values, in lower case. If it is false, nothing else is asked."""
+    """A cheap test, in lower case, of all a document's strings and then of each. If it is false, `find` is spared."""
 
     covers: Callable[[tuple[str, ...], str], bool] | None = None
     """Whether a whole value is sensitive because of the keys, as lower-case words, that lead to it."""

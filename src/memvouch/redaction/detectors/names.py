@@ -9,7 +9,7 @@ from memvouch.redaction.detectors.letters import CAPITAL, CAPITALISED
 _TITLE = r"Mr|Mrs|Ms|Mx|Miss|Dr|Prof|Professor|Doctor|Sir|Dame|Rev|Herr|Frau|Mme|Sra?"
 _PART = rf"(?:{CAPITAL}\.(?= )|{CAPITALISED})"
 _RUN = re.compile(
-    rf"(?<![\w'’-])(?:(?P<title>{_TITLE})\.? )?"
+    rf"(?={CAPITAL})(?<![\w'’-])(?:(?P<title>{_TITLE})\.? )?"
     rf"(?P<name>{_PART}(?: (?:(?:van|von|der|den|de|del|da|di|la|bin|al) ){{0,2}}{_PART}){{0,7}})(?!\w)"
 )
 _WORD = re.compile(r"\S+")

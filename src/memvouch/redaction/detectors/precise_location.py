@@ -143,4 +143,4 @@ def _covers(path: tuple[str, ...], _value: str) -> bool:
     return path[:2] == ("context", "location") or any(map(_FIELD.fullmatch, path))
 
 
-DETECTOR = Detector(_find, re.compile(r"\d|location|address|street").search, _covers, str.casefold)
+DETECTOR = Detector(_find, re.compile(r"\d|location|address|street|corner|intersection").search, _covers, str.casefold)

@@ -73,9 +73,9 @@ _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{12})(?!0x[\da-fA-F
 _MIXED_CASE = re.compile(r"(?=.{20})(?=.*[a-z][A-Z].*[a-z][A-Z])[^/.]*")
 
 _HINTS = (
-    b"passw,passp,passc,pass ,passe ,pw,secret,token,key,credential,authorization,cookie, pin ,curl ,bearer "
-    b",contrase,woord,nnwort, senha,senord"
-).split(b",")
+    *("passw", "passp", "passc", "pass ", "pw", "secret", "token", "key", "credential", "authorization", "cookie"),
+    *(" pin ", "curl ", "bearer ", "passe ", "contrase", "woord", "nnwort", " senha", "senord"),
+)
 _HINTS_BEYOND_ASCII = re.compile("hasło|пароль|密码|パスワード")
 _KEY_CHARACTERS = b"abcdefghijklmnopqrstuvwxyz0123456789_-.:/+="
 _AS_LETTERS = bytes(byte if chr(byte).islower() and byte < 128 else ord(" ") for byte in range(256))
@@ -86,7 +86,8 @@ _SHORTEST_KEY = b"x" * 15
 def _find(text: str) -> Iterator[Span]:
     yield from find_formatted(text)
     yield from (span for span in find_carried(text) if not _STAND_IN.fullmatch(text, *span))
-    for named in _NAMED_AFTERWARDS.finditer(text):
+    lowered = text.lower()
+    for named in _NAMED_AFTERWARDS.finditer(text) if " pass" in lowered or " api key" in lowered else ():
         if _is_unlike_a_word(named["value"]) and not _is_harmless(named["value"]):
             yield named.span("value")
     position = 0
@@ -171,7 +172,7 @@ def _covers(path: tuple[str, ...], value: str) -> bool:
 def _may_match(text: str) -> bool:
     """Byte tables and substring searches take a tenth of the time of any pattern."""
     data = f" {text} ".encode(errors="ignore")
-    letters = data.translate(_AS_LETTERS)
+    letters = data.translate(_AS_LETTERS).decode()
     if any(map(letters.__contains__, _HINTS)) or _SHORTEST_KEY in data.translate(_AS_KEY_SHAPE) or "://" in text:
         return True
     return not text.isascii() and _HINTS_BEYOND_ASCII.search(text) is not None
