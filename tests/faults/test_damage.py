@@ -89,6 +89,13 @@ def test_damage_to_the_file_is_harmless_or_named(original, folder, damage, seed)
                 assert assert_whole(store, NOTES) == NOTES
 
 
+@pytest.mark.parametrize("edit", ["DELETE FROM mv_requests WHERE seq = 2", "UPDATE mv_requests SET seq = 1"])
+def test_a_lost_request_id_is_named(store, ana, sql, edit):
+    ana.remember_many([note(1), note(2)])
+    sql(edit)
+    assert [(problem.code, problem.seq) for problem in store.verify().problems] == [("request_changed", 2)]
+
+
 @pytest.mark.parametrize("damage", [cut, flipped])
 def test_writes_that_are_lost_with_a_damaged_log_are_missed(folder, damage):
     opened(folder).close()

@@ -70,6 +70,7 @@ TOO_MUCH = {
         "too_large",
         lambda s, ana: ana.remember_many({"text": f"{n:>999999}"} for n in endless()),
     ),
+    "no batches": ("not_a_list", lambda s, ana: list(ana.remember_batches(None))),
     "limit": ("invalid_number", lambda s, ana: ana.recall("x", limit=2**63)),
 }
 

@@ -1,5 +1,6 @@
 """An actor's handle on a store."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any, Unpack
@@ -12,6 +13,7 @@ from memvouch.model.checks import (
     check_flag,
     check_fraction,
     check_labels,
+    check_list,
     check_name,
     check_text,
 )
@@ -66,7 +68,8 @@ class Actor(ContextCalls, OutcomeCalls):
 
         This is the quickest way to store much, because one batch is embedded while the one before it commits.
         """
-        for formations in self._engine.writer.write_in_order(map(self._parse, batches)):
+        parsed = map(self._parse, check_list(batches, "batches", longest=sys.maxsize))
+        for formations in self._engine.writer.write_in_order(parsed):
             yield [formation.saved for formation in formations]
 
     def check(self, item: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ from memvouch.ledger.episode import Episode, damaged
 from memvouch.ledger.outbox import read_events
 from memvouch.ledger.receipts import stored_receipt
 from memvouch.ledger.view import ACTOR, SPACE, View
+from memvouch.model.bodies import Body
 from memvouch.model.errors import IntegrityError
 from memvouch.model.time import to_micros
 from memvouch.storage.database import is_shredded
@@ -16,8 +17,10 @@ from memvouch.storage.database import is_shredded
 _ROWS_THAT_NEED_AN_EPISODE = ("mv_bodies", "mv_requests", "mv_tags", "mv_expiries", "mv_tombstones", "mv_vectors")
 
 
-def check_contents(view: View, episodes: list[Episode], erased: Container[int]) -> Iterator[IntegrityError]:
-    """`erased` holds the episodes whose bodies the chain says were erased."""
+def check_contents(
+    view: View, episodes: list[Episode], erased: Container[int], requested: Container[int]
+) -> Iterator[IntegrityError]:
+    """`erased` holds the episodes whose bodies the chain says were erased, and `requested` those with a request id."""
     seqs = [episode.seq for episode in episodes]
     bodies, tombstones = _values(view, "mv_bodies", "sealed", seqs), _values(view, "mv_tombstones", "mac", seqs)
     tags, expiries = _values(view, "mv_tags", "tag", seqs), _values(view, "mv_expiries", "expires_us", seqs)
@@ -31,7 +34,10 @@ def check_contents(view: View, episodes: list[Episode], erased: Container[int]) 
                 if not is_shredded(sealed):
                     raise damaged("erased_body_restored", seq, "was erased, but has a body again")
             elif episode.header.body is not None or sealed is not None:
-                expected = (set(), *_derived_from_body(view, episode, sealed))
+                body = view.open_body(episode, sealed)
+                expected = (set(), *_derived_from_body(view, episode, body))
+                if body.fingerprint is not None and seq not in requested:
+                    yield damaged("request_changed", seq, "has lost its request id, so a retry would be stored again")
                 _check_receipt(view, episode)
         except IntegrityError as error:
             yield error
@@ -62,8 +68,7 @@ def check_keys_names_and_events(view: View) -> Iterator[IntegrityError]:
         yield error
 
 
-def _derived_from_body(view: View, episode: Episode, sealed: bytes | None) -> tuple[set[str], set[int]]:
-    body = view.open_body(episode, sealed)
+def _derived_from_body(view: View, episode: Episode, body: Body) -> tuple[set[str], set[int]]:
     tags = {view.tenant.hash_tag(tag) for tag in body.tags(episode.header.space)}
     return tags, {to_micros(body.expires_at)} if body.expires_at else set()
 

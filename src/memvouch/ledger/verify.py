@@ -51,8 +51,9 @@ def _check_episodes(view: View) -> Iterator[IntegrityError]:
             erased.update(step.erased_seqs())
         else:
             yield step
+    requested = {seq for [seq] in view.session.stream("SELECT seq FROM mv_requests WHERE tenant = :tenant")}
     for page in pages(view.episodes(readable)):
-        yield from check_contents(view, page, erased)
+        yield from check_contents(view, page, erased, requested)
 
 
 def _check_known_ends(view: View, ends: Sequence[End]) -> Iterator[IntegrityError]:
