@@ -186,7 +186,7 @@ class Store:
     # Upkeep
 
     def maintain(self) -> Maintenance:
-        """Erases what has expired, fills in missing vectors, and finishes pending purges. Safe to run at any time."""
+        """Erases what has expired, retires old frames, fills in missing vectors, and finishes pending purges."""
         return self._engine.maintain()
 
     def backup(self, path: str | PathLike[str], *, include_key: bool | None = None) -> Backup:

@@ -12,7 +12,7 @@ def register(app: Commands) -> None:
 
 
 def maintain(cli: Invocation) -> None:
-    """Erase what has expired, fill in vectors and finish purges."""
+    """Erase what has expired, retire old frames, fill in vectors and finish purges."""
     with cli.out.working("Maintaining"):
         maintenance = cli.store().maintain()
     jobs = {job.replace("_", " ").capitalize(): f"{count:,}" for job, count in maintenance.done.items()}
