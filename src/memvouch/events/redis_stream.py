@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import msgspec
 
 from memvouch.events.delivery import Handler
-from memvouch.model.errors import InvalidInput
+from memvouch.model.errors import InvalidInput, missing_extra
 from memvouch.model.events import Event
 
 
@@ -15,9 +15,7 @@ class RedisStream:
         try:
             import redis
         except ImportError:
-            raise InvalidInput(
-                "missing_extra", 'A Redis sink needs the Redis client. Run: pip install "memvouch[redis]"'
-            ) from None
+            raise missing_extra("A Redis sink", "redis") from None
         try:
             self._pool = redis.ConnectionPool.from_url(
                 url, socket_timeout=timeout_seconds, socket_connect_timeout=timeout_seconds

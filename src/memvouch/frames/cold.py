@@ -16,7 +16,7 @@ from memvouch.frames.blocks import StoredOutcome, decode_outcomes, decode_table,
 from memvouch.frames.table import Table
 from memvouch.ledger.view import View
 from memvouch.model.checks import check_path
-from memvouch.model.errors import IntegrityError, Unavailable
+from memvouch.model.errors import IntegrityError, Unavailable, missing_extra
 from memvouch.storage.files import sync_folder, write_atomically
 
 _NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-(\d+)\.(frames|outcomes)")
@@ -90,7 +90,7 @@ class Bucket:
             import s3fs
             from botocore.exceptions import BotoCoreError, ClientError
         except ImportError:
-            raise Unavailable("extra_missing", "S3 needs s3fs. Install memvouch with the extra [s3].") from None
+            raise missing_extra("S3", "s3") from None
         self._files: Any = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
         self._root = url.removeprefix("s3://").rstrip("/")
         self._faults = (BotoCoreError, ClientError, ValueError)

@@ -79,10 +79,12 @@ class VectorBlock(NamedTuple):
         firsts = self.starts[rows]
         chosen = np.zeros(len(rows), np.int32)
         if self._has_passages:
-            ends = self.starts[rows + 1]
-            for i in (ends - firsts > 1).nonzero()[0].tolist():
-                own = slice(firsts[i] + 1, ends[i])
-                chosen[i] = 1 + ((self.codes[own] @ target) * self.scales[own]).argmax()
+            counts = self.starts[rows + 1] - firsts - 1
+            owners, starts = np.arange(len(rows)).repeat(counts), starts_of(counts)[:-1]
+            passages = 1 + np.arange(len(owners)) - starts[owners]
+            positions = firsts[owners] + passages
+            cosines = (self.codes.take(positions, axis=0) @ target) * self.scales[positions]
+            chosen[counts > 0] = passages[np.lexsort((-cosines, owners))[starts[counts > 0]]]
         return self._unit(firsts + chosen), chosen
 
     def _unit(self, positions: Ints) -> Floats:

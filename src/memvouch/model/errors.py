@@ -55,6 +55,12 @@ class Unavailable(MemvouchError):
     """Something that the call needs cannot be reached now. The same call may succeed later."""
 
 
+def missing_extra(what: str, extra: str) -> InvalidInput:
+    return InvalidInput(
+        "missing_extra", f'{what} needs packages that are missing. Run: pip install "memvouch[{extra}]"'
+    )
+
+
 def for_each(items: Sequence[T], step: Callable[[T], R]) -> list[R]:
     """Applies `step` to each item. In a batch, an error says which item it is about."""
     results: list[R] = []

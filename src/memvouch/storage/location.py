@@ -7,7 +7,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from memvouch.model.config import ConfigSource, LoadSettings
-from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, Unavailable
+from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, missing_extra
 from memvouch.storage.database import Database
 from memvouch.storage.files import disk_full_error, is_out_of_room
 from memvouch.storage.sqlite import SqliteDatabase
@@ -80,9 +80,7 @@ class Location:
             try:
                 from memvouch.storage.postgres import PostgresDatabase
             except ImportError:
-                raise Unavailable(
-                    "extra_missing", "PostgreSQL needs its driver. Install memvouch with the extra [postgres]."
-                ) from None
+                raise missing_extra("PostgreSQL", "postgres") from None
             return PostgresDatabase(self.url, lock_timeout, settings.connections)
         if self.folder is None:
             return SqliteDatabase(None, lock_timeout)

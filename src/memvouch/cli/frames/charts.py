@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memvouch.cli.text import visible
-from memvouch.model.errors import InvalidInput
+from memvouch.model.errors import InvalidInput, missing_extra
 from memvouch.model.frame_reports import Bucket
 from memvouch.model.lift import Lift
 
@@ -44,7 +44,7 @@ def check_chart_file(file: str | None) -> str | None:
     if file is not None and Path(file).suffix.lower() not in _FORMATS:
         raise InvalidInput("invalid_chart", f"A chart's format goes by its name. End it with {', '.join(_FORMATS)}.")
     if file is not None and find_spec("matplotlib") is None:
-        raise InvalidInput("missing_extra", 'Charts need Matplotlib. Run: pip install "memvouch[charts]"')
+        raise missing_extra("A chart", "charts")
     return file
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from memvouch.model.errors import Conflict, Denied, InvalidInput, Unavailable
+from memvouch.model.errors import Conflict, Denied, InvalidInput, Unavailable, missing_extra
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 10, 300
 _INDEXES = (
@@ -63,9 +63,7 @@ def open_graph(url: str, name: str) -> Iterator[Graph]:
         import falkordb
         import redis
     except ImportError:
-        raise InvalidInput(
-            "missing_extra", 'This export needs the FalkorDB client. Run: pip install "memvouch[falkordb]"'
-        ) from None
+        raise missing_extra("This export", "falkordb") from None
     try:
         try:
             client = falkordb.FalkorDB.from_url(
