@@ -166,7 +166,7 @@ def test_json_that_went_through_a_spreadsheet_is_the_same_file(scratch):
 @pytest.mark.parametrize(
     "saved",
     [
-        "text;speaker;at;price;paid\nTea;José;14.03.2025;1,5;WAHR",
+        "text;speaker;at;price;paid\ntea.;JOSÉ;14.03.2025;1,5;WAHR",
         ",text,speaker,at,cost\n0,Tea,José,2025-03-14 10:11:12,1.5",
         "text,speaker,at\nTea,José,2025-03-14\nTea,José,2025-03-14",
     ],
@@ -180,6 +180,7 @@ def test_an_erased_row_stays_out_whatever_became_of_its_other_columns(store, sav
 
 def test_the_same_words_on_another_day_or_with_other_values_are_another_row(scratch):
     load(scratch, "text,at,who\nNo nuts,2025-03-14,Ana")
-    assert load(scratch, "text,at,who\nNo nuts,2025-03-14,Ben").stored == 1
+    report = load(scratch, "text,at,who\nNo nuts,2025-03-14,Ben")
+    assert (report.stored, report.alike) == (1, 1)
     scratch.actor("ana").forget(where={})
     assert load(scratch, "text,at,who\nNo nuts,2025-03-15,Ana").stored == 1

@@ -83,6 +83,8 @@ class Destination:
             elif outcome := self._outcome_here(entry.original):
                 self._count(outcome, 1)
             else:
+                if marks and not mark:
+                    self._count("alike", 1)
                 new.append((entry.item | {"request_id": request_id} | self._placement(entry.original), mark))
         if not self._dry_run:
             leave_marks(self._store, self._actor.id, unmarked)

@@ -30,7 +30,7 @@ T = TypeVar("T", Entry, Passage)
 Progress = Callable[[int, int], None]  # How many rows are done, and of how many.
 
 _ASKS_THE_STORE = ("space", "obligations", "derived_from")
-_REMARKS = ("moved", "unlinked", "removed")  # Counted beside the rows' outcomes.
+_REMARKS = ("alike", "moved", "unlinked", "removed")  # Counted beside the rows' outcomes.
 
 
 def import_files(

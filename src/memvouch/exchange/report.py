@@ -23,6 +23,7 @@ class ImportReport(Value, frozen=True, kw_only=True):
     left_out: Mapping[str, int] = {}  # What a format holds beside memories, by reason.
     bad: int = 0
     removed: int = 0  # Passages that were erased because their file no longer has them.
+    alike: int = 0  # Of those stored: with the words and day of a row imported before, but other values.
     moved: int = 0  # Of those stored: put in the actor's own space, because they may not write the original one.
     unlinked: int = 0  # Of those stored: derived from a memory that was not imported.
     bad_rows: tuple[BadRow, ...] = ()  # The first `MOST_LISTED`.

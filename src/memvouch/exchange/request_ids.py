@@ -72,7 +72,7 @@ class RequestIds:
         return Identified(given, entry, marks) if self._count(_digest([given, entry.user])) == 1 else None
 
     def _marks(self, request: WriteRequest, user: str | None) -> tuple[str, ...]:
-        words = (plain_spelling(word or "") for word in (request.text, request.speaker, request.thread))
+        words = (_loosely(word or "") for word in (request.text, request.speaker, request.thread))
         day = request.at and request.at.date().isoformat()
         gist = _digest([*words, day, request.key, request.space, user])
         numbers = (self._count(gist),) if request.thread else (self._count(gist), 1)  # A fact twice is still one fact.
@@ -82,6 +82,10 @@ class RequestIds:
         upsert = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
         times: int = self._seen.execute(upsert, (digest,)).get
         return times
+
+
+def _loosely(text: str) -> str:
+    return plain_spelling(unicodedata.normalize("NFKC", text)).casefold().rstrip(".")
 
 
 def _parsed(item: Item) -> WriteRequest:

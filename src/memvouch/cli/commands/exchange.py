@@ -23,6 +23,7 @@ _REMARKS = {
     "repeated": "Skipped, stored before",
     "erased": "Skipped, erased since an earlier import",
     "bad": "Skipped, bad",
+    "alike": "With the words of an earlier row, but other values",
     "moved": "Put in your own space, as you may not write theirs",
     "unlinked": "Derived from a memory that is not here",
 }
