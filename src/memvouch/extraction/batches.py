@@ -86,7 +86,7 @@ def related_facts(searcher: Searcher, batch: Batch, limit: int) -> dict[int, Mem
 
     def closest(message: Memory) -> Iterator[tuple[int, Memory]]:
         with searcher.prepared(batch.actor, message.text, filters) as search:
-            found = searcher.found(search, filters, limit, None)
+            found = searcher.relevant(search, filters, limit, None)  # Also a harmful fact: it may need correcting.
         return ((record.seq, hit) for record, hit in found)
 
     by_rank = zip_longest(*map(closest, batch.messages if limit else ()))

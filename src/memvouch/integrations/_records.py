@@ -17,6 +17,7 @@ from memvouch.model.checks import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH
 from memvouch.model.errors import Conflict, InvalidInput, NotFound
 from memvouch.model.ids import check_space_id, own_space
 from memvouch.model.memories import Memory
+from memvouch.model.sizes import VALUE_SIZE, Budget
 
 MAX_DEPTH = 500  # Well inside what Python can parse again, however deep the caller's stack.
 SEARCHED_LENGTH = 100_000
@@ -101,14 +102,16 @@ def label(prefix: str, name: Any, longest: int = MAX_LABEL_LENGTH) -> str:
 
 def check_value(value: Any, what: str) -> None:
     """Refuses what would not come back equal, tuples aside."""
-    pending = [(value, 0)]
+    pending, budget = [(value, 0)], Budget(what)
     while pending:
         part, depth = pending.pop()
+        budget.spend(VALUE_SIZE + (len(part) if isinstance(part, str) else 0))
         if depth > MAX_DEPTH:
             raise InvalidInput("too_deep", f"{what} is nested over {MAX_DEPTH} deep, or holds itself. Flatten it.")
         if isinstance(part, dict):
             if not all(isinstance(key, str) for key in part):
                 raise InvalidInput("invalid_json", f"{what} has a key that is not text. Convert it with str().")
+            budget.spend(sum(map(len, part)))
             pending += ((child, depth + 1) for child in part.values())
         elif isinstance(part, list | tuple):
             pending += ((child, depth + 1) for child in part)
