@@ -161,3 +161,9 @@ def test_no_query_breaks_a_page(sign_in, things):
     for name, names in fields.items():
         for each, value in product(names.split(), AWKWARD):
             assert Page(visitor.http.get(f"/dashboard/{name}?{each}={value}")).status < 500, (name, each, value)
+
+
+def test_a_frame_names_its_user_only_to_a_token_that_acts_for_users(sign_in, felix):
+    frame_id = felix.frames.select({"planner": 1.0}, user=SECRET).frame_id
+    pages = [sign_in("agent:felix", right).open("frame", id=frame_id) for right in ("act_for_users", "admin")]
+    assert [(page.status, SECRET in page.text) for page in pages] == [(200, True), (200, False)]

@@ -87,3 +87,18 @@ def test_the_pack_routes_read_by_get_and_by_post(felix, api, store, log, field):
     missing = felix.send(f"GET {path}")
     assert (missing.status_code, missing.json()["status"]) == (400, "error")
     assert "agent_id" in missing.json()["message"]
+
+
+def test_a_limit_counts_only_the_records_that_the_token_may_see(api, store):
+    agent, felix = store.agent("felix"), api("agent:felix")
+    for number, user in enumerate([None] * 3 + ["ana"] * 20):
+        agent.record("note", {"n": number}, user=user)
+    assert [event["payload"]["n"] for event in felix("GET /v1/agent/episodic", limit=2)["items"]] == [1, 2]
+    assert felix("GET /pack/memory/episodic", agent_id="felix", limit=5)["count"] == 3
+    assert "--actor agent:NAME" in api("felix").send("GET /pack/memory/episodic?agent_id=felix").json()["message"]
+
+
+def test_a_frame_names_its_user_only_to_a_token_that_acts_for_users(felix, api, store):
+    frame_id = store.agent("felix").frames.select({"planner": 1.0}, user="ana").frame_id
+    for client, user in ((felix, "ana"), (api("agent:felix", "admin"), None)):
+        assert client(f"GET /v1/frames/{frame_id}")["user"] == client("GET /v1/frames")["items"][0]["user"] == user

@@ -91,3 +91,11 @@ def test_another_actors_things_look_like_things_that_do_not_exist(api, ids):
                 assert len({(answer.status_code, answer.text) for answer in answers}) == 1, real
                 compared += 1
     assert compared > 30
+
+
+def test_metrics_and_the_stores_place_are_for_the_operators_tenant_alone(api, store):
+    guest, place = api("ana", *EVERY_RIGHT, tenant="elsewhere"), store.status().location
+    assert guest.fails("GET /metrics") == (403, "operator_only")
+    assert guest("GET /v1/status")["tenant"] == "elsewhere"
+    assert place not in guest.send("GET /v1/status").text
+    assert api("ana", "admin")("GET /v1/status")["location"] == place

@@ -1,8 +1,8 @@
 """The document is whole, and the server keeps to it whatever it is sent."""
 
 import os
-import threading
 
+import jsonschema
 import pytest
 import schemathesis
 from hypothesis import Phase, given, settings
@@ -15,9 +15,8 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from memvouch.server.openapi import describe
-from memvouch.server.routes import all_operations
 from tests.server.clients import served
+from tests.server.walking import furnish, operations, route_of, the_document
 
 EXAMPLES = int(os.environ.get("MEMVOUCH_FUZZ_EXAMPLES", "4"))
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
@@ -25,7 +24,7 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 
 @pytest.fixture(scope="module")
 def document():
-    return describe(all_operations(threading.Event()))
+    return the_document()
 
 
 def test_the_document_is_valid_and_names_each_operation_once(document):
@@ -42,13 +41,30 @@ def test_the_schemas_have_the_fields_of_the_librarys_values(document, ana):
         assert set(schemas[name]["properties"]) == set(value.to_dict())
 
 
+def test_answers_from_a_full_store_keep_to_the_document_that_is_served(http, api, store):
+    """Fuzzing guesses no id, so it sees few answers that hold anything."""
+    document, ids, checked = http.get("/openapi.json").json(), furnish(store), set()
+    assert document == the_document()
+    for client in (api(actor, "admin", "act_for_users") for actor in ("agent:felix", "ana")):
+        for method, path, values, required, _ in operations(http, ids):
+            content = document["paths"][path][method.lower()]["responses"].get("200", {}).get("content", {})
+            if method == "DELETE" or "application/json" not in content:
+                continue
+            answer = client.send_arguments(route_of(method, path, values), None, {n: values[n] for n in required})
+            if answer.is_success:
+                schema = content["application/json"]["schema"] | {"components": document["components"]}
+                jsonschema.Draft202012Validator(schema).validate(answer.json())
+                checked.add((method, path))
+    assert len(checked) > 80
+
+
 def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(document, location, store):
     store.agent("felix").remember("Tea at five", key="0")
     token = store.tokens.create("agent:felix", rights=["admin", "act_for_users"])
     headers, succeeded = {"Authorization": f"Bearer {token.secret}"}, set()
-    operations = [result.ok() for result in schemathesis.openapi.from_dict(document).get_all_operations()]
+    fuzzed = [result.ok() for result in schemathesis.openapi.from_dict(document).get_all_operations()]
     with served(location) as server:
-        for operation in operations:
+        for operation in fuzzed:
 
             @settings(max_examples=EXAMPLES, phases=[Phase.generate])
             @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]))
@@ -62,4 +78,4 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(d
                     succeeded.add(case.operation.label)
 
             fuzz()
-    assert len(succeeded) > len(operations) / 3
+    assert len(succeeded) > len(fuzzed) / 3

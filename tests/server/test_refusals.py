@@ -108,7 +108,11 @@ def test_a_bug_is_a_500_whose_text_is_neither_sent_nor_logged(api, monkeypatch, 
 def test_metrics_count_routes_by_their_templates(api):
     ana = api("ana")
     ana.send("GET /v1/facts/zanzibar")
+    ana.send("GET /healthz")
+    ana.send("GET /v1/me")
     text = ana.send("GET /metrics").text
+    assert 'route="/healthz",status="200"' in text
+    assert 'route="/v1/me",status="200"' in text
     assert 'http_requests_total{method="GET",route="/v1/facts/{key}",status="404"}' in text
     assert "zanzibar" not in text
 

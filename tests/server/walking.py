@@ -1,11 +1,21 @@
 """A request for every route of the application, so that a new route is tested without being listed."""
 
 import re
+import threading
+from functools import cache
 from urllib.parse import quote
+
+from memvouch.server.openapi import describe
+from memvouch.server.routes import all_operations
 
 PRIVATE = "zanzibar"  # In all that ana has stored, and in no request.
 DASHBOARD = {"/", "/sign-in", "/dashboard", "/dashboard/{page:path}"}  # It has sessions, and a walk of its own.
 OPEN = {"/healthz", "/openapi.json", *DASHBOARD}
+
+
+@cache
+def the_document():
+    return describe(all_operations(threading.Event()))
 
 
 def furnish(store):
@@ -23,6 +33,7 @@ def furnish(store):
     felix.record_behavior(PRIVATE, 1, user="ana")
     handoff = store.agent("iris").handoff("felix", reason=PRIVATE, user="ana")
     turn = felix.turn(user="ana", text=f"More on the trip to {PRIVATE}")
+    felix.frames.select({"planner": 1.0}, user=f"{PRIVATE}-friend")
     store.flush()
     return {
         **dict.fromkeys(("query", "text", "key", "response", "reason", "type", "tendency", "name", "sink"), "trip"),
@@ -64,7 +75,7 @@ def route_of(method, path, values):
 
 def operations(http, ids):
     """Deletions come last, so that the others find what they name."""
-    document = http.get("/openapi.json").json()
+    document = the_document()
     assert {route.path for route in http.app.routes} - {"/mcp", "/openapi.json", *DASHBOARD} <= set(document["paths"])
     found = [(method.upper(), path, each) for path, item in document["paths"].items() for method, each in item.items()]
     for method, path, operation in sorted(found, key=lambda each: each[0] == "DELETE"):

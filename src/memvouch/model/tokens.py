@@ -4,6 +4,7 @@ import base64
 import re
 import secrets
 from datetime import datetime
+from functools import lru_cache
 from typing import Literal, cast, get_args
 
 from memvouch.model.checks import check_labels
@@ -57,8 +58,15 @@ def new_secret(tenant: str) -> str:
 def tenant_named_by(secret: object) -> str:
     """The tenant that can tell whether the token is good."""
     match = _SECRET.fullmatch(secret) if isinstance(secret, str) else None
+    if match is None:
+        raise InvalidToken.refusal()
+    return _tenant_spelt(match[1])
+
+
+@lru_cache(maxsize=1024)  # Each request asks three times.
+def _tenant_spelt(encoded: str) -> str:
     try:
-        return check_tenant(match and base64.urlsafe_b64decode(match[1] + "==").decode())
+        return check_tenant(base64.urlsafe_b64decode(encoded + "==").decode())
     except (ValueError, InvalidInput):
         raise InvalidToken.refusal() from None
 

@@ -7,10 +7,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeVar
 
+from msgspec import structs
+
 from memvouch.api.actor import Actor
 from memvouch.api.agent import Agent
 from memvouch.api.store import Store
 from memvouch.model.errors import Denied, IntegrityError, MemvouchError, NotFound, Unavailable
+from memvouch.model.frames import Frame
+from memvouch.model.reports import Status
 from memvouch.model.tokens import InvalidToken, Token, tenant_named_by
 from memvouch.server.rate_limit import RateLimit
 from memvouch.server.tenants import Tenants
@@ -37,6 +41,7 @@ class Caller:
     actor: Actor
     threads: asyncio.Semaphore
     secret: str = field(repr=False)
+    is_of_home_tenant: bool  # The one that the server was started with, and so the operator's.
 
     @property
     def agent(self) -> Agent:
@@ -60,6 +65,26 @@ class Caller:
         """An agent's records, less those that belong to a user if this token may not act for users."""
         return [record for record in records if record.user is None or self.acts_for_users]
 
+    def newest_visible(self, read: Callable[[int | None], list[R]], limit: int | None) -> list[R]:
+        """`visible(read(limit))`, reading further back to make up for what is left out."""
+        found, asked = read(limit), limit
+        if not limit:
+            return self.visible(found)
+        while len(shown := self.visible(found)) < limit and len(found) == asked:
+            found = read(asked := len(found) * 8)
+        return shown[-limit:]
+
+    def view_of(self, frame: Frame) -> Frame:
+        """An agent's frame names the user of its turn only to a token that may act for users."""
+        return frame if self.acts_for_users or frame.user == self.actor.id else structs.replace(frame, user=None)
+
+    def status(self) -> Status:
+        """The tenant's. Where the database and its keys lie is for the operator alone."""
+        status = self.store.status()
+        if self.is_of_home_tenant:
+            return status
+        return structs.replace(status, location="", key_file=None, anchor_file=None, config_file=None)
+
     async def run(self, blocking: Callable[[], T]) -> T:
         """Runs a call to the store on a thread, within the tenant's share of them."""
         async with self.threads:
@@ -71,6 +96,10 @@ class Access:
         settings = tenants.home.config.server
         self._tenants = tenants
         self._rate = RateLimit(settings.requests_per_second, settings.request_burst)
+
+    def threads_for(self, secret: str) -> asyncio.Semaphore | None:
+        """The threads of the tenant that a token names, if it is open. The token is not checked."""
+        return self._tenants.threads_of(tenant_named_by(secret))
 
     @contextmanager
     def admit(self, secret: str) -> Iterator[Caller]:
@@ -89,7 +118,8 @@ class Access:
                 raise _for_a_stranger(error) from None
             self._tenants.keep(name)
             self._rate.spend(token.token_id)
-            yield Caller(token, tenant.store, tenant.store.handle(token.actor), tenant.threads, secret)
+            actor = tenant.store.handle(token.actor)
+            yield Caller(token, tenant.store, actor, tenant.threads, secret, name == self._tenants.home_name)
 
 
 def _for_a_stranger(error: MemvouchError) -> MemvouchError:

@@ -12,12 +12,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from memvouch.mcp import http as mcp
 from memvouch.model.errors import MemvouchError
 from memvouch.server import dashboard
 from memvouch.server.access import Access
-from memvouch.server.guard import Guard, caller_of
+from memvouch.server.guard import TEMPLATE, Guard, caller_of
 from memvouch.server.openapi import describe
 from memvouch.server.operation import Operation
 from memvouch.server.problems import problem_response
@@ -57,14 +58,16 @@ def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> Fas
         exception_handlers={HTTPException: _router_error},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},  # Paths hold names.
     )
-    app.add_middleware(Guard, access=access, open_paths=OPEN_PATHS, max_body_bytes=max_body_bytes)
-    app.router.routes += [
+    shortcuts = {(each.method, each.path): each.perform for each in operations if not each.path_names}
+    app.add_middleware(Guard, access=access, open_paths=OPEN_PATHS, shortcuts=shortcuts, max_body_bytes=max_body_bytes)
+    routes = [
         *(_route(path, operations) for path in dict.fromkeys(operation.path for operation in operations)),
         Route("/mcp", mcp_endpoint),
         Route("/healthz", health),
         Route("/openapi.json", lambda request: Response(document(), media_type="application/json")),
         *dashboard.routes(access),
     ]
+    app.router.routes += map(_named_in_metrics, routes)
     return app
 
 
@@ -73,10 +76,20 @@ def _route(path: str, operations: list[Operation]) -> Route:
     by_method = {operation.method: operation for operation in operations if operation.path == path}
 
     async def respond(request: Request) -> Response:
-        request.scope["route"] = route  # For the metrics. FastAPI notes only routes of its own class.
         return await by_method["GET" if request.method == "HEAD" else request.method].respond(request)
 
-    route = Route(path, respond, methods=list(by_method))
+    return Route(path, respond, methods=list(by_method))
+
+
+def _named_in_metrics(route: Route) -> Route:
+    """FastAPI notes only routes of its own class in the scope."""
+    serve = route.app
+
+    async def note_and_serve(scope: Scope, receive: Receive, send: Send) -> None:
+        scope[TEMPLATE] = route.path
+        await serve(scope, receive, send)
+
+    route.app = note_and_serve
     return route
 
 

@@ -5,11 +5,13 @@ It refuses by default. A new route needs a token unless its path is named as ope
 
 import re
 import time
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from urllib.parse import unquote
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memvouch.model.errors import InvalidInput
@@ -20,7 +22,11 @@ from memvouch.server.problems import TooLarge, problem_response
 from memvouch.server.threads import in_thread
 
 USER_HEADER = "Memvouch-User"
+TEMPLATE = "memvouch.route"  # Where a route leaves its path in the scope, for the metrics.
 
+Shortcut = Callable[[Caller, Request, bytes], Response]
+
+_SMALL_BYTES = 65_536  # uvicorn buffers as much by itself.
 _ON_EVERY_ANSWER = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
 
 
@@ -38,48 +44,74 @@ def percent_decoded(text: str, what: str) -> str:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access, open_paths: re.Pattern[str], max_body_bytes: int) -> None:
+    """`shortcuts` are what blocks in the routes with a fixed path, by method and path.
+
+    A hand-over to a thread costs more than checking a token, so a small request to one of them makes a single
+    hand-over for both, and passes the router by.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        access: Access,
+        open_paths: re.Pattern[str],
+        shortcuts: Mapping[tuple[str, str], Shortcut],
+        max_body_bytes: int,
+    ) -> None:
         self._app = app
         self._access = access
         self._open_paths = open_paths
+        self._shortcuts = shortcuts
         self._max_body_bytes = max_body_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        started, answer = time.perf_counter(), _Answer(send)
+        started, answer, request = time.perf_counter(), _Answer(send), Request(scope, receive)
         try:
             with ExitStack() as holding:
-                if not self._open_paths.fullmatch(scope["path"]):
-                    scope.setdefault("state", {})["caller"] = await self._admit(Headers(scope=scope), holding)
-                    # Routed as it was sent, so that an id may hold an encoded slash.
-                    scope["path"] = scope["raw_path"].decode("latin-1")
-                body = await self._read_body(Request(scope, receive))
-                await self._app(scope, _replaying(body, receive), answer.send)
+                if self._open_paths.fullmatch(scope["path"]):
+                    await self._route(request, answer.send)
+                else:
+                    await self._serve_bearer(request, holding, answer.send)
         except ClientDisconnect:
             return
         except Exception as error:  # noqa: BLE001 - uvicorn would log its message, which might quote a memory.
             response = problem_response(error, scope["path"])
             if answer.status is None:
                 await response(scope, receive, answer.send)
-        route = getattr(scope.get("route"), "path", "other")
+        route = scope.get(TEMPLATE, "other")
         http_metrics().observe(route, scope["method"], answer.status or 0, time.perf_counter() - started)
 
-    async def _admit(self, headers: Headers, holding: ExitStack) -> Caller:
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise InvalidToken(
-                "token_required",
-                "This needs a token. Make one with `memvouch token create`, and send `Authorization: Bearer TOKEN`.",
-            )
-        caller = await in_thread(lambda: holding.enter_context(self._access.admit(secret.strip())))
-        user = headers.get(USER_HEADER)
-        return caller if user is None else caller.acting_for(percent_decoded(user, USER_HEADER))
+    async def _serve_bearer(self, request: Request, holding: ExitStack, send: Send) -> None:
+        scope, secret = request.scope, _secret_in(request.headers)
+        scope["path"] = path = scope["raw_path"].decode("latin-1")  # As it was sent: an id may hold an encoded slash.
+
+        def admit() -> Caller:
+            caller, user = holding.enter_context(self._access.admit(secret)), request.headers.get(USER_HEADER)
+            return caller if user is None else caller.acting_for(percent_decoded(user, USER_HEADER))
+
+        shortcut = self._shortcuts.get((scope["method"], path))
+        if shortcut and self._is_small(request.headers) and (threads := self._access.threads_for(secret)):
+            scope[TEMPLATE], body = path, await self._read_body(request)
+            async with threads:
+                response = await in_thread(lambda: shortcut(admit(), request, body))
+            await response(scope, request.receive, send)
+        else:
+            request.state.caller = await in_thread(admit)
+            await self._route(request, send)
+
+    async def _route(self, request: Request, send: Send) -> None:
+        await self._app(request.scope, _replaying(await self._read_body(request), request.receive), send)
+
+    def _is_small(self, headers: Headers) -> bool:
+        """Whether the body may be read before the token is known to be good."""
+        return "transfer-encoding" not in headers and _declared_size(headers) <= min(_SMALL_BYTES, self._max_body_bytes)
 
     async def _read_body(self, request: Request) -> bytes:
-        declared, body = request.headers.get("content-length", ""), bytearray()
-        self._require_room(int(declared) if declared.isdecimal() else 0)
+        self._require_room(_declared_size(request.headers))
+        body = bytearray()
         async for chunk in request.stream():
             body += chunk
             self._require_room(len(body))
@@ -104,6 +136,21 @@ class _Answer:
             names = {name for name, _ in given}
             message["headers"] = given + [header for header in _ON_EVERY_ANSWER.items() if header[0] not in names]
         await self._send(message)
+
+
+def _secret_in(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise InvalidToken(
+            "token_required",
+            "This needs a token. Make one with `memvouch token create`, and send `Authorization: Bearer TOKEN`.",
+        )
+    return secret.strip()
+
+
+def _declared_size(headers: Headers) -> int:
+    declared = headers.get("content-length", "")
+    return int(declared) if declared.isdecimal() else 0
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

@@ -21,11 +21,16 @@ class HttpMetrics:
             buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10),
             registry=registry,
         )
+        self._series = cache(self._find_series)
 
     def observe(self, route: str, method: str, status: int, seconds: float) -> None:
         method = method if method in HTTPMethod.__members__ else "other"  # A client can make up any number.
-        self._requests.labels(route, method, status).inc()
-        self._duration.labels(route, method).observe(seconds)
+        requests, duration = self._series(route, method, status)
+        requests.inc()
+        duration.observe(seconds)
+
+    def _find_series(self, route: str, method: str, status: int) -> tuple[Counter, Histogram]:
+        return self._requests.labels(route, method, status), self._duration.labels(route, method)
 
 
 @cache

@@ -106,11 +106,12 @@ def _describe(operation: Operation, schemas: _Schemas) -> Json:
         *({"$ref": f"#/components/parameters/{name}"} for name in headers),
     ]
     need = f"Needs the right `{operation.right}`." if operation.right else ""
+    need += "" if operation.is_repeatable else f" A retry acts again, so `{IDEMPOTENCY_HEADER}` is refused."
     described: Json = {
         "operationId": operation.id,
         "tags": [operation.subject],
         "summary": operation.title.replace("_", " ").capitalize(),
-        "description": f"{operation.description}\n\n{need}".strip(),
+        "description": f"{operation.description}\n\n{need.strip()}".strip(),
         "parameters": parameters,
         "responses": _responses(operation, schemas),
     }

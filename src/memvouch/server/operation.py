@@ -92,9 +92,13 @@ class Operation:
 
     async def respond(self, request: Request) -> Response:
         caller, body = caller_of(request), await request.body()
+        return await caller.run(lambda: self.perform(caller, request, body))
+
+    def perform(self, caller: Caller, request: Request, body: bytes) -> Response:
+        """The part of `respond` that blocks."""
         if self.right:
             caller.token.require(self.right)
-        return await caller.run(lambda: self._call(caller, self._read(request, body)))
+        return self._call(caller, self._read(request, body))
 
     def _call(self, caller: Caller, arguments: dict[str, Any]) -> Response:
         if arguments.get("user") is not None:

@@ -60,6 +60,11 @@ class Tenants:
                 unwanted = [] if tenant.leases or tenant.is_kept else [self._others.pop(name, tenant)]
             _close(unwanted)
 
+    def threads_of(self, name: str) -> asyncio.Semaphore | None:
+        """The tenant's share of the threads, if it is open. This never blocks."""
+        tenant = self._home if name == self.home_name else self._others.get(name)
+        return None if tenant is None else tenant.threads
+
     def keep(self, name: str) -> None:
         """Call under a lease, once its token has proved good, so that strangers cannot push tenants out."""
         with self._lock:

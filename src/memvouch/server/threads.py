@@ -1,4 +1,4 @@
-"""Where the server makes its blocking calls. Each request hands over twice, and this costs less than anyio's pool."""
+"""Where the server makes its blocking calls. A hand-over to it costs less than one to anyio's pool."""
 
 import asyncio
 from collections.abc import Callable

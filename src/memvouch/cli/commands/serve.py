@@ -47,6 +47,8 @@ def run_server(
         cli.out.notice(f"Serving on {listening.url}. Stop with Ctrl-C.")
         if listening.sign_in_link:
             cli.out.notice(f"Sign in, within {run.SIGN_IN_LIFE.days} days: {listening.sign_in_link}")
+        else:
+            cli.out.notice(f"For the dashboard, paste a token at {listening.url}/sign-in, or start with --sign-in.")
         if cli.out.as_json:
             cli.out.json({"url": listening.url, "sign_in_link": listening.sign_in_link})
 

@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from memvouch.api.store import Store
 from memvouch.api.tokens import Tokens
+from memvouch.model.errors import Denied
 from memvouch.model.tokens import Token
 from memvouch.server.access import Caller
 from memvouch.server.operation import Operation, Routes, the_caller
@@ -24,11 +25,11 @@ def routes() -> list[Operation]:
     tokens.add("DELETE /v1/tokens/{token_id}", Tokens.revoke)
 
     service = Routes("service", on=handles.store, right="admin")
-    service.add("GET /v1/status", Store.status)
+    service.add("GET /v1/status", Caller.status, on=the_caller)
     service.add("POST /v1/maintain", Store.maintain)
     service.add("POST /v1/rebuild", Store.rebuild)
     service.add("POST /v1/flush", Store.flush)
-    service.add("GET /metrics", metrics, right=None, media_type="text/plain")
+    service.add("GET /metrics", metrics, on=the_caller, right=None, media_type="text/plain")
     return [*actors, *tokens, *service]
 
 
@@ -49,6 +50,11 @@ def list_tokens(
     return sorted_page(tokens.list(actor), after, limit, lambda token: token.token_id)
 
 
-def metrics(store: Store) -> Response:
-    """This process's metrics, in Prometheus's text format. They hold no name or content."""
-    return Response(store.metrics(), media_type="text/plain; version=0.0.4")
+def metrics(caller: Caller) -> Response:
+    """This process's metrics, in Prometheus's text format, for the tenant that the server was started with.
+
+    They hold no name or content, but they count what every tenant does.
+    """
+    if not caller.is_of_home_tenant:
+        raise Denied("operator_only", "Metrics cover every tenant. Use a token of the server's own --tenant.")
+    return Response(caller.store.metrics(), media_type="text/plain; version=0.0.4")

@@ -1,6 +1,7 @@
 """An agent's working memory, records and handoffs."""
 
 from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any
 
 from memvouch.api.agent import Agent
@@ -18,7 +19,7 @@ def routes() -> list[Operation]:
     working = Routes("working", on=handles.working)
     working.add("GET /v1/agent/working", WorkingMemory.snapshot)
     working.add("GET /v1/agent/working/{key}", entry)
-    working.add("PUT /v1/agent/working/{key}", WorkingMemory.put)
+    working.add("PUT /v1/agent/working/{key}", WorkingMemory.put, is_repeatable=False)
     working.add("DELETE /v1/agent/working/{key}", WorkingMemory.delete, answer="deleted")
     working.add("POST /v1/agent/tick", WorkingMemory.tick, answer="tick", is_repeatable=False)
 
@@ -31,12 +32,20 @@ def routes() -> list[Operation]:
     }
     for name, (write, read) in logs.items():
         api.add(f"POST /v1/agent/{name}", write, is_repeatable=False)
-        api.add(f"GET /v1/agent/{name}", read, then=Caller.visible)
+        api.add(f"GET /v1/agent/{name}", _visible(read), on=the_caller)
     api.add("GET /v1/agent/inbox", Agent.inbox, then=Caller.visible)
     api.add("POST /v1/agent/handoffs/{handoff_id}/accept", accept, on=the_caller)
     api.add("GET /v1/agent/retention", Agent.retention_scores)
     api.add("GET /v1/agent/lattice", Agent.lattice)
     return [*working, *api]
+
+
+def _visible(read: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
+    @wraps(read)
+    def records(caller: Caller, limit: int | None, **filters: Any) -> list[Any]:
+        return caller.newest_visible(partial(read, caller.agent, **filters), limit)
+
+    return records
 
 
 def entry(working: WorkingMemory, key: str) -> WorkingEntry:

@@ -25,6 +25,7 @@ _QUESTIONS: dict[str, Callable[..., Any]] = {
     "active-entities": Frames.get_active_entities,
     "coalitions": Frames.get_coalitions,
     "pair": Frames.get_pair_report,
+    "coverage": Frames.coverage,
     "habits": Frames.get_habits,
     "likely-entities": Frames.get_likely_entities,
 }
@@ -35,18 +36,20 @@ def routes() -> Routes:
     api.add("POST /v1/outcomes", Actor.outcome, on=handles.actor, once="outcome_id")
     api.add("GET /v1/outcomes", Frames.outcomes)
     api.add("POST /v1/frames", Frames.select, is_repeatable=False)
-    api.add("GET /v1/frames", history)
-    api.add("GET /v1/frames/{frame_id}", Frames.get)
+    api.add("GET /v1/frames", history, on=the_caller)
+    api.add("GET /v1/frames/{frame_id}", Frames.get, then=Caller.view_of)
     api.add("POST /v1/frames/backfill", backfill, right="admin")
     api.add("POST /v1/emit", emit, on=the_caller)
     api.add("GET /v1/reports/activation", activation)
+    api.add("GET /v1/reports/exclusivity", Frames.compute_exclusivity, answer="exclusivity")
+    api.add("GET /v1/reports/context-divergence", Frames.compute_context_divergence, answer="divergence")
     for name, question in _QUESTIONS.items():
         api.add(f"GET /v1/reports/{name}", question)
     return api
 
 
 def history(
-    frames: Frames,
+    caller: Caller,
     since: TimeLike | None = None,
     until: TimeLike | None = None,
     limit: Limit = PAGE_SIZE,
@@ -54,8 +57,9 @@ def history(
     newest_first: bool = False,
 ) -> Page[Frame]:
     """Frames in order of time, from `since` to just before `until`."""
+    frames = caller.actor.frames
     found = frames.history(since=since, until=until, limit=limit + 1, after=after, newest_first=newest_first)
-    return page_of(found, limit, lambda frame: frame.frame_id)
+    return page_of(map(caller.view_of, found), limit, lambda frame: frame.frame_id)
 
 
 def backfill(frames: Frames, events: list[dict[str, Any]]) -> Loaded:

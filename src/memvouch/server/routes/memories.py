@@ -40,10 +40,11 @@ def routes() -> Routes:
     api.add("GET /v1/memories/{memory_id}/receipts", Actor.receipts)
     api.add("GET /v1/memories/{memory_id}/related", Actor.related)
     api.add("GET /v1/memories/{memory_id}/turns", Actor.turns_using, on=_as_party)
-    api.add("POST /v1/memories/{memory_id}/approve", Actor.approve)
+    api.add("POST /v1/memories/{memory_id}/approve", Actor.approve, is_repeatable=False)
     api.add("GET /v1/facts/{key}", get_by_key)
     api.add("GET /v1/review", Actor.flagged)
-    api.add("POST /v1/forget", Actor.forget)
+    api.add("POST /v1/forget", Actor.forget, is_repeatable=False)  # A retry would take what was written since.
+    api.add("GET /v1/policy", Actor.policy)
     return api
 
 

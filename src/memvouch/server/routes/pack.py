@@ -1,13 +1,14 @@
 """An agent's records in the form of the pack memory API, where GET and POST both read."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, get_type_hints
 
 import msgspec
 
 from memvouch.api.agent import Agent
 from memvouch.model.agent_state import stamp
-from memvouch.model.errors import InvalidInput
+from memvouch.model.errors import Denied, InvalidInput
 from memvouch.model.time import system_clock
 from memvouch.model.value import Value
 from memvouch.server.access import Caller
@@ -46,9 +47,12 @@ def _reader(read: Callable[..., list[Any]], field: str) -> Callable[..., Value]:
         if not agent_id:
             raise InvalidInput("missing_field", "agent_id is required. Pass the agent's name.")
         agent = caller.store.agent(agent_id)
-        if agent.id != caller.actor.id:
-            caller.token.require("admin")
-        found = caller.visible(read(agent, limit))
+        if agent.id != caller.actor.id and "admin" not in caller.token.rights:
+            raise Denied(
+                "right_required",
+                "This token is not that agent's. For agent_id=NAME, make one with --actor agent:NAME or with --admin.",
+            )
+        found = caller.newest_visible(partial(read, agent), limit)
         return answer(
             status="ok", agent_id=agent_id, count=len(found), timestamp=stamp(system_clock()), **{field: found}
         )

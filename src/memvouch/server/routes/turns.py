@@ -34,7 +34,7 @@ def routes() -> Routes:
     api.add(f"GET {_TURN}/context", Agent.context_of)
     api.add(f"POST {_TURN}/memories", Turn.remember, on=handles.turn, takes=Actor.remember, once="request_id")
     api.add(f"POST {_TURN}/reply", Turn.reply, on=handles.turn, answer="response")
-    api.add(f"POST {_TURN}/stages", Agent.append_to_buffer)
+    api.add(f"POST {_TURN}/stages", Agent.append_to_buffer, is_repeatable=False)
     api.add(f"POST {_TURN}/commit", Agent.commit_context)
     api.add(f"POST {_USER}/episodes", Agent.write_episode, once="context_id")
     episode = struct_of("Episode", [field for field in fields_of(Agent.write_episode) if field[0] != "user"])
@@ -43,7 +43,7 @@ def routes() -> Routes:
     api.add(f"GET {_USER}/episodes", Agent.get_recent_history)
     api.add(f"GET {_USER}/bootstrap", Agent.bootstrap)
     api.add(f"GET {_USER}/profile", Agent.get_user_profile, answer="profile")
-    api.add(f"PUT {_USER}/profile", Agent.set_user_profile, answer="profile")
+    api.add(f"PUT {_USER}/profile", Agent.set_user_profile, answer="profile", is_repeatable=False)
     api.add(f"DELETE {_USER}/profile", Agent.forget_user_profile)
     return api
 

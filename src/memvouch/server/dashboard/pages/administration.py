@@ -16,7 +16,11 @@ def actors(visit: Visit) -> Response:
 def ledger(visit: Visit, report: Report | None = None) -> Response:
     store = visit.store
     return visit.show(
-        "ledger", status=store.status(), checkpoint=store.checkpoint(), public_key=store.public_key, report=report
+        "ledger",
+        status=visit.caller.status(),
+        checkpoint=store.checkpoint(),
+        public_key=store.public_key,
+        report=report,
     )
 
 

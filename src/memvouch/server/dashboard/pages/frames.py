@@ -16,13 +16,13 @@ _MOST_DAYS = 3650
 
 def history(visit: Visit) -> Response:
     frames, bounds = visit.actor.frames, {name: visit.query.get(name) for name in ("since", "until", "after")}
-    found = frames.history(limit=PAGE_SIZE + 1, newest_first=True, **bounds)
+    found = map(visit.caller.view_of, frames.history(limit=PAGE_SIZE + 1, newest_first=True, **bounds))
     return visit.show("frames", sheet=visit.after(found, "frame_id"), coverage=frames.coverage(), name=Names(visit))
 
 
 def frame(visit: Visit) -> Response:
     frames, frame_id = visit.actor.frames, visit.field("id")
-    shown = frames.get(frame_id)
+    shown = visit.caller.view_of(frames.get(frame_id))
     older, newer = (next(frames.history(limit=1, after=frame_id, newest_first=way), None) for way in (True, False))
     return visit.show("frame", frame=shown, older=older, newer=newer, name=Names(visit))
 
