@@ -15,7 +15,6 @@ from memvouch.api.working import WorkingMemory
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import View
 from memvouch.mind.projections.lattice import announce_lattice, build_lattice
-from memvouch.mind.projections.layout import check_folder
 from memvouch.mind.projections.tree import export_tree
 from memvouch.mind.state import logs
 from memvouch.mind.state.bodies import BehaviorBody, EmotionBody, EventBody
@@ -44,6 +43,7 @@ from memvouch.model.emotion import EmotionLike, check_intensity, parse_emotion
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import AGENT, check_person_id
 from memvouch.model.memories import Memory, Saved
+from memvouch.model.paths import check_folder
 from memvouch.model.time import TimeLike, parse_optional_time
 
 T = TypeVar("T")

@@ -14,11 +14,12 @@ from memvouch.frames.intake import parse_frame, strongest
 from memvouch.frames.json_lines import read_json_lines
 from memvouch.frames.numbering import frame_not_found
 from memvouch.frames.times import to_millis
-from memvouch.model.checks import check_count, check_flag, check_path, check_string
+from memvouch.model.checks import check_count, check_flag, check_string
 from memvouch.model.errors import InvalidInput
 from memvouch.model.frame_ids import LAST_MS, FrameKey, citizen_of
 from memvouch.model.frame_settings import is_cold_location
 from memvouch.model.frames import Frame, Loaded, Outcome, Selection
+from memvouch.model.paths import check_path
 from memvouch.model.time import TimeLike, parse_optional_time
 
 

@@ -2,8 +2,9 @@
 
 from os import PathLike
 
-from memvouch.model.checks import check_flag, check_path
+from memvouch.model.checks import check_flag
 from memvouch.model.operations import Move, Restoration
+from memvouch.model.paths import check_path
 from memvouch.operations import move as moving
 from memvouch.operations import restore as restoring
 from memvouch.storage.location import Location

@@ -19,12 +19,13 @@ from memvouch.extraction.extraction import Extractor
 from memvouch.ledger import receipts, rotation
 from memvouch.ledger.head import holds
 from memvouch.ledger.view import ACTOR, SPACE
-from memvouch.model.checks import check_count, check_flag, check_name, check_path
+from memvouch.model.checks import check_count, check_flag, check_name
 from memvouch.model.config import ConfigSource, load_config
 from memvouch.model.events import Event
 from memvouch.model.ids import AGENT, Entropy, check_actor_id, check_person_id, check_tenant, is_opaque_id, own_space
 from memvouch.model.memories import Erasure
 from memvouch.model.operations import Backup
+from memvouch.model.paths import check_path
 from memvouch.model.proofs import Checkpoint, Receipt, Report
 from memvouch.model.reports import ActorExport, Maintenance, Status
 from memvouch.model.time import Clock, checked_clock, system_clock

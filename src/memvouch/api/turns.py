@@ -7,7 +7,6 @@ from typing import Any
 
 from memvouch.api.handle import Handle
 from memvouch.api.turn import Turn
-from memvouch.mind.projections.layout import check_folder
 from memvouch.mind.turns.buffers import WholeTurn
 from memvouch.mind.turns.progress import Key, turn_not_found
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO
@@ -24,6 +23,7 @@ from memvouch.model.checks import (
 from memvouch.model.emotion import EmotionLike
 from memvouch.model.errors import InvalidInput, for_each
 from memvouch.model.ids import check_person_id
+from memvouch.model.paths import check_folder
 from memvouch.model.sizes import MAX_BATCH_LENGTH
 from memvouch.model.time import TimeLike
 from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport

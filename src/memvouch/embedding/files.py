@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memvouch.model.errors import InvalidInput
+from memvouch.model.paths import expand_home
 
 DEFAULT_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 # Pinned, so that the default model's name stands for the same vectors on every machine.
@@ -41,7 +42,7 @@ class Source:
 
 
 def source_named(name: str, default_owner: str | None = None) -> Source:
-    folder = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for an unknown user.
+    folder = expand_home(name)
     if name and name != DEFAULT_REPOSITORY and os.path.isdir(folder):  # noqa: PTH112 - False for any unusable path.
         return Source(f"folder:{_fingerprint(folder)}", folder.resolve())
     repository = f"{default_owner}/{name}" if default_owner and "/" not in name else name

@@ -15,8 +15,8 @@ import msgspec
 from memvouch.frames.blocks import StoredOutcome, decode_outcomes, decode_table, encode_table
 from memvouch.frames.table import Table
 from memvouch.ledger.view import View
-from memvouch.model.checks import check_path
 from memvouch.model.errors import IntegrityError, Unavailable, missing_extra
+from memvouch.model.paths import check_path
 from memvouch.storage.files import sync_folder, write_atomically
 
 _NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-(\d+)\.(frames|outcomes)")

@@ -1,10 +1,7 @@
 """Checks on what callers pass in. Each returns the value in the form that is stored, or raises `InvalidInput`."""
 
 import math
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from memvouch.model.errors import InvalidInput
@@ -147,12 +144,3 @@ def _plain_scalar(value: object, what: str, budget: Budget) -> object:
         "invalid_json",
         f"{what} holds a {type(value).__name__} that JSON cannot carry. Make it text, a number, a list or a dict.",
     )
-
-
-def check_path(value: object, what: str) -> Path:
-    text = os.fspath(value) if isinstance(value, str | os.PathLike) else None
-    if isinstance(text, str) and text and "\0" not in text and "://" not in text:
-        with suppress(UnicodeEncodeError, RuntimeError):  # A lone surrogate, or the ~ of no known user.
-            os.fsencode(text)
-            return Path(text).expanduser().absolute()
-    raise InvalidInput("invalid_path", f"{what} is no path on this machine. Pass one, as text or a Path.")

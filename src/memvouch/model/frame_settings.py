@@ -1,8 +1,6 @@
 """The `[frames]` table of the configuration."""
 
-import os
-from pathlib import PurePath
-
+from memvouch.model.paths import expand_home
 from memvouch.model.settings import Duration, Fraction, Positive, Settings
 
 
@@ -29,7 +27,7 @@ class FrameSettings(Settings, frozen=True, kw_only=True):
         if (place := self.cold_location) is not None:
             if not is_cold_location(place):
                 raise ValueError("cold_location is neither a folder nor an s3:// URL")
-            if not (place.startswith("s3://") or PurePath(os.path.expanduser(place)).is_absolute()):  # noqa: PTH111
+            if not (place.startswith("s3://") or expand_home(place).is_absolute()):
                 raise ValueError("cold_location must be an absolute path, since maintain may run from any folder")
 
 

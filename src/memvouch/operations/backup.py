@@ -10,9 +10,9 @@ import msgspec
 
 from memvouch.engine import Engine
 from memvouch.ledger.head import claimed_head
-from memvouch.model.checks import check_path
 from memvouch.model.errors import Conflict, IntegrityError, InvalidInput, NotFound
 from memvouch.model.operations import Backup
+from memvouch.model.paths import check_path
 from memvouch.operations.transfer import copy_store, explaining_files
 from memvouch.storage.copying import tenants_in
 from memvouch.storage.files import disk_full_error, sync_folder, write_atomically

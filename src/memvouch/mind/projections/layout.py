@@ -1,14 +1,10 @@
 """The files of an exported tree."""
 
-import os
 import re
-from os import PathLike
-from pathlib import Path
 
 import msgspec
 
 from memvouch.ledger.episode import Header
-from memvouch.model.errors import InvalidInput
 
 EPISODES = "memory/episodes"
 HEAD = f"{EPISODES}/head"
@@ -34,13 +30,3 @@ class EpisodeFile(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unkno
 def hashed_path(folder: str, hashed: str) -> str:
     """Without `sha256:`, because not every file system takes a colon."""
     return f"{folder}/{hashed.removeprefix('sha256:')}.json"
-
-
-def check_folder(folder: object) -> Path:
-    if not isinstance(folder, str | PathLike) or not str(folder) or "\0" in str(folder):
-        raise InvalidInput("invalid_folder", "folder is not a path. Pass the name of a folder, as text or a Path.")
-    return expanded(folder)
-
-
-def expanded(path: str | PathLike[str]) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for a name like "~draft".

@@ -16,8 +16,8 @@ from memvouch.ledger.episode import sha256
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import PAGE, View
 from memvouch.ledger.work import UnitOfWork
-from memvouch.mind.projections.layout import expanded
 from memvouch.model.errors import MemvouchError, Unavailable
+from memvouch.model.paths import expand_home
 
 logger = logging.getLogger("memvouch")
 
@@ -45,7 +45,7 @@ def mirror_lines(view: View, after: int = 0) -> Iterator[bytes]:
 class Mirror:
     def __init__(self, ledger: Ledger, path: str) -> None:
         self._ledger = ledger
-        self._path = expanded(path).absolute()
+        self._path = expand_home(path).absolute()
         self._lock = threading.Lock()
         self._unannounced = 0
         self._has_failed = False

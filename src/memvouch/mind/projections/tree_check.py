@@ -11,11 +11,12 @@ from memvouch.ledger.episode import Header, canonical, sha256
 from memvouch.ledger.signing import verify_receipt
 from memvouch.mind.projections import layout
 from memvouch.mind.projections.lattice import digest
-from memvouch.mind.projections.layout import EpisodeFile, check_folder, hashed_path
+from memvouch.mind.projections.layout import EpisodeFile, hashed_path
 from memvouch.mind.state.bodies import WorkingBody
 from memvouch.mind.state.working import as_entry
 from memvouch.model.agent_state import Lattice, WorkingSnapshot
 from memvouch.model.errors import IntegrityError
+from memvouch.model.paths import check_folder
 from memvouch.model.proofs import Problem, Report
 
 T = TypeVar("T")

@@ -1,0 +1,26 @@
+"""Paths as callers give them."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from memvouch.model.errors import InvalidInput
+
+
+def check_path(value: object, what: str) -> Path:
+    text = os.fspath(value) if isinstance(value, str | os.PathLike) else None
+    if isinstance(text, str) and text and "\0" not in text and "://" not in text:
+        with suppress(UnicodeEncodeError, RuntimeError):  # A lone surrogate, or the ~ of no known user.
+            os.fsencode(text)
+            return Path(text).expanduser().absolute()
+    raise InvalidInput("invalid_path", f"{what} is no path on this machine. Pass one, as text or a Path.")
+
+
+def check_folder(folder: object) -> Path:
+    if not isinstance(folder, str | os.PathLike) or not str(folder) or "\0" in str(folder):
+        raise InvalidInput("invalid_folder", "folder is not a path. Pass the name of a folder, as text or a Path.")
+    return expand_home(folder)
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for a name like "~draft".
