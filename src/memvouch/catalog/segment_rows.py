@@ -12,9 +12,8 @@ from memvouch.ledger.episode import Record
 from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import MemoryBody
-from memvouch.storage.sqlite import PAGE_SIZE
+from memvouch.storage.sqlite import PADDING
 
-_PADDING = bytes(PAGE_SIZE)  # See the table's definition.
 _LISTING = "SELECT space, after_seq, last_seq, entries, stamp FROM mv_segments WHERE tenant = :tenant"
 
 
@@ -56,7 +55,7 @@ class Shelf:
         span, epoch = Span(space, after, last, len(segment), self.stamp(work)), work.key_epoch(space)
         sealed = work.cipher(space, epoch).seal(("segment", *span), segment.to_bytes())
         work.session.run(
-            "INSERT INTO mv_segments VALUES (:tenant, ?, ?, ?, ?, ?, ?, ?, ?)", *span, epoch, _PADDING, sealed
+            "INSERT INTO mv_segments VALUES (:tenant, ?, ?, ?, ?, ?, ?, ?, ?)", *span, epoch, PADDING, sealed
         )
 
     def drop(self, work: UnitOfWork, span: Span) -> None:

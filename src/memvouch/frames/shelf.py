@@ -17,11 +17,9 @@ from memvouch.model.errors import IntegrityError
 from memvouch.model.frame_ids import LAST_MS
 from memvouch.model.frames import Tier
 from memvouch.storage.sealing import Identity
-from memvouch.storage.sqlite import PAGE_SIZE
+from memvouch.storage.sqlite import PADDING
 
 MAX_FRAMES, MAX_OUTCOMES = 65_536, 8192  # In one block, which is the most that has to be rewritten at a time.
-
-_PADDING = bytes(PAGE_SIZE)  # See the table's definition.
 
 
 class Manifest(Struct, array_like=True):
@@ -136,7 +134,7 @@ class Shelf:
         for part, plain in parts.items():
             self.view.session.insert(
                 "INSERT INTO mv_frame_blocks VALUES (:tenant, ?, ?, ?, ?, ?)",
-                *(self.space, entry.id, part, _PADDING, cipher.seal(self._identity(entry, part), plain)),
+                *(self.space, entry.id, part, PADDING, cipher.seal(self._identity(entry, part), plain)),
             )
 
     def _identity(self, entry: Entry, part: str) -> Identity:

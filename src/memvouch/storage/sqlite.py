@@ -6,8 +6,6 @@ move: their tables only grow at the end, and `shred` overwrites in place, at the
 sets a mark, and the next purge rewrites the whole file first.
 """
 
-import os
-import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -17,19 +15,20 @@ from typing import Any, ClassVar
 import apsw
 import msgspec
 
-from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable
 from memvouch.runtime.forking import ForkAware
 from memvouch.storage.database import Database, Row, Session, claimed_error, damaged_error
 from memvouch.storage.files import disk_full_error, is_out_of_room
 from memvouch.storage.sqlite_connections import Connections, Patience
+from memvouch.storage.sqlite_errors import explain, not_a_store_error, unusable_error
 
 PAGE_SIZE = 8192  # Vector rows take 1 to 2 KB, and would leave a quarter of each 4 KB page empty.
+# For rows that come and go: it pushes what follows into overflow pages, which are never copied, and zeroed when freed.
+PADDING = bytes(PAGE_SIZE)
 
 _APPLICATION_ID = 0x6D766368
 _PURGE_PATIENCE_SECONDS = 1.0
 _SHREDDED_SHARE_WORTH_COMPACTING = 0.2
 _NOT_TEXT = "it holds text that is not UTF-8"
-_NEARLY_FULL_BYTES = 64 * 1024
 _SHREDDABLE_TABLES = ("mv_bodies", "mv_vectors", "mv_names", "mv_keys", "mv_tokens")
 
 
@@ -114,7 +113,7 @@ class SqliteDatabase(Database, ForkAware):
                 raise claimed_error(job) from None
             except OSError as error:
                 raise (
-                    disk_full_error(self._path) if is_out_of_room(error) else self._unusable(error.strerror)
+                    disk_full_error(self._path) if is_out_of_room(error) else unusable_error(self._path, error.strerror)
                 ) from None
             yield
 
@@ -181,7 +180,7 @@ class SqliteDatabase(Database, ForkAware):
             finally:
                 self._connections.give_back(connection)
         except apsw.Error as error:
-            raise self._explain(error) from error
+            raise explain(error, self._path) from error
 
     def _claim_file(self, connection: apsw.Connection) -> None:
         """Sets up a new file, and refuses another program's before changing a byte of it."""
@@ -189,7 +188,7 @@ class SqliteDatabase(Database, ForkAware):
             "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id"
         ).fetchall()
         if application_id != _APPLICATION_ID and tables:
-            raise self._not_a_store()
+            raise not_a_store_error(self._path)
         if connection.readonly("main") and application_id == _APPLICATION_ID:
             return
         connection.pragma("page_size", PAGE_SIZE)
@@ -204,39 +203,6 @@ class SqliteDatabase(Database, ForkAware):
                 attempts += 1
         if application_id != _APPLICATION_ID:
             connection.pragma("application_id", _APPLICATION_ID)
-
-    def _not_a_store(self) -> MemvouchError:
-        return InvalidInput(
-            "not_a_store", f"{self._path} is not a memvouch database. Choose another folder, or restore a backup."
-        )
-
-    def _unusable(self, cause: str | None) -> MemvouchError:
-        return Unavailable(
-            "storage_failed", f"{self._path} cannot be used ({cause}). Check its disk and its permissions."
-        )
-
-    def _explain(self, error: apsw.Error) -> MemvouchError:
-        match error:
-            case apsw.NotADBError():
-                return self._not_a_store()
-            case apsw.BusyError() | apsw.LockedError():
-                return Unavailable("store_busy", "Another process has kept the store locked for too long. Try again.")
-            case apsw.FullError():
-                return disk_full_error(self._path)
-            case apsw.IOError() | apsw.CantOpenError() | apsw.ReadOnlyError() if self._is_disk_full():
-                return disk_full_error(self._path)
-            case apsw.ReadOnlyError() | apsw.CantOpenError() | apsw.PermissionsError() | apsw.IOError():
-                return self._unusable(str(error))
-            case _:
-                return damaged_error(error)
-
-    def _is_disk_full(self) -> bool:
-        if self._path is None or not os.access(self._path.parent, os.W_OK):  # A read-only disk may report no room.
-            return False
-        try:
-            return shutil.disk_usage(self._path.parent).free < _NEARLY_FULL_BYTES
-        except OSError:
-            return False
 
 
 @contextmanager
