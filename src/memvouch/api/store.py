@@ -11,7 +11,6 @@ from memvouch.api.agent import Agent
 from memvouch.api.outbox import Outbox
 from memvouch.api.spaces import Spaces
 from memvouch.api.tokens import Tokens
-from memvouch.catalog.backfill import Progress
 from memvouch.embedding import Embedder
 from memvouch.engine import Engine
 from memvouch.events.hub import Subscription
@@ -27,7 +26,7 @@ from memvouch.model.memories import Erasure
 from memvouch.model.operations import Backup
 from memvouch.model.paths import check_path
 from memvouch.model.proofs import Checkpoint, Receipt, Report
-from memvouch.model.reports import ActorExport, Maintenance, Status
+from memvouch.model.reports import ActorExport, Maintenance, Progress, Status
 from memvouch.model.time import Clock, checked_clock, system_clock
 from memvouch.operations.backup import back_up
 from memvouch.recall.personal_data import export_actor

@@ -1,6 +1,6 @@
 """Vectors that come late: for memories written without a model, and for all of them when the model changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from memvouch.catalog import vector_rows
@@ -10,8 +10,7 @@ from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.errors import InvalidInput
-
-Progress = Callable[[int, int], None]  # How many are done, and of how many.
+from memvouch.model.reports import Progress
 
 BATCH = 256
 

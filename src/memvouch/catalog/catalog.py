@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from memvouch.catalog import vector_rows
-from memvouch.catalog.backfill import Backfill, Progress
+from memvouch.catalog.backfill import Backfill
 from memvouch.catalog.cache import IndexCache
 from memvouch.catalog.packer import Packer
 from memvouch.catalog.segment_rows import Shelf
@@ -16,6 +16,7 @@ from memvouch.ledger.part import Erased, Jobs, Part
 from memvouch.ledger.view import SPACE, View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import IntegrityError
+from memvouch.model.reports import Progress
 
 
 class Catalog(Part):

@@ -24,10 +24,10 @@ from memvouch.exchange.writing_as import WritingAs
 from memvouch.model.checks import check_text
 from memvouch.model.errors import Denied, InvalidInput, MemvouchError, NotFound
 from memvouch.model.ids import check_actor_id, own_space
+from memvouch.model.reports import Progress
 from memvouch.model.requests import parse_remember
 
 T = TypeVar("T", Entry, Passage)
-Progress = Callable[[int, int], None]  # How many rows are done, and of how many.
 
 _ASKS_THE_STORE = ("space", "obligations", "derived_from")
 _REMARKS = ("alike", "moved", "unlinked", "removed")  # Counted beside the rows' outcomes.

@@ -1,6 +1,6 @@
 """What a store says about itself, and about a person."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +9,8 @@ from memvouch.model.memories import Memory
 from memvouch.model.proofs import Receipt
 from memvouch.model.spaces import Role
 from memvouch.model.value import Value
+
+Progress = Callable[[int, int], None]  # Is told how many are done, and of how many.
 
 
 class Status(Value, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from memvouch.api.outbox import Outbox
+from memvouch.cli.arguments import Yes
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
 from memvouch.cli.text import as_json, counted
@@ -21,7 +22,6 @@ Limit = Annotated[int | None, typer.Option(min=0, metavar="N", help="Stop after 
 Sink = Annotated[str, typer.Argument(metavar="SINK", help="A sink's name.")]
 AnySink = Annotated[str | None, typer.Argument(metavar="[SINK]", help="A sink's name. Default: every sink.")]
 Seq = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the event with this number.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def register(app: Commands) -> None:
