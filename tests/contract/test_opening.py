@@ -221,3 +221,11 @@ def test_without_create_nothing_is_made(open_store, folder, tmp_path):
     assert open_store(create=False).verify().ok
     with raises(memvouch.NotFound, "no_store"):
         open_store(create=False, tenant="other")
+
+
+def test_the_home_of_no_known_user_is_refused(folder, monkeypatch):
+    with raises(InvalidInput, "invalid_path"):
+        memvouch.open("~no-such-user/memory")
+    monkeypatch.setenv("MEMVOUCH_KEY_FILE", "~no-such-user/master.key")
+    with raises(InvalidInput, "invalid_path"):
+        memvouch.open(folder)

@@ -7,13 +7,14 @@ from pathlib import Path
 from memvouch.embedding.failure import model_unavailable
 from memvouch.embedding.files import DEFAULT_REPOSITORY, DEFAULT_REVISION, Selection, files_in
 from memvouch.model.errors import Unavailable
+from memvouch.model.paths import expand_home
 
 
 def cache_folder(repository: str) -> Path:
     """The repository's place in the hub's cache, whose layout is documented and shared by all its clients."""
     home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
     cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or Path(home, "hub")
-    return Path(os.path.expandvars(cache)).expanduser() / f"models--{repository.replace('/', '--')}"
+    return expand_home(os.path.expandvars(cache)) / f"models--{repository.replace('/', '--')}"
 
 
 def cached(repository: str, select: Selection) -> Path | None:

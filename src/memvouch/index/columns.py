@@ -1,7 +1,5 @@
 """The numbers that the index keeps for each entry: one row of a matrix per column."""
 
-from datetime import UTC, datetime, timedelta
-
 SEQ, ORIGIN, AT, RECORDED_AT, EXPIRES_AT, THREAD, SPEAKER, DAY, LENGTH, FLAGS = range(10)
 COLUMNS = 10
 
@@ -12,11 +10,3 @@ NO_ROW = -1
 # The bits of FLAGS. Those after the first three describe the text.
 SCHEDULED, WORDING, EMBEDDED = 1, 2, 4
 ASKS, ENDS_ASKING, FIRST_PERSON, EVENT, CHANGE, DATED, NAMES, NUMBERS = (8 << bit for bit in range(8))
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-
-
-def instant(moment: datetime) -> int:
-    """Microseconds since 1970, exactly: a float would round them."""
-    return (moment - _EPOCH) // _MICROSECOND

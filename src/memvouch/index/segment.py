@@ -14,6 +14,7 @@ from memvouch.index.entry import Entry
 from memvouch.index.postings import Postings, fingerprint
 from memvouch.index.vector_block import VectorBlock
 from memvouch.language.analyzer import Analyzer
+from memvouch.model.time import to_micros
 from memvouch.model.where import Where
 
 LAYOUT = 5
@@ -131,9 +132,9 @@ def _numbers(entry: Entry, description: Description) -> tuple[int, ...]:
     return (
         entry.seq,
         entry.origin,
-        columns.instant(entry.at),
-        columns.instant(entry.recorded_at),
-        columns.NEVER if entry.expires_at is None else columns.instant(entry.expires_at),
+        to_micros(entry.at),
+        to_micros(entry.recorded_at),
+        columns.NEVER if entry.expires_at is None else to_micros(entry.expires_at),
         columns.NO_THREAD if entry.thread is None else fingerprint(entry.thread),
         fingerprint(entry.speaker or entry.author),
         entry.at.toordinal(),

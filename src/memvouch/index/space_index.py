@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from memvouch.index import columns
 from memvouch.index.arrays import Ints, Mask, closest, distinct, with_room
-from memvouch.index.columns import AT, FLAGS, LENGTH, NO_ROW, NO_THREAD, ORIGIN, RECORDED_AT, SEQ, THREAD, instant
+from memvouch.index.columns import AT, FLAGS, LENGTH, NO_ROW, NO_THREAD, ORIGIN, RECORDED_AT, SEQ, THREAD
 from memvouch.index.postings import fingerprint
 from memvouch.index.segment import Segment
 from memvouch.index.threads import AFTER, BEFORE, Threads
 from memvouch.index.vector_block import differing_bits, sign_bits
 from memvouch.index.versions import Versions
 from memvouch.model.filters import Filters
+from memvouch.model.time import to_micros
 
 # A search pays for each segment and a merge for each entry, so small segments are merged, but not into big ones.
 _TAIL = 32
@@ -98,7 +99,7 @@ class SpaceIndex:
 
     def heads(self, now: datetime, as_of: datetime | None = None) -> Ints:
         """For each row, the row of its memory's current entry, or `NO_ROW`."""
-        return self._versions.heads(self.table, instant(now), None if as_of is None else instant(as_of))
+        return self._versions.heads(self.table, to_micros(now), None if as_of is None else to_micros(as_of))
 
     def links(self) -> Ints:
         """For each row, a row of the message `BEFORE` it and of the one `AFTER` it, or `NO_ROW`."""
@@ -113,9 +114,9 @@ class SpaceIndex:
         if filters.kind is not None:
             mask &= (table[THREAD] == NO_THREAD) == (filters.kind == "fact")
         if filters.since is not None:
-            mask &= table[AT] >= instant(filters.since)
+            mask &= table[AT] >= to_micros(filters.since)
         if filters.until is not None:
-            mask &= table[AT] < instant(filters.until)
+            mask &= table[AT] < to_micros(filters.until)
         if filters.where is not None:
             for first, segment in self.segments():
                 mask[first : first + len(segment)] &= segment.matching(filters.where)
@@ -181,7 +182,7 @@ class SpaceIndex:
             table = self.table[:, start:]
             mask = (table[THREAD] == NO_THREAD) & (table[FLAGS] & columns.EMBEDDED != 0)
             if recorded_since is not None:
-                mask &= table[RECORDED_AT] >= instant(recorded_since)
+                mask &= table[RECORDED_AT] >= to_micros(recorded_since)
             rows = start + mask.nonzero()[0]
             rows = rows[heads[rows] == rows]
             if len(rows) >= wanted or start == 0:

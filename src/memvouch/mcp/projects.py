@@ -6,11 +6,12 @@ from pathlib import Path
 
 from memvouch.api.store import Store
 from memvouch.model.errors import InvalidInput
+from memvouch.model.paths import expand_home
 
 
 def project_space(path: str) -> str:
     """Bytes are hashed, since two editors may run under locales that read one path differently."""
-    folder = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user.
+    folder = expand_home(path)
     if not path or not os.path.isdir(folder):  # noqa: PTH112 - Path's own raises for a name that is too long.
         raise InvalidInput("invalid_project", f"The project {path!r} is not a folder. Pass the repository's path.")
     root = _repository_of(folder.resolve())
@@ -26,7 +27,7 @@ def join(store: Store, space: str, actor: str) -> None:
 
 def _repository_of(folder: Path) -> Path:
     """A home folder under version control does not make one project of everything in it."""
-    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111
+    home = expand_home("~").resolve()
     root = next((place for place in (folder, *folder.parents) if place != home and (place / ".git").exists()), folder)
     return _main_checkout(root) or root
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from memvouch.index.arrays import Array, Floats, Ints, Mask
-from memvouch.index.columns import AT, DAY, FLAGS, NO_ROW, SEQ, WORDING, instant
+from memvouch.index.columns import AT, DAY, FLAGS, NO_ROW, SEQ, WORDING
 from memvouch.index.description import SPEAKER, SUBJECT, source
 from memvouch.index.postings import fingerprints
 from memvouch.index.space_index import SpaceIndex
 from memvouch.language.dates import Period
 from memvouch.model.filters import Filters
+from memvouch.model.time import to_micros
 from memvouch.ranking.query import Reading
 
 _DAYS_BEFORE, _DAYS_AFTER = 1, 7  # People tell of things up to a week later.
@@ -59,7 +60,7 @@ class Scope:
         heads = self.heads[rows]
         standing = (self.table[FLAGS][rows] & WORDING != 0) & (heads != NO_ROW) & (heads < rows)
         if filters.as_of is not None:
-            standing &= self.table[AT][rows] <= instant(filters.as_of)
+            standing &= self.table[AT][rows] <= to_micros(filters.as_of)
         self.live[rows[standing]] = True
         self.shown[rows[standing]] = self.shown[heads[standing]]
 

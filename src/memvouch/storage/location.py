@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from memvouch.model.config import ConfigSource, LoadSettings
 from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, missing_extra
+from memvouch.model.paths import check_path
 from memvouch.storage.database import Database
 from memvouch.storage.files import disk_full_error, is_out_of_room
 from memvouch.storage.sqlite import SqliteDatabase
@@ -50,7 +51,7 @@ class Location:
         if text == ":memory:":
             return cls()
         named_key = os.environ.get("MEMVOUCH_KEY_FILE")
-        key_file = Path(named_key).expanduser().absolute() if named_key else None
+        key_file = check_path(named_key, "MEMVOUCH_KEY_FILE") if named_key else None
         if text.startswith(("postgresql://", "postgres://")):
             if key_file is None:
                 raise InvalidInput(
@@ -61,7 +62,7 @@ class Location:
             return cls(url=text, key_file=key_file)
         if "://" in text:
             raise _invalid_location()
-        folder = Path(text).expanduser().absolute()
+        folder = check_path(text, "The store's location")
         return cls(folder=folder, key_file=key_file or folder / KEY_FILE)
 
     def __str__(self) -> str:

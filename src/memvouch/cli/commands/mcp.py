@@ -10,7 +10,7 @@ from memvouch.cli.registry import Commands
 from memvouch.embedding import load_model
 from memvouch.mcp.caller import Caller
 from memvouch.mcp.projects import join, project_space
-from memvouch.model.errors import InvalidInput, Unavailable
+from memvouch.model.errors import Unavailable, missing_extra
 
 
 def register(app: Commands) -> None:
@@ -26,7 +26,7 @@ def mcp(
     An MCP client starts this itself. With --actor agent:NAME it also offers working memory and handoffs.
     """
     if find_spec("mcp") is None:
-        raise InvalidInput("missing_extra", 'This command needs the MCP SDK. Run: pip install "memvouch[mcp]"')
+        raise missing_extra("MCP", "mcp")
     from memvouch.mcp.stdio import serve_stdio
 
     space = None if project is None else project_space(project)

@@ -7,7 +7,7 @@ import typer
 from memvouch.cli.arguments import flag
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.model.errors import Unavailable
+from memvouch.model.errors import missing_extra
 
 if TYPE_CHECKING:
     from memvouch.server.run import Listening
@@ -39,9 +39,7 @@ def run_server(
     try:
         from memvouch.server import run
     except ModuleNotFoundError:
-        raise Unavailable(
-            "extra_missing", "The server needs more packages. Install memvouch with the extra [server]."
-        ) from None
+        raise missing_extra("The server", "server") from None
 
     def announce(listening: "Listening") -> None:
         cli.out.notice(f"Serving on {listening.url}. Stop with Ctrl-C.")
