@@ -4,6 +4,7 @@ import pytest
 
 from memvouch import verify_receipt
 from tests.support.checks import texts
+from tests.support.embedders import WordHashes
 
 FACT, REWORDED = "The dog is running through the park", "A dog is running through the park."
 
@@ -118,3 +119,18 @@ def test_links_stay_true_through_updates_and_erasure(ana):
     ana.forget(third)
     assert ana.related(fourth.memory_id) == []
     assert ana.remember("The report is due on March 4", request_id="fourth").related == ()
+
+
+def test_a_run_of_writes_links_to_its_own_facts_but_not_to_erased_or_replaced_ones(open_store):
+    ana = open_store(embedder=WordHashes()).actor("ana")
+    elsewhere = open_store(embedder=WordHashes()).actor("ana")
+    ana.remember_many([{"text": "Something else"}, {"text": "And another matter"}])
+
+    def remember(last_word):
+        return ana.remember(f"The spare key to the garden shed lies under the blue flower pot by {last_word}")
+
+    one, two, three = (remember(word) for word in ("one", "two", "three"))
+    assert (one.related, two.related, set(three.related)) == ((), (one.memory_id,), {one.memory_id, two.memory_id})
+    elsewhere.forget(one.memory_id)
+    elsewhere.update(two.memory_id, "Nothing of the kind")
+    assert remember("four").related == (three.memory_id,)

@@ -9,9 +9,12 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
 
-from memvouch.catalog.packer import LARGEST_SEGMENT, LONGEST_TAIL, Packer
+from memvouch.catalog.packer import LARGEST_SEGMENT, LONGEST_TAIL, Packer, Records
 from memvouch.catalog.segment_rows import Shelf
+from memvouch.index.arrays import Floats
 from memvouch.index.segment import Segment
 from memvouch.index.space_index import SpaceIndex
 from memvouch.ledger.episode import ERASURE
@@ -24,6 +27,13 @@ from memvouch.model.errors import MemvouchError
 logger = logging.getLogger("memvouch")
 
 _SLOT_BYTES = 1024
+_MOST_UNINDEXED = 32
+
+
+class NewFact(NamedTuple):
+    seq: int
+    recorded_at: datetime
+    direction: Floats
 
 
 @dataclass(slots=True)
@@ -34,6 +44,7 @@ class _Slot:
     head: Head | None = None  # What the index is up to date with; None until it is loaded.
     loose: int = 0  # Roughly how many of its memories are in no stored segment.
     size: int = 0
+    unindexed: list[NewFact] = field(default_factory=list)  # The episodes that follow `head`, with none between.
 
 
 class IndexCache:
@@ -61,15 +72,39 @@ class IndexCache:
         for slot in slots:
             self._pack_if_due(slot)
 
-    def note_writes(self, space: str, count: int) -> None:
+    @contextmanager
+    def open_for_write(self, space: str, head: Head) -> Iterator[tuple[int, SpaceIndex, list[NewFact]]]:
+        """A seq, and the index and new facts that together reach it. It is at least that of `head`.
+
+        Indexing one fact costs nearly as much as indexing many, so in a run of writes it is left for later.
+        """
         slot = self._slot(space)
-        slot.loose += count
-        self._pack_if_due(slot)
+        with slot.lock:
+            known, count = slot.head, len(slot.unindexed)
+            if known and (known.index_revision, known.seq + count) == (head.index_revision, head.seq):
+                yield head.seq, slot.index, slot.unindexed
+                return
+        with self.open([space]) as (view, indexes):
+            yield view.head.seq, indexes[space], []
+
+    def note_new_fact(self, space: str, fact: NewFact) -> None:
+        """For a first version that is in force and does not expire."""
+        slot = self._slot(space)
+        with slot.lock:
+            count = len(slot.unindexed)
+            if slot.head and fact.seq == slot.head.seq + count + 1 and count < _MOST_UNINDEXED:
+                slot.unindexed.append(fact)
+
+    def note_writes(self, space: str, records: Records) -> None:
+        slot = self._slot(space)
+        slot.loose += len(records)
+        self._pack_if_due(slot, records)
 
     def note_erasure(self, spaces: Iterable[str]) -> None:
         """Takes what was erased out of this process's memory now, rather than at the next read."""
         for slot in filter(None, map(self._slots.get, spaces)):
             with slot.lock:
+                slot.unindexed = []
                 if slot.head is not None:
                     with self._ledger.view() as view:
                         self._remove_erased(view, slot, slot.head)
@@ -100,6 +135,7 @@ class IndexCache:
 
     def _catch_up(self, view: View, slot: _Slot) -> None:
         known, slot.head = slot.head, None  # If this fails halfway, the next use starts afresh.
+        slot.unindexed = []
         if known is None or known.index_revision != view.head.index_revision:
             slot.index = SpaceIndex()  # Lets go of the old one first.
             slot.index.extend(list(self._from_shelf(view, slot, after=0)))
@@ -131,11 +167,11 @@ class IndexCache:
                 slot.loose += len(records)
                 yield self._shelf.build(view, records)
 
-    def _pack_if_due(self, slot: _Slot) -> None:
+    def _pack_if_due(self, slot: _Slot, just_written: Records = ()) -> None:
         if slot.loose >= LONGEST_TAIL:
             slot.loose = 0
             try:
-                self._packer.pack(slot.space)
+                self._packer.pack(slot.space, just_written)
             except MemvouchError as error:  # The call that got us here has done its own work, and must not fail.
                 logger.warning("An index could not be packed, so it will load more slowly. %s", error)
 

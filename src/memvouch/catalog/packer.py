@@ -3,16 +3,19 @@
 A segment is built outside the lock, and installed under it only if nothing that it rests on has changed meanwhile.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memvouch.catalog.segment_rows import Shelf, Span
 from memvouch.index.segment import Segment
-from memvouch.ledger.episode import ERASURE
-from memvouch.ledger.head import Head
+from memvouch.ledger.episode import ERASURE, Record
+from memvouch.ledger.head import Head, holds
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import MemoryBody
+
+Records = Sequence[Record[MemoryBody]]
 
 LONGEST_TAIL = 64
 LARGEST_SEGMENT = 8192  # Bounds what one erasure has to rewrite.
@@ -34,19 +37,19 @@ class Packer:
         self._ledger = ledger
         self._shelf = shelf
 
-    def pack(self, space: str) -> int:
+    def pack(self, space: str, just_written: Records = ()) -> int:
         """Returns the number of segments written. Gives way to whoever else is changing the space's index."""
         written = 0
-        while self._pack_once(space):
+        while self._pack_once(space, just_written):
             written += 1
         return written
 
-    def _pack_once(self, space: str) -> bool:
+    def _pack_once(self, space: str, just_written: Records) -> bool:
         with self._ledger.view() as view:
-            plan = self._plan(view, space)
+            plan = self._plan(view, space, just_written)
         return plan is not None and self._ledger.commit(lambda work: self._install(work, plan))
 
-    def _plan(self, view: View, space: str) -> _Plan | None:
+    def _plan(self, view: View, space: str, just_written: Records) -> _Plan | None:
         shelved = self._shelf.spans(view, space)
         usable = [span for span in shelved if span.stamp == self._shelf.stamp(view)]
         replaced = [span for span in shelved if span not in usable]
@@ -63,7 +66,7 @@ class Packer:
             return None
 
         last = seqs[-1] if len(seqs) == LARGEST_SEGMENT else end
-        parts = [self._shelf.build(view, list(view.in_space(MemoryBody, space, after, last)))]
+        parts = [self._shelf.build(view, _records(view, space, after, last, just_written))]
         size = len(parts[0])
         # Merging only with one that is no larger rewrites each entry a logarithmic number of times.
         while before and before[-1].entries <= min(max(size, LONGEST_TAIL), LARGEST_SEGMENT - size):
@@ -85,3 +88,17 @@ class Packer:
             self._shelf.drop(work, span)
         self._shelf.write(work, plan.space, plan.after, plan.last, plan.segment)
         return True
+
+
+def _records(view: View, space: str, after: int, last: int, just_written: Records) -> Records:
+    """An unbroken run that is still in the ledger as it was written need not be unsealed again."""
+    run = [record for record in just_written if after < record.seq <= last]
+    if (
+        not run
+        or run[-1].seq - run[0].seq != len(run) - 1
+        or not holds(view.session, view.head, run[-1].seq, run[-1].hash)
+        or any(view.episodes_in(space, ERASURE, after=run[-1].seq))
+    ):
+        return list(view.in_space(MemoryBody, space, after, last))
+    before = view.in_space(MemoryBody, space, after, run[0].seq - 1)
+    return [*before, *run, *view.in_space(MemoryBody, space, run[-1].seq, last)]

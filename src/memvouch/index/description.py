@@ -41,9 +41,9 @@ class Description(NamedTuple):
 
 def describe(entry: Entry, analyzer: Analyzer) -> Description:
     text = entry.text
-    words = analyzer.terms(text)
+    words, every_word = analyzer.both_terms(text)
     terms = Counter(words)
-    fillers = [*analyzer.terms(text, keep_stop_words=True), *analyzer.symbols(text)]
+    fillers = every_word + analyzer.symbols(text)
     marked = [FILLER + term for term in fillers if term not in terms]
     other = _ABOUT_ANOTHER.match(text) if entry.thread is None else None
     first_person = not (other or _FIRST_PERSON.isdisjoint(marked))

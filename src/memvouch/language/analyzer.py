@@ -39,6 +39,12 @@ class Analyzer:
         terms = self._vocabulary.all_terms if keep_stop_words else self._vocabulary.content_terms
         return list(chain.from_iterable(map(terms.__getitem__, split_words(fold(text)))))
 
+    def both_terms(self, text: str) -> tuple[list[str], list[str]]:
+        """The terms without stop words, and with them."""
+        tokens, vocabulary = split_words(fold(text)), self._vocabulary
+        content, every = (map(terms.__getitem__, tokens) for terms in (vocabulary.content_terms, vocabulary.all_terms))
+        return list(chain.from_iterable(content)), list(chain.from_iterable(every))
+
     def words(self, text: str) -> list[str]:
         """Folded words, unstemmed and with stop words. "Dana's" gives "dana" and "I'm" gives "i"; "don't" is whole."""
         return list(chain.from_iterable(map(_WORDS.__getitem__, split_words(fold(text)))))

@@ -26,7 +26,7 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 """RFC 8785 for what is hashed and signed here: ASCII keys, text, small integers and fractions of four decimals."""
 
 
-class Header(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Header(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     v: int
     seq: int
     prev: str | None

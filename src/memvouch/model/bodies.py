@@ -29,7 +29,7 @@ def written_seeing(memory_id: str) -> Tag:
     return ("saw", memory_id)
 
 
-class Body(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Body(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The content of an episode. Everything derived from it follows from `tags` and `expires_at`.
 
     Erasure follows the tags `written_by`, `concerning` and `made_from`, whatever the kind of body.

@@ -15,6 +15,8 @@ _MARKER = re.compile(r"\[[A-Z][A-Z0-9_]*+\]")
 
 def canonical(text: str) -> str:
     """The form under which two texts are identical. Line breaks and indentation stay: in code they are meaning."""
+    if text.isascii() and text.isprintable() and "  " not in text:  # Most facts, at a tenth of the cost.
+        return text.strip()
     return _SPACES.sub(" ", _LINE_END.sub("\n", unicodedata.normalize("NFC", text).strip()))
 
 

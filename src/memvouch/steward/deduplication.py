@@ -7,36 +7,22 @@ concurrent writers of one fact still end up with one memory.
 import hashlib
 import logging
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from itertools import islice
 
-import numpy as np
-from numpy.typing import NDArray
-
 from memvouch import sameness
-from memvouch.catalog.cache import IndexCache
-from memvouch.catalog.vector_rows import fetch_vectors
-from memvouch.index.arrays import closest
-from memvouch.index.vectors import whole
 from memvouch.ledger.episode import canonical
-from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import SPACE, View
+from memvouch.ledger.view import SPACE
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import MemoryBody, Tag
 from memvouch.model.config import DedupeSettings
-from memvouch.model.errors import IntegrityError, MemvouchError
-from memvouch.runtime.breaker import Breaker
+from memvouch.model.errors import IntegrityError
 from memvouch.steward.draft import Draft
+from memvouch.steward.similarity import MOST_RELATED, Facts, newcomers
 from memvouch.steward.timeline import Timeline, Version
 
 logger = logging.getLogger("memvouch")
-
-MOST_RELATED = 5
-
-_COMPARED_AT_ONCE = 128
 
 # "I am allergic" says something else in each author's mouth. English, then other languages in the Latin alphabet.
 _PERSONAL = re.compile(
@@ -77,59 +63,6 @@ def _is_relative_to_the_day(text: str) -> bool:
     return any(map(text.__contains__, _DAY_HINTS)) and _RELATIVE_TO_THE_DAY.search(text) is not None
 
 
-class Deduplicator:
-    def __init__(self, ledger: Ledger, indexes: IndexCache, settings: DedupeSettings, breaker: Breaker) -> None:
-        self.settings = settings
-        self._ledger = ledger
-        self._indexes = indexes
-        self._breaker = breaker
-
-    def search(self, drafts: Sequence[Draft], *, is_busy: bool) -> dict[str, int]:
-        """Fills in each fact's `nearby`. Returns, by space name, the seq up to which the search saw the ledger."""
-        facts: defaultdict[str, list[Draft]] = defaultdict(list)
-        for draft in drafts if any(draft.request.dedupe for draft in drafts) else ():
-            if draft.request.thread is None and draft.vectors is not None:
-                draft.direction = whole(draft.vectors)
-                facts[draft.space_name].append(draft)
-        searched = {}
-        for space_name, group in facts.items():
-            if not (asking := [draft for draft in group if draft.request.dedupe]):
-                continue
-            through = None if is_busy or self._breaker.is_open else self._try_search(asking)
-            if through is not None:
-                searched[space_name] = through
-                if len(group) > 1:
-                    _compare_within(group, self.settings)
-                continue
-            for draft in asking:
-                draft.degraded += ("deduplication",)
-        return searched
-
-    def _try_search(self, drafts: list[Draft]) -> int | None:
-        space = drafts[0].space
-        if space is None:
-            return 0
-        now = self._ledger.clock()
-        try:
-            with self._indexes.open([space]) as (view, indexes):
-                found = indexes[space].similar_facts(
-                    np.array([draft.direction for draft in drafts]),
-                    now=now,
-                    recorded_since=now - timedelta(hours=self.settings.window_hours),
-                    newest=self.settings.max_candidates,
-                    at_least=self.settings.link_from,
-                    limit=MOST_RELATED + 1,  # One may be the memory's own earlier version.
-                )
-        except MemvouchError as error:
-            logger.warning("A fact is stored without looking for similar ones. %s", error)
-            self._breaker.record(healthy=False)
-            return None
-        self._breaker.record(healthy=True)
-        for draft, nearby in zip(drafts, found, strict=True):
-            draft.nearby = nearby
-        return view.head.seq
-
-
 class Judge:
     """The part of deduplication that runs under the lock, for one batch of writes."""
 
@@ -138,7 +71,7 @@ class Judge:
         self._settings = settings
         self._searched = searched
         self._start = work.head.seq
-        self._newcomers: dict[str, _Newcomers] = {}
+        self._newcomers: dict[str, Facts] = {}
         self._identities_in_use: set[Tag] = set()
 
     def expect(self, writes: Sequence[tuple[Draft, MemoryBody]]) -> None:
@@ -185,8 +118,8 @@ class Judge:
         if draft.direction is None or draft.space_name not in self._searched:
             return {}
         if space not in self._newcomers:
-            self._newcomers[space] = _Newcomers(self._work, space, self._searched[draft.space_name], self._start)
-        cosines = dict(draft.nearby + self._newcomers[space].close_to(draft.direction, self._settings.link_from))
+            self._newcomers[space] = newcomers(self._work, space, self._searched[draft.space_name], self._start)
+        cosines = dict(draft.nearby + self._newcomers[space].close_to(draft, self._settings.link_from))
         cosines |= {sibling.seq: cosine for sibling, cosine in draft.siblings if sibling.seq is not None}
         if not cosines:
             return {}
@@ -212,27 +145,3 @@ def _say_the_same(a: MemoryBody, b: MemoryBody) -> bool:
     if a.identity is None or b.identity is None:
         return False
     return a.identity == b.identity or (_setting(a) == _setting(b) and sameness.same_statement(a.text, b.text))
-
-
-def _compare_within(facts: list[Draft], settings: DedupeSettings) -> None:
-    """Fills in each one's `siblings`."""
-    vectors = np.array([fact.direction for fact in facts])
-    for start in range(0, len(facts), _COMPARED_AT_ONCE):
-        first, end = max(0, start - settings.max_candidates), start + _COMPARED_AT_ONCE
-        for position, cosines in enumerate(vectors[start:end] @ vectors[first:end].T, start):
-            found = closest(cosines[: position - first], settings.link_from, MOST_RELATED + 1)
-            facts[position].siblings = [(facts[first + i], cosine) for i, cosine in found]
-
-
-class _Newcomers:
-    """The facts that others have added to a space since its index was searched."""
-
-    def __init__(self, view: View, space: str, after: int, through: int) -> None:
-        records = view.in_space(MemoryBody, space, after, through) if after < through else ()
-        packed = fetch_vectors(view, (record.seq for record in records if record.body.thread is None))
-        self._seqs = sorted(packed)
-        self._vectors = np.array([whole(packed[seq]) for seq in self._seqs])
-
-    def close_to(self, vector: NDArray[np.float32], at_least: float) -> list[tuple[int, float]]:
-        found = closest(self._vectors @ vector, at_least, MOST_RELATED + 1) if self._seqs else []
-        return [(self._seqs[i], cosine) for i, cosine in found]

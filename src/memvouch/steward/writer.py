@@ -1,11 +1,12 @@
 """The one path by which memories are written."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from memvouch.catalog.catalog import Catalog
@@ -21,11 +22,11 @@ from memvouch.runtime.breaker import Breaker
 from memvouch.runtime.metrics import metrics
 from memvouch.runtime.tracing import Annotate, span
 from memvouch.steward.commit import Commit, Formation, StaleDraft
-from memvouch.steward.deduplication import Deduplicator
 from memvouch.steward.draft import Draft, draft_update, draft_write
 from memvouch.steward.following import Follower, with_sequels
 from memvouch.steward.gate import Gate
 from memvouch.steward.resolution import resolve_space
+from memvouch.steward.similarity import SimilarFacts
 from memvouch.steward.timeline import Timeline
 
 Along = Callable[[UnitOfWork, list[Formation]], None]
@@ -41,7 +42,7 @@ class Writer:
         self._redactor = redactor
         self._zone = config.zone
         breaker = Breaker(config.load.breaker_failures, config.load.breaker_reset_seconds)
-        self._deduplicator = Deduplicator(ledger, catalog.indexes, config.dedupe, breaker)
+        self._similar = SimilarFacts(ledger, catalog.indexes, config.dedupe, breaker)
         self.follower: Follower | None = None
 
     def write(
@@ -110,16 +111,24 @@ class Writer:
             if after is not None:
                 after.result()
             with span("deduplication_engine.search"):
-                searched = self._deduplicator.search(drafts, is_busy=self._gate.is_busy)
+                searched = self._similar.search(drafts, view.head, is_busy=self._gate.is_busy)
             try:
                 with span("commit_manager.commit"):
                     formations = self._commit(drafts, searched, along)
             except StaleDraft:
                 continue  # Each time round, some other write has succeeded.
             _report(drafts, formations, annotate)
-            for space, count in Counter(f.record.header.space for f in formations if f.is_new).items():
-                self._catalog.indexes.note_writes(space, count)
+            self._note(drafts, formations)
             return formations
+
+    def _note(self, drafts: list[Draft], formations: list[Formation]) -> None:
+        if len(drafts) == 1 and formations[0].is_new:
+            self._similar.note(drafts[0], formations[0].record)
+        by_space = defaultdict(list)
+        for formation in filter(attrgetter("is_new"), formations):
+            by_space[formation.record.header.space].append(formation.record)
+        for space, records in by_space.items():
+            self._catalog.indexes.note_writes(space, records)
 
     def _embed(self, head: Head, drafts: list[Draft]) -> None:
         vectorizer = self._catalog.vectorizer
@@ -131,7 +140,7 @@ class Writer:
 
     def _commit(self, drafts: list[Draft], searched: dict[str, int], along: Along | None) -> list[Formation]:
         def job(work: UnitOfWork) -> list[Formation]:
-            commit = Commit(work, self._catalog.vectorizer, self._deduplicator.settings, searched, self._zone)
+            commit = Commit(work, self._catalog.vectorizer, self._similar.settings, searched, self._zone)
             formations = commit.store(drafts)
             if along is not None:
                 along(work, formations)
