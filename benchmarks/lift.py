@@ -89,7 +89,7 @@ class World:
 
 
 def open_store():
-    return memvouch.open(":memory:", embedder="none", clock=lambda: NOW)
+    return memvouch.open(":memory:", embedder="none", clock=lambda: NOW, config={"frames": {"cold_after_days": 10**5}})
 
 
 def detect(seed, outcomes):
