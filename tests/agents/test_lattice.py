@@ -61,8 +61,9 @@ def test_lattice_is_not_built_from_a_damaged_episode(felix, sql):
 
 
 def test_unusable_lattice_settings_are_refused(felix, configured):
-    with fails_with("memory_lattice_config_invalid"):
-        configured(lattice={"max_items": 0})
+    for lattice in ({"max_items": 0}, {"max_items": "many"}, {"enabled": 1}, {"max_size": 9}, True):
+        with fails_with("memory_lattice_config_invalid"):
+            configured(lattice=lattice)
     for window in (0, "5", 2.5, True):
         with fails_with("memory_lattice_config_invalid"):
             felix.lattice(window=window)

@@ -80,9 +80,8 @@ def load_config(source: ConfigSource) -> Config:
         values = _read_toml(Path(source)) if isinstance(source, str | PathLike) else source
         return msgspec.convert({} if values is None else values, Config)
     except (msgspec.ValidationError, ValueError, RecursionError) as error:  # Also bad TOML, text or path.
-        raise InvalidInput(
-            "memory_config_invalid", f"The configuration cannot be used: {error}. See docs/configuration.md."
-        ) from None
+        code = "memory_lattice_config_invalid" if "at `$.agents.lattice" in str(error) else "memory_config_invalid"
+        raise InvalidInput(code, f"The configuration cannot be used: {error}. See docs/configuration.md.") from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
