@@ -1,5 +1,6 @@
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -63,3 +64,14 @@ def test_the_process_is_measured_too(store):
 
     assert measured["process_resident_memory_bytes",] > 10**7
     assert measured["process_cpu_seconds_total",] > 0
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="This system does not count a process's I/O.")
+def test_bytes_read_and_written_are_counted(store, tmp_path):
+    before = samples(store)
+    (tmp_path / "file").write_bytes(bytes(1_000_000))
+    for _ in range(3):
+        (tmp_path / "file").read_bytes()
+
+    grown = samples(store) - before
+    assert 1_000_000 <= grown["process_io_written_bytes_total",] < 3_000_000 <= grown["process_io_read_bytes_total",]

@@ -1,6 +1,26 @@
 """Prometheus metrics for this process. They stay in it until someone asks for them, and hold no content or name."""
 
 import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+
+class _InputOutput:
+    """What the process has read and written, which the client's own collector leaves out. Only Linux tells."""
+
+    def collect(self) -> Iterator["Metric"]:
+        from prometheus_client.core import CounterMetricFamily
+
+        try:
+            counts = dict(line.split(": ") for line in Path("/proc/self/io").read_text("ascii").splitlines())
+        except OSError:
+            return
+        for name, field, verb in (("read", "rchar", "Read from"), ("written", "wchar", "Written to")):
+            yield CounterMetricFamily(f"process_io_{name}_bytes", f"{verb} files, cached or not.", int(counts[field]))
 
 
 class Metrics:
@@ -10,6 +30,7 @@ class Metrics:
         self.registry = registry = prometheus.CollectorRegistry()
         for collector in (prometheus.ProcessCollector, prometheus.PlatformCollector, prometheus.GCCollector):
             collector(registry=registry)
+        registry.register(_InputOutput())
         self.requests = prometheus.Counter(
             "memory_formation_requests", "Writes, by how they ended.", ["status"], registry=registry
         )
