@@ -2,7 +2,7 @@
 
 import threading
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from itertools import chain, filterfalse
 
@@ -37,22 +37,21 @@ class Analyzer:
     def terms(self, text: str, keep_stop_words: bool = False) -> list[str]:
         """Stems, and n-grams where a script has no spaces, in the text's order and with repeats."""
         terms = self._vocabulary.all_terms if keep_stop_words else self._vocabulary.content_terms
-        return list(chain.from_iterable(map(terms.__getitem__, split_words(fold(text)))))
+        return _expanded(split_words(fold(text)), terms)
 
     def both_terms(self, text: str) -> tuple[list[str], list[str]]:
-        """The terms without stop words, and with them."""
-        tokens, vocabulary = split_words(fold(text)), self._vocabulary
-        content, every = (map(terms.__getitem__, tokens) for terms in (vocabulary.content_terms, vocabulary.all_terms))
-        return list(chain.from_iterable(content)), list(chain.from_iterable(every))
+        """The terms without stop words, and with them, for the cost of splitting the text once."""
+        tokens = split_words(fold(text))
+        return _expanded(tokens, self._vocabulary.content_terms), _expanded(tokens, self._vocabulary.all_terms)
 
     def words(self, text: str) -> list[str]:
         """Folded words, unstemmed and with stop words. "Dana's" gives "dana" and "I'm" gives "i"; "don't" is whole."""
-        return list(chain.from_iterable(map(_WORDS.__getitem__, split_words(fold(text)))))
+        return _expanded(split_words(fold(text)), _WORDS)
 
     def identifiers(self, text: str) -> list[str]:
         """The distinct folded tokens that must match exactly, such as `ord-4471`, `main.py` and `c++`."""
         chunks = filterfalse(str.isalpha, fold(text).split())
-        return list(dict.fromkeys(chain.from_iterable(map(_IDENTIFIERS.__getitem__, chunks))))
+        return list(dict.fromkeys(_expanded(chunks, _IDENTIFIERS)))
 
     def symbols(self, text: str) -> list[str]:
         """The distinct punctuation marks, signs and emoji: all that a query without words can be matched by."""
@@ -91,6 +90,10 @@ class _Vocabulary:
                 return english.trimmed(self._stemmer.stemWord(english.base_form(word))) or word
             script = unicodedata.name(word[0], "").partition(" ")[0]
             return self._by_script.get(script, self._stemmer).stemWord(word) or word
+
+
+def _expanded(tokens: Iterable[str], parts_of: Mapping[str, Iterable[str]]) -> list[str]:
+    return list(chain.from_iterable(map(parts_of.__getitem__, tokens)))
 
 
 def _words_in(token: str) -> tuple[str, ...]:
