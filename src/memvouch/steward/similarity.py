@@ -38,23 +38,18 @@ class SimilarFacts:
 
     def search(self, drafts: Sequence[Draft], head: Head, *, is_busy: bool) -> dict[str, int]:
         """Fills in each fact's `nearby`. Returns, by space name, the seq up to which the search saw the ledger."""
-        facts: defaultdict[str, list[Draft]] = defaultdict(list)
-        for draft in drafts if any(draft.request.dedupe for draft in drafts) else ():
-            if draft.request.thread is None and draft.vectors is not None:
-                draft.direction = whole(draft.vectors)
-                facts[draft.space_name].append(draft)
         searched = {}
-        for space_name, group in facts.items():
-            if not (asking := [draft for draft in group if draft.request.dedupe]):
+        for space_name, facts in _facts_by_space(drafts).items():
+            asking = [fact for fact in facts if fact.request.dedupe]
+            if not asking:
                 continue
             through = None if is_busy or self._breaker.is_open else self._try_search(asking, head)
-            if through is not None:
+            if through is None:
+                for fact in asking:
+                    fact.degraded += ("deduplication",)
+            else:
                 searched[space_name] = through
-                if len(group) > 1:
-                    _compare_within(group, self.settings)
-                continue
-            for draft in asking:
-                draft.degraded += ("deduplication",)
+                _compare_within(facts, self.settings)
         return searched
 
     def _try_search(self, drafts: list[Draft], head: Head) -> int | None:
@@ -112,8 +107,22 @@ def newcomers(view: View, space: str, after: int, through: int) -> Facts:
     return Facts(list(packed), list(map(whole, packed.values())))
 
 
+def _facts_by_space(drafts: Sequence[Draft]) -> dict[str, list[Draft]]:
+    """The embedded facts, each given its `direction`. None are needed if no draft asks for deduplication."""
+    if not any(draft.request.dedupe for draft in drafts):
+        return {}
+    facts: defaultdict[str, list[Draft]] = defaultdict(list)
+    for draft in drafts:
+        if draft.request.thread is None and draft.vectors is not None:
+            draft.direction = whole(draft.vectors)
+            facts[draft.space_name].append(draft)
+    return facts
+
+
 def _compare_within(facts: list[Draft], settings: DedupeSettings) -> None:
     """Fills in each one's `siblings`."""
+    if len(facts) == 1:
+        return
     vectors = np.array([fact.direction for fact in facts])
     for start in range(0, len(facts), _COMPARED_AT_ONCE):
         first, end = max(0, start - settings.max_candidates), start + _COMPARED_AT_ONCE
