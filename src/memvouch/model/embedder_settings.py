@@ -1,13 +1,9 @@
 """The `[embedder]` table of the configuration."""
 
-from typing import Annotated
-
-import msgspec
-
-_Positive = Annotated[int, msgspec.Meta(ge=1)]
+from memvouch.model.settings import Positive, Settings, Timeout
 
 
-class EmbedderSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class EmbedderSettings(Settings, frozen=True, kw_only=True):
     """Which model turns text into vectors, and how it is run."""
 
     model: str = "default"
@@ -17,10 +13,10 @@ class EmbedderSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     passage_prefix: str = ""
 
     # ONNX models only. `None` leaves the number of threads to the runtime.
-    threads: _Positive | None = None
+    threads: Positive | None = None
 
     # OpenAI-compatible endpoints only. The key itself never stands in a file that may be committed.
     base_url: str | None = None
     api_key_env: str | None = None
-    timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 30.0
-    batch_size: _Positive = 64
+    timeout_seconds: Timeout = 30.0
+    batch_size: Positive = 64

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from memvouch.model.settings import Duration, Positive, Settings
+from memvouch.model.settings import Duration, Positive, Settings, Timeout
 
 
 class ExtractionSettings(Settings, frozen=True, kw_only=True):
@@ -18,7 +18,7 @@ class ExtractionSettings(Settings, frozen=True, kw_only=True):
     model: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
-    timeout_seconds: Annotated[float, Meta(gt=0, le=3600)] = 120.0
+    timeout_seconds: Timeout = 120.0
     instructions: str | None = None
 
     def __post_init__(self) -> None:
