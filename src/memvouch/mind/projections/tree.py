@@ -55,9 +55,8 @@ def _episode_files(view: View, with_bodies: Container[int]) -> Iterator[tuple[st
 
 
 def _salted_body(view: View, episode: Episode) -> bytes:
-    """Of a record that has been read, and so checked, in this view."""
     [sealed] = view.session.column("SELECT sealed FROM mv_bodies WHERE tenant = :tenant AND seq = ?", episode.seq)
-    return view.cipher(episode.header.space, episode.header.epoch).open(("body", episode.hash), sealed) or b""
+    return view.salted_body(episode, sealed)
 
 
 def _fill(tree: Folder, folder: str, files: Iterable[tuple[str, bytes]]) -> None:
