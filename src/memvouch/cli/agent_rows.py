@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from memvouch.cli.text import as_json, styled
-from memvouch.model.agent_state import EpisodicEvent, Handoff, WorkingEntry
+from memvouch.model.agent_state import EpisodicEvent, Handoff, WorkingEntry, moment_of
 from memvouch.model.ids import AGENT
 from memvouch.model.turns import Buffer, PastTurn
 
@@ -53,7 +53,7 @@ def entry(held: WorkingEntry) -> Row:
 
 
 def time(stamp: str) -> str:
-    return f"{stamp[:4]}-{stamp[4:6]}-{stamp[6:8]} {stamp[8:10]}:{stamp[10:12]}Z"
+    return f"{moment_of(stamp):%Y-%m-%d %H:%M}Z"
 
 
 def _cell(labelled: Iterable[tuple[str, str | None]], notes: Iterable[object]) -> Text:

@@ -8,10 +8,16 @@ from memvouch.model.emotion import Calibration
 from memvouch.model.memories import Memory
 from memvouch.model.value import Value
 
+_STAMP = "%Y%m%d%H%M%S"
+
 
 def stamp(moment: datetime) -> str:
     """The form of these records' timestamps. They are for reading: order comes from the ledger."""
-    return f"{moment.astimezone(UTC):%Y%m%d%H%M%S}"
+    return moment.astimezone(UTC).strftime(_STAMP)
+
+
+def moment_of(timestamp: str) -> datetime:
+    return datetime.strptime(timestamp, _STAMP).replace(tzinfo=UTC)
 
 
 class WorkingEntry(Value, frozen=True, kw_only=True):

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from memvouch.model.agent_state import EmotionalSnapshot
-from memvouch.server.dashboard.formats import moment_of
+from memvouch.model.agent_state import EmotionalSnapshot, moment_of
 
 _AXES = {"r": "Positive", "g": "Neutral", "b": "Negative"}
 

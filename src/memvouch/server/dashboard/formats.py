@@ -3,20 +3,16 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from jinja2 import pass_context
 from jinja2.runtime import Context
 
+from memvouch.model.agent_state import moment_of
 from memvouch.model.value import plain
 
 _UNDEFINED = "–"
-
-
-def moment_of(stamp: str) -> datetime:
-    """From the timestamp of an agent's record."""
-    return datetime.strptime(stamp, "%Y%m%d%H%M%S").replace(tzinfo=UTC)
 
 
 @pass_context
