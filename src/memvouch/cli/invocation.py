@@ -11,11 +11,10 @@ import typer
 
 import memvouch
 from memvouch.api.actor import Actor
-from memvouch.api.agent import Agent
 from memvouch.api.store import Store
 from memvouch.cli.output import Output
 from memvouch.model.errors import InvalidInput, NotFound
-from memvouch.model.ids import AGENT, check_actor_id
+from memvouch.model.ids import check_actor_id
 
 # What to do where there is no store. "empty" stands an empty one in, but only for the default location, because one
 # that was typed may have been mistyped. "pretend" always does.
@@ -80,11 +79,6 @@ class Invocation:
     def actor(self, if_missing: IfMissing = "fail") -> Actor:
         """The handle that `--actor` names: a person's, or an agent's."""
         return self.store(if_missing).handle(self.options.actor)
-
-    def agent(self, if_missing: IfMissing = "fail") -> Agent:
-        if not self.options.actor.startswith(AGENT):
-            raise InvalidInput("not_an_agent", "This command is about an agent. Name one with --actor agent:NAME.")
-        return self.store(if_missing).agent(self.options.actor.removeprefix(AGENT))
 
     def confirm(self, consequence: str, *, yes: bool) -> None:
         """Returns only if the user agrees: with `--yes`, or when asked on a terminal."""
