@@ -218,3 +218,10 @@ def test_async_calls_leave_the_loop_free():
 
     asyncio.run(main())
     assert {name for name in vars(Memory) if name[0] != "_"} <= set(vars(AsyncMemory))
+
+
+def test_an_expiration_date_goes_by_the_stores_clock(memory, clock):
+    memory.add("The code is on the fridge", user_id="ana", infer=False, expiration_date=clock().date())
+    assert found(memory.get_all(user_id="ana")) == ["The code is on the fridge"]
+    clock.advance(days=1)
+    assert found(memory.get_all(user_id="ana")) == []

@@ -35,7 +35,7 @@ class Selection:
         return self.remainder.matches(item | metadata | {"data": item["memory"]})
 
 
-def select(filters: object, ids: Mapping[str, str], *, show_expired: bool) -> Selection:
+def select(filters: object, ids: Mapping[str, str], now: datetime, *, show_expired: bool) -> Selection:
     """`ids` are those given as arguments, which narrow `filters` further."""
     conditions = [*ids.items(), *_conditions(check_mapping(filters, "filters"))]
     if not any(name in IDS for name, _ in conditions):
@@ -52,7 +52,7 @@ def select(filters: object, ids: Mapping[str, str], *, show_expired: bool) -> Se
         else:
             remainder.append(condition)
     if not show_expired:
-        where.append({"NOT": [{"expiration_date": {"gte": "0", "lt": datetime.now(UTC).date().isoformat()}}]})
+        where.append({"NOT": [{"expiration_date": {"gte": "0", "lt": now.astimezone(UTC).date().isoformat()}}]})
     Where.parse({"AND": where})  # A bad filter is an error even where there is nobody to search.
     return Selection(user_id, {"AND": where}, Where.parse({"AND": remainder}))
 

@@ -190,7 +190,8 @@ class Memory:
         return self.store.has_extractor and infer is not False
 
     def _finder(self, filters: object, ids: Mapping[str, str], show_expired: bool) -> Finder:
-        return Finder(self.store, select(filters, ids, show_expired=check_flag(show_expired, "show_expired")))
+        selection = select(filters, ids, self.store.now(), show_expired=check_flag(show_expired, "show_expired"))
+        return Finder(self.store, selection)
 
     def _owner(self, memory_id: str) -> User:
         if (user := user_of(self.store, self.store.space_of(memory_id))) is None:
