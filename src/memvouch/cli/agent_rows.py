@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from memvouch.cli.text import as_json, styled
+from memvouch.cli.text import as_json, noted, styled
 from memvouch.model.agent_state import EpisodicEvent, Handoff, WorkingEntry, moment_of
 from memvouch.model.ids import AGENT
 from memvouch.model.turns import Buffer, PastTurn
@@ -58,5 +58,5 @@ def time(stamp: str) -> str:
 
 def _cell(labelled: Iterable[tuple[str, str | None]], notes: Iterable[object]) -> Text:
     lines = [Text.assemble(styled(label and f"{label}: ", "cyan"), styled(text)) for label, text in labelled if text]
-    beneath = styled("  ".join(str(note) for note in notes if note), "dim")
+    beneath = noted(notes)
     return Text("\n").join([*lines, beneath] if beneath else lines)

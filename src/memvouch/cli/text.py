@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from rich.text import Text
@@ -24,6 +24,11 @@ def visible(text: str) -> str:
 def styled(value: object, style: str = "") -> Text:
     """Any value, ready to print. Rich finds no markup in it."""
     return value if isinstance(value, Text) else Text(visible(_spelled(value)), style)
+
+
+def noted(notes: Iterable[object]) -> Text:
+    """The line beneath a cell's words. Notes that are empty or false are left out."""
+    return styled("  ".join(str(note) for note in notes if note), "dim")
 
 
 def as_json(value: object, *, ascii_only: bool = False) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from rich.text import Text
 
 from memvouch.cli.output import Output
-from memvouch.cli.text import as_json, counted, styled
+from memvouch.cli.text import as_json, counted, noted, styled
 from memvouch.model.ids import own_space
 from memvouch.model.memories import Erasure, Hit, Memory, Saved
 from memvouch.model.proofs import Receipt, Report
@@ -119,8 +119,7 @@ def _memory_cell(memory: Memory, reader: str) -> Text:
 
 def _cell(memory: Memory, notes: Iterable[object]) -> Text:
     speaker = styled(f"{memory.speaker}: " if memory.speaker else "", "cyan")
-    beneath = styled("  ".join(str(note) for note in notes if note), "dim")
-    return Text.assemble(speaker, styled(_shortened(memory.text)), "\n", beneath)
+    return Text.assemble(speaker, styled(_shortened(memory.text)), "\n", noted(notes))
 
 
 def _shares(why: Mapping[str, float]) -> list[Text]:
