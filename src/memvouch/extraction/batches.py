@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 from memvouch.extraction.backlog import Waiting
 from memvouch.ledger.view import SPACE, View, pages
@@ -90,4 +90,5 @@ def related_facts(searcher: Searcher, batch: Batch, limit: int) -> dict[int, Mem
         return ((record.seq, hit) for record, hit in found)
 
     by_rank = zip_longest(*map(closest, batch.messages if limit else ()))
-    return dict(list(dict(filter(None, chain.from_iterable(by_rank))).items())[:limit])
+    distinct = dict(filter(None, chain.from_iterable(by_rank)))
+    return dict(islice(distinct.items(), limit))

@@ -45,7 +45,8 @@ def _effects(trials: Trials, positions: Array, level: float) -> list[Lift]:
     rows, tests = [], []
     for own in map(draws.take, np.split(order, np.flatnonzero(np.diff(draws.entity[order])) + 1)):
         withheld = int(np.count_nonzero(own.withheld))
-        if shown := withheld and len(own.withheld) - withheld:
+        shown = len(own.withheld) - withheld
+        if shown and withheld:
             arms = _arm(own.take(~own.withheld)), _arm(own.take(own.withheld))
             rows.append(_compared(trials.entities[own.entity[0]], "effect", shown, withheld, *arms))
             tests.append(_test(own))

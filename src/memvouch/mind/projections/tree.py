@@ -32,7 +32,10 @@ def export_tree(ledger: Ledger, scope: Scope, root: Path, caps: LatticeSettings 
         with tree.failing_as("working_snapshot_write_failed"):
             tree.write(layout.WORKING, [canonical(snapshot(view, scope))])
         with tree.failing_as("open_memory_write_failed"):
-            tree.write(layout.MIRROR, mirror_lines(view)) if mirror else tree.remove(layout.MIRROR)
+            if mirror:
+                tree.write(layout.MIRROR, mirror_lines(view))
+            else:
+                tree.remove(layout.MIRROR)
         with tree.failing_as("memory_lattice_build_failed"):
             _fill(tree, layout.LATTICES, [(lattice_hash, canonical(lattice))] if lattice_hash else [])
         with tree.failing_as("episode_write_failed"):
