@@ -81,5 +81,10 @@ def ben(store):
 
 
 @pytest.fixture
+def felix(store):
+    return store.agent("felix")
+
+
+@pytest.fixture
 def sql(location):
     return partial(run_sql, location)

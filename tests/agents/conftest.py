@@ -13,10 +13,5 @@ def configured(open_store):
 
 
 @pytest.fixture
-def felix(store):
-    return store.agent("felix")
-
-
-@pytest.fixture
 def greta(store):
     return store.agent("greta")

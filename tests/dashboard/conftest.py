@@ -25,11 +25,6 @@ def store(open_store, config):
 
 
 @pytest.fixture
-def felix(store):
-    return store.agent("felix")
-
-
-@pytest.fixture
 def app(store, open_store):
     with closing(Tenants(store, lambda name: open_store(tenant=name, embedder="none", create=False))) as tenants:
         yield create_app(tenants)

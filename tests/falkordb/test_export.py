@@ -23,11 +23,6 @@ def store(open_store):
 
 
 @pytest.fixture
-def felix(store):
-    return store.agent("felix")
-
-
-@pytest.fixture
 def export(store, url, client):
     yield lambda graph="memvouch", **options: export_to_falkordb(store, url, graph, **options)
     for name in set(client.list_graphs()) - {"questions"}:

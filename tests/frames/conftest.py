@@ -9,10 +9,5 @@ def open_store(open_store):
 
 
 @pytest.fixture
-def felix(store):
-    return store.agent("felix")
-
-
-@pytest.fixture
 def cold(tmp_path):
     return tmp_path / "cold"
