@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from memvouch.api.context import ContextCalls
 from memvouch.api.frames import OutcomeCalls
+from memvouch.api.slips import warn_of_matches_elsewhere
 from memvouch.model.checks import (
     MAX_LABEL_LENGTH,
     check_count,
@@ -117,7 +118,7 @@ class Actor(ContextCalls, OutcomeCalls):
         """The current version of a memory. Raises `NotFound` if there is none that this actor may read."""
         space = None if space is None else check_space_id(space)
         if (memory_id is None) == (key is None):
-            raise InvalidInput("invalid_selector", "get finds one memory. Pass either its id or key=.")
+            raise InvalidInput("invalid_selector", "Say which memory is meant. Pass either its id or key=.")
         if key is None:
             return self._engine.reader.get(self.id, _id(memory_id), space)
         return self._engine.reader.get_by_key(self.id, check_name(key, "key", MAX_LABEL_LENGTH), space)
@@ -140,8 +141,12 @@ class Actor(ContextCalls, OutcomeCalls):
             newest_first=check_flag(newest_first, "newest_first"),
         )
 
-    def history(self, memory_id: str) -> list[Memory]:
-        """A memory's versions and merged wordings, oldest first by `at`."""
+    def history(
+        self, memory_id: str | None = None, *, key: str | None = None, space: str | None = None
+    ) -> list[Memory]:
+        """A memory's versions and merged wordings, oldest first by `at`. It is named as for `get`."""
+        if memory_id is None or (key, space) != (None, None):
+            memory_id = self.get(memory_id, key=key, space=space).memory_id
         return self._engine.reader.history(self.id, _id(memory_id))
 
     def receipts(self, memory_id: str) -> list[Receipt]:
@@ -187,13 +192,17 @@ class Actor(ContextCalls, OutcomeCalls):
     ) -> Erasure:
         """Erases memories for good, with all their versions and whatever was derived from them.
 
-        Name one by id or key, or many by filters; `where={}` means everything in the space.
+        Name one by id or key, or many by filters; `where={}` means everything in the space. A key or a filter looks
+        only in the actor's own space, or in `space`.
         """
         engine = self._engine
         filters = parse_filters({"where": where, "thread": thread, "since": since, "until": until}, engine.zone)
         with recording_denials(engine.ledger, self.id):
             order = parse_forget(engine.ledger, self.id, memory_id, key, space, filters)
-            return engine.eraser.erase(order, dry_run=check_flag(dry_run, "dry_run"))
+            erasure = engine.eraser.erase(order, dry_run=check_flag(dry_run, "dry_run"))
+        if not erasure.count and memory_id is None and space is None:
+            warn_of_matches_elsewhere(engine, self.id, key, filters)
+        return erasure
 
     def _parse(self, items: Iterable[Mapping[str, Any]]) -> list[WriteRequest]:
         return parse_batch(self.id, items, self._engine.zone)

@@ -26,6 +26,9 @@ class Outbox:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
+    def __repr__(self) -> str:
+        return f"<Outbox of {self._engine.location}>"
+
     # Reading
 
     def read(self, after: int = 0, topic: str = "*", *, limit: int = 100, wait_seconds: float = 0) -> EventPage:

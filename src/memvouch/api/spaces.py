@@ -4,6 +4,7 @@ import builtins
 from collections.abc import Iterable, Mapping
 from typing import cast, get_args
 
+from memvouch.api.slips import warn_of_missing_prefix
 from memvouch.engine import Engine
 from memvouch.ledger.view import SPACE
 from memvouch.model.checks import check_flag, check_labels
@@ -22,6 +23,9 @@ class Spaces:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
+    def __repr__(self) -> str:
+        return f"<Spaces of {self._engine.location}>"
+
     def create(
         self,
         id: str,
@@ -39,6 +43,7 @@ class Spaces:
             obligations=self._obligations(obligations),
             default_redaction=check_flag(default_redaction, "default_redaction"),
         )
+        warn_of_missing_prefix(self._engine, roles)
         self._engine.ledger.commit(lambda work: membership.create_space(work, name, roles, policy, exist_ok=may_exist))
         return self.get(name)
 
@@ -87,6 +92,7 @@ class Spaces:
 
     def _set_role(self, space: str, actor: str, role: Role | None) -> None:
         name, member = check_space_id(space), check_actor_id(actor)
+        warn_of_missing_prefix(self._engine, [member])
         self._engine.ledger.commit(lambda work: membership.set_role(work, name, member, role))
 
     def _obligations(self, obligations: Iterable[str]) -> tuple[str, ...]:

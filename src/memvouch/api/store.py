@@ -9,6 +9,7 @@ from typing import Any, Self
 from memvouch.api.actor import Actor
 from memvouch.api.agent import Agent
 from memvouch.api.outbox import Outbox
+from memvouch.api.slips import warn_of_doubled_prefix, warn_of_missing_prefix
 from memvouch.api.spaces import Spaces
 from memvouch.api.tokens import Tokens
 from memvouch.embedding import Embedder
@@ -20,6 +21,7 @@ from memvouch.ledger.head import holds
 from memvouch.ledger.view import ACTOR, SPACE
 from memvouch.model.checks import check_count, check_flag, check_name
 from memvouch.model.config import ConfigSource, load_config
+from memvouch.model.errors import InvalidInput
 from memvouch.model.events import Event
 from memvouch.model.ids import AGENT, Entropy, check_actor_id, check_person_id, check_tenant, is_opaque_id, own_space
 from memvouch.model.memories import Erasure
@@ -65,6 +67,8 @@ class Store:
     """One tenant's memories. Safe to share between threads, and with other processes that open the same location."""
 
     def __init__(self, engine: Engine) -> None:
+        if not isinstance(engine, Engine):
+            raise InvalidInput("invalid_location", "A Store is not made from a location. Call memvouch.open(location).")
         self._engine = engine
         self.spaces = Spaces(engine)
         self.outbox = Outbox(engine)
@@ -87,10 +91,14 @@ class Store:
     # Actors
 
     def actor(self, id: str) -> Actor:
+        """The handle that reads and writes as this person, who needs no creating."""
         return Actor(self._engine, check_person_id(id))
 
     def agent(self, id: str) -> Agent:
-        return Agent(self._engine, AGENT + check_name(id, "The agent's id"))
+        """The agent with this name. Members, tokens and `forget_actor` know it by its `id`, `agent:<name>`."""
+        name = check_name(id, "The agent's id")
+        warn_of_doubled_prefix(name)
+        return Agent(self._engine, AGENT + name)
 
     def handle(self, id: str) -> Actor:
         """The actor with this id or, for `agent:<name>`, the agent."""
@@ -112,12 +120,14 @@ class Store:
     def forget_actor(self, id: str, dry_run: bool = False) -> Erasure:
         """Erases the actor's space, what they wrote elsewhere, what is about them, their memberships and their name."""
         actor = check_actor_id(id)
+        warn_of_missing_prefix(self._engine, [actor])
         order = Order(selection=everything_of(actor), reason="erase_actor", space_name=own_space(actor), person=actor)
         return self._engine.eraser.erase(order, dry_run=check_flag(dry_run, "dry_run"))
 
     def export_actor(self, id: str) -> ActorExport:
         """All that the store holds of the actor, with receipts."""
         actor = check_actor_id(id)
+        warn_of_missing_prefix(self._engine, [actor])
         self._engine.frames.settle()
         with self._engine.ledger.view() as view:
             return export_actor(view, self._engine.frames, actor, self._engine.ledger.clock())

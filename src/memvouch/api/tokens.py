@@ -4,6 +4,7 @@ import builtins
 from collections.abc import Iterable
 from datetime import timedelta
 
+from memvouch.api.slips import warn_of_missing_prefix
 from memvouch.engine import Engine
 from memvouch.model.checks import check_label, check_name
 from memvouch.model.ids import check_actor_id
@@ -17,6 +18,9 @@ class Tokens:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
+    def __repr__(self) -> str:
+        return f"<Tokens of {self._engine.location}>"
+
     def create(
         self, actor: str, *, rights: Iterable[Right] = (), label: str | None = None, ttl: timedelta | None = None
     ) -> NewToken:
@@ -26,6 +30,7 @@ class Tokens:
         Neither right implies the other.
         """
         checked = check_actor_id(actor), check_rights(rights), check_label(label, "label"), check_ttl(ttl)
+        warn_of_missing_prefix(self._engine, [actor])
         return self._engine.tokens.create(*checked)
 
     def authenticate(self, secret: str) -> Token:

@@ -119,7 +119,11 @@ class Turn:
             raise InvalidInput("only_an_echo", "The text only repeats the prompt. Pass what is to be remembered.")
         request = parse_remember(self._key.agent, {**arguments, "text": words}, self._engine.zone)
         if request.space not in (None, own_space(self.user)):
-            raise Denied("access_denied", "A turn writes to its user's personal space only. Leave out space=.")
+            raise Denied(
+                "access_denied",
+                "A turn writes to its user's personal space only. Leave out space=, "
+                "or write as the user with store.actor(turn.user).remember.",
+            )
         request.space, request.acting_for, request.origin = own_space(self.user), self.user, Origin(source="agent")
         if request.request_id is not None:  # Or one user's request ids would collide with another's.
             request.request_id = f"{len(self.user)}/{self.user}/{request.request_id}"
@@ -138,6 +142,7 @@ class Turn:
 
         A retry of a turn that was finished stores nothing, and returns the first reply.
         """
+        check_text(response, "response")  # Or None would be reported as a stage that lacks a field.
         answer = parse_answer({"response": response, PHYSIO: physio_state, "emotion": emotion}, self._system_prompt)
         conclusions = self._conclusions | parse_reasoning({ATMOSPHERE: atmosphere, INTENT: intent}).data
         if self._is_replay and self.response:

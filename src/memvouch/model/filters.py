@@ -14,6 +14,15 @@ from memvouch.model.where import Where
 
 Kind = Literal["fact", "message"]
 
+# For the keywords that people bring from other libraries, or from `remember`.
+_INSTEAD = {
+    **dict.fromkeys(("k", "top_k", "n_results"), "The number of results is limit=, and a context's size max_tokens=."),
+    **dict.fromkeys(("filter", "filters", "metadata"), "To filter on metadata, pass where=."),
+    **dict.fromkeys(("user", "user_id"), "Each person reads through their own handle: call store.actor(id)."),
+    "threshold": "To leave out weak hits, pass min_score=.",
+    "space": "A read can cover several spaces: pass spaces=.",
+}
+
 
 class FilterArguments(TypedDict, total=False):
     """The keywords that every read takes."""
@@ -52,7 +61,8 @@ class Filters:
 def parse_filters(arguments: Mapping[str, Any], zone: tzinfo, as_of: TimeLike | None = None) -> Filters:
     known = FilterArguments.__annotations__
     if unknown := [name for name in arguments if name not in known]:
-        raise InvalidInput("unknown_filter", f"{unknown[0]!r} is not a filter. Use {', '.join(known)}.")
+        advice = _INSTEAD.get(unknown[0], f"Use {', '.join(known)}. A field of the metadata goes in where=.")
+        raise InvalidInput("unknown_filter", f"{unknown[0]!r} is not a filter. {advice}")
     spaces, where, kind = arguments.get("spaces"), arguments.get("where"), arguments.get("kind")
     if kind not in (None, "fact", "message"):
         raise InvalidInput("invalid_filter", 'There is no such kind of memory. Pass "fact" or "message".')

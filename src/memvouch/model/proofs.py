@@ -52,6 +52,10 @@ class Receipt(Statement, frozen=True, kw_only=True):
     mls_group_epoch: int | None = None
     erased_count: int | None = None
 
+    def __repr__(self) -> str:
+        """Short, or its signatures would bury each result that holds it. `to_dict` has every field."""
+        return f"<Receipt {self.receipt_id}: {self.operation}, episode {self.seq}>"
+
 
 class Problem(Value, frozen=True, kw_only=True):
     code: str
@@ -60,8 +64,11 @@ class Problem(Value, frozen=True, kw_only=True):
 
 
 class Report(Value, frozen=True, kw_only=True):
-    """What `verify` found."""
+    """What `verify` found. It is true only if `ok` is, so that `assert store.verify()` can fail."""
 
     ok: bool
     episodes: int
     problems: tuple[Problem, ...]
+
+    def __bool__(self) -> bool:
+        return self.ok

@@ -19,6 +19,10 @@ class Context(Value, frozen=True, kw_only=True):
     frame_id: str | None
     degraded: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        """So that a prompt built with an f-string gets the text, within its budget."""
+        return self.text
+
 
 class PastTurn(Value, frozen=True, kw_only=True):
     """A committed turn."""

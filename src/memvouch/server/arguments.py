@@ -53,11 +53,11 @@ class Arguments:
         }
 
     def from_json(self, body: bytes) -> dict[str, Any]:
-        return _checked("body", lambda: self._decoder.decode(body or b"{}"))
+        return self._checked("body", lambda: self._decoder.decode(body or b"{}"))
 
     def from_query(self, query: bytes) -> dict[str, Any]:
         """A list is a repeated parameter, and an object is JSON."""
-        return _checked("query", lambda: self._convert(self._parse(query)))
+        return self._checked("query", lambda: self._convert(self._parse(query)))
 
     def from_either(self, query: bytes, body: bytes) -> dict[str, Any]:
         """From the query, and from a body of JSON or of form fields."""
@@ -66,7 +66,7 @@ class Arguments:
             is_json = body.lstrip().startswith(b"{")
             return self._convert(self._parse(query) | (msgspec.json.decode(body) if is_json else self._parse(body)))
 
-        return _checked("request", read)
+        return self._checked("request", read)
 
     def _convert(self, given: dict[str, Any]) -> Any:
         return msgspec.convert(given, self.struct, strict=False, dec_hook=decode_custom)
@@ -82,16 +82,18 @@ class Arguments:
                 given[name] = msgspec.json.decode(text) if name in self._objects else text
         return given
 
-
-def _checked(what: str, decode: Callable[[], Any]) -> dict[str, Any]:
-    try:
-        arguments: dict[str, Any] = as_python(decode())
-    except msgspec.DecodeError as error:
-        cause = str(error)[:300]
-    except UnicodeError:
-        cause = "it is not UTF-8"
-    except RecursionError:
-        cause = "it is nested too deeply"
-    else:
-        return arguments
-    raise InvalidInput("invalid_request", f"The {what} cannot be used: {cause}. See /openapi.json.")
+    def _checked(self, what: str, decode: Callable[[], Any]) -> dict[str, Any]:
+        try:
+            arguments: dict[str, Any] = as_python(decode())
+        except msgspec.DecodeError as error:
+            cause = str(error)[:300]
+        except UnicodeError:
+            cause = "it is not UTF-8"
+        except RecursionError:
+            cause = "it is nested too deeply"
+        else:
+            return arguments
+        names = ", ".join(field.name for field in self.fields) or "no arguments"
+        raise InvalidInput(
+            "invalid_request", f"The {what} cannot be used: {cause}. It takes {names}: see /openapi.json."
+        )

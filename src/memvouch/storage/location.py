@@ -16,6 +16,7 @@ from memvouch.storage.sqlite import SqliteDatabase
 DATABASE_FILE = "memory.db"
 CONFIG_FILE = "memvouch.toml"
 KEY_FILE = "master.key"
+BACKUP_MANIFEST = "backup.json"
 
 _GITIGNORE = f"# The store and its key do not belong in version control.\n*\n!{CONFIG_FILE}\n"
 _ALLOWED_IN_A_NEW_STORE = {CONFIG_FILE, KEY_FILE, ".gitignore", ".gitkeep", ".DS_Store", "lost+found"}
@@ -112,6 +113,11 @@ class Location:
         )
 
     def _prepare_folder(self, folder: Path) -> None:
+        if folder.is_file():
+            raise InvalidInput(
+                "not_a_store",
+                f"{folder} is a file. A store is a folder: name the one that holds {DATABASE_FILE}, or a new one.",
+            )
         if not (self.may_create or folder.exists()):
             raise self.no_store()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -125,6 +131,10 @@ class Location:
             raise self._database_missing()
         if has_database:
             return
+        if folder / BACKUP_MANIFEST in present:
+            raise InvalidInput(
+                "not_a_store", f"{folder} is a backup. Make a store of it with `memvouch restore` or memvouch.restore."
+            )
         if any(not self._is_expected(path) for path in present):
             raise InvalidInput(
                 "not_a_store", f"{folder} holds other files and no memvouch store. Choose an empty or new folder."

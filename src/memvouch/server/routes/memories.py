@@ -36,7 +36,7 @@ def routes() -> Routes:
     api.add("GET /v1/memories/{memory_id}", get)
     api.add("PATCH /v1/memories/{memory_id}", Actor.update, is_repeatable=False)
     api.add("DELETE /v1/memories/{memory_id}", forget_one)
-    api.add("GET /v1/memories/{memory_id}/history", Actor.history)
+    api.add("GET /v1/memories/{memory_id}/history", history)
     api.add("GET /v1/memories/{memory_id}/receipts", Actor.receipts)
     api.add("GET /v1/memories/{memory_id}/related", Actor.related)
     api.add("GET /v1/memories/{memory_id}/turns", Actor.turns_using, on=_as_party)
@@ -84,6 +84,11 @@ def get(actor: Actor, memory_id: str) -> Memory:
 def get_by_key(actor: Actor, key: str, space: str | None = None) -> Memory:
     """The current version of the fact with this key."""
     return actor.get(key=key, space=space)
+
+
+def history(actor: Actor, memory_id: str) -> list[Memory]:
+    """A memory's versions and merged wordings, oldest first by `at`."""
+    return actor.history(memory_id)
 
 
 def forget_one(actor: Actor, memory_id: str, dry_run: bool = False) -> Erasure:
