@@ -6,8 +6,8 @@ from contextlib import closing
 from typing import Any, Concatenate
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
+from memvouch.cli import usage
 from memvouch.cli.errors import ExitStatus, discard_output
 from memvouch.cli.invocation import Invocation, SharedOptions
 
@@ -16,7 +16,7 @@ Command = Callable[Concatenate[Invocation, ...], None]
 # The headings of `memvouch --help`. A command that is not named here comes last, under "Commands".
 _SECTIONS = {
     "Start here": ("demo",),
-    "Memories": ("remember", "recall", "list", "get", "update", "history", "forget", "import", "export"),
+    "Memories": ("remember", "recall", "context", "list", "get", "update", "history", "forget", "import", "export"),
     "Sharing": ("space", "review"),
     "Agents": ("agent", "frames", "events"),
     "Serving": ("serve", "mcp", "token"),
@@ -34,10 +34,10 @@ class Commands:
 
     def add(self, command: Command, name: str | None = None) -> None:
         """`command` takes an `Invocation`, then its own typer arguments. The shared options are added to those."""
-        self._app.command(name or command.__name__.replace("_", "-"), cls=_Command)(_with_shared_options(command))
+        self._app.command(name or command.__name__.replace("_", "-"), cls=usage.Command)(_with_shared_options(command))
 
     def group(self, name: str, summary: str) -> "Commands":
-        group = typer.Typer(help=summary, no_args_is_help=True, cls=_Group)
+        group = typer.Typer(help=summary, no_args_is_help=True, cls=usage.Group)
         self._app.add_typer(group, name=name)
         return Commands(group)
 
@@ -45,31 +45,13 @@ class Commands:
         self._app.info.cls = _Sectioned
 
 
-class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> Any:
-        return _with_bare_flags(super().get_params(ctx))
-
-
-class _Group(TyperGroup):
-    def get_params(self, ctx: Any) -> Any:
-        return _with_bare_flags(super().get_params(ctx))
-
-
-class _Sectioned(_Group):
+class _Sectioned(usage.Group):
     def __init__(self, **attributes: Any) -> None:
         super().__init__(**attributes)
         names = [name for name in _SECTION_OF if name in self.commands]
         self.commands = {name: self.commands[name] for name in (*names, *self.commands)}
         for name in names:
             setattr(self.commands[name], "rich_help_panel", _SECTION_OF[name])  # noqa: B010 - Not on their base class.
-
-
-def _with_bare_flags(parameters: list[Any]) -> list[Any]:
-    """Typer writes `<bool>` after a flag, as if it took a value."""
-    for parameter in parameters:
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    return parameters
 
 
 def _with_shared_options(command: Command) -> Callable[..., None]:

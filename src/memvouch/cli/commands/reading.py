@@ -27,6 +27,7 @@ from memvouch.model.errors import InvalidInput
 
 def register(app: Commands) -> None:
     app.add(recall)
+    app.add(context)
     app.add(list_memories, "list")
     app.add(get)
     app.add(history)
@@ -50,6 +51,27 @@ def recall(
     actor, narrowed = cli.actor("empty"), filters(spaces, where, thread, kind, since, until)
     hits = actor.recall(text_or_input(query), limit=limit, as_of=as_of, min_score=min_score, **narrowed)
     views.show_hits(cli.out, hits, actor.id, explain=explain)
+
+
+def context(
+    cli: Invocation,
+    query: Annotated[str, argument("QUERY", "A question, or some words; - reads standard input.")],
+    max_tokens: Annotated[int, option("N", "The budget, at four characters a token. Default: 1500.")] = 1500,
+    min_score: Annotated[float | None, option("0..1", "Leave out whatever scores less.")] = None,
+    spaces: Spaces = None,
+    where: Where = None,
+    thread: Thread = None,
+    kind: KindOf = None,
+    since: Since = None,
+    until: Until = None,
+) -> None:
+    """Print what bears on a question, as text for a prompt."""
+    actor, narrowed = cli.actor("empty"), filters(spaces, where, thread, kind, since, until)
+    built = actor.context(text_or_input(query), max_tokens=max_tokens, min_score=min_score, **narrowed)
+    if built.text or cli.out.as_json:
+        cli.out.result(built, built.text)
+    else:
+        cli.out.notice("Nothing matches, or nothing fits.")
 
 
 def list_memories(
@@ -86,10 +108,7 @@ def get(cli: Invocation, memory_id: OptionalId = None, key: Key = None, space: K
 def history(cli: Invocation, memory_id: OptionalId = None, key: Key = None, space: KeySpace = None) -> None:
     """Show every version of a memory, oldest first."""
     _require_one(memory_id, key)
-    actor = cli.actor()
-    if memory_id is None or space is not None:
-        memory_id = actor.get(memory_id, key=key, space=space).memory_id
-    views.show_history(cli.out, actor.history(memory_id))
+    views.show_history(cli.out, cli.actor().history(memory_id, key=key, space=space))
 
 
 def _require_one(memory_id: str | None, key: str | None) -> None:
