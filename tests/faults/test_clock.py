@@ -5,6 +5,9 @@ from datetime import timedelta
 import pytest
 
 import memvouch
+from memvouch.server.tenants import Tenants
+from memvouch.server.upkeep import Upkeep
+from tests.events.receivers import COMMITTED, Inbox, Stall, always, write
 from tests.faults.harness import assert_whole
 from tests.support.checks import texts
 
@@ -55,3 +58,51 @@ def test_an_erasure_that_is_dated_before_the_backup_still_holds(store, ana, cloc
     clock.advance(days=-30)
     ana.forget(where={})
     assert memvouch.restore(tmp_path / "backup", location, replace=True).erased_again == 1
+
+
+def test_a_delivery_that_failed_is_not_put_off_until_the_clock_catches_up(store, clock):
+    inbox = Inbox(always)
+    store.outbox.add_sink("crm", inbox, topic=COMMITTED)
+    written = write(store)
+    store.flush()
+    inbox.mend()
+    store.flush()
+    assert inbox.taken == []
+    clock.advance(days=-365)
+    store.flush()
+    assert inbox.taken == written
+
+
+def test_the_lease_of_a_stuck_sink_does_not_last_until_the_clock_catches_up(store, open_store, clock):
+    other, inbox = open_store(embedder="none"), Inbox()
+    with Stall() as stall:
+        store.outbox.add_sink("crm", stall, topic=COMMITTED)
+        written = write(store)
+        assert stall.entered.wait(30)
+        other.outbox.add_sink("crm", inbox, topic=COMMITTED)
+        clock.advance(minutes=-1)  # No more than two machines' clocks may differ.
+        other.flush()
+        assert inbox.taken == []
+        clock.advance(days=-365)
+        other.flush()
+        assert inbox.taken == written
+
+
+def test_the_lease_of_a_stuck_extractor_does_not_last_until_the_clock_catches_up(open_store, clock):
+    def stuck(messages, related):
+        clock.advance(days=-365)
+        open_store(embedder="none", extractor=lambda messages, related: [{"text": "Keeps bees"}]).flush()
+
+    ana = open_store(embedder="none", extractor=stuck).actor("ana")
+    ana.remember("I keep bees", thread="chat")
+    assert texts(ana.memories(kind="fact")) == ["Keeps bees"]
+
+
+def test_a_server_goes_on_maintaining_every_night(store, ana, open_store, clock):
+    upkeep = Upkeep(Tenants(store, lambda name: open_store(tenant=name)), clock)
+    clock.advance(days=-365)
+    ana.remember("Parked on level 3", ttl=timedelta(hours=1))
+    for _ in ("as the clock jumps", "and a day later"):
+        upkeep.do_what_is_due()
+        clock.advance(days=1)
+    assert len(store.events(topic="memory.erased")) == 1

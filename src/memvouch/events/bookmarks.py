@@ -7,11 +7,12 @@ from typing import NamedTuple
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
 from memvouch.model.events import SinkInfo
-from memvouch.model.time import from_micros, to_micros
-from memvouch.storage.database import Session
+from memvouch.model.time import from_micros, is_still_ahead, to_micros
+from memvouch.storage.database import Row, Session
 
 _PLACE = "last_seq, attempts, reason, retry_us"
 _THIS_SINK = "tenant = :tenant AND name = ?"
+_SELECT = f"SELECT holder, lease_us, {_PLACE} FROM mv_sinks WHERE {_THIS_SINK}"
 
 
 class Place(NamedTuple):
@@ -57,24 +58,14 @@ class SinkBookmark(Bookmark):
         self._holder = secrets.token_hex(8)
 
     def look(self, view: View) -> bool:
-        row = view.session.row(f"SELECT holder, lease_us, {_PLACE} FROM mv_sinks WHERE {_THIS_SINK}", self._name)
-        if row is None:
-            raise SinkRemovedError
-        holder, lease_us, *place = row
-        self.place = Place(*place)
-        return holder in (None, self._holder) or lease_us <= to_micros(self._ledger.clock())
+        return self._is_free(view.session.row(_SELECT, self._name))
 
     def claim(self) -> bool:
         with self._ledger.database.write(self._ledger.tenant.name) as session:
-            now = self._ledger.clock()
-            row = session.row(
-                f"UPDATE mv_sinks SET holder = ?, lease_us = ? WHERE {_THIS_SINK} "
-                f"AND (holder IS NULL OR holder = ? OR lease_us <= ?) RETURNING {_PLACE}",
-                *(self._holder, to_micros(now + self._lease), self._name, self._holder, to_micros(now)),
-            )
-        if row is not None:
-            self.place = Place(*row)
-        return row is not None
+            if is_free := self._is_free(session.locked_row(_SELECT, self._name)):
+                take = f"UPDATE mv_sinks SET holder = ?, lease_us = ? WHERE {_THIS_SINK}"
+                session.run(take, self._holder, to_micros(self._ledger.clock() + self._lease), self._name)
+        return is_free
 
     def save(self, *, release: bool) -> bool:
         record = "UPDATE mv_sinks SET last_seq = ?, attempts = ?, reason = ?, retry_us = ?"
@@ -88,6 +79,14 @@ class SinkBookmark(Bookmark):
             lease = (None, 0) if release else (self._holder, to_micros(self._ledger.clock() + self._lease))
             renew = f"UPDATE mv_sinks SET holder = ?, lease_us = ? WHERE {_THIS_SINK} AND holder = ? RETURNING name"
             return session.row(renew, *lease, self._name, self._holder) is not None
+
+    def _is_free(self, row: Row | None) -> bool:
+        """Also brings `place` up to date."""
+        if row is None:
+            raise SinkRemovedError
+        holder, lease_us, *place = row
+        self.place = Place(*place)
+        return holder in (None, self._holder) or not is_still_ahead(lease_us, self._ledger.clock(), self._lease)
 
 
 def sink_cursors(session: Session) -> dict[str, int]:

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from memvouch.events import dead_letters
@@ -21,7 +22,7 @@ from memvouch.ledger.outbox import StoredEvent
 from memvouch.model.errors import IntegrityError, MemvouchError
 from memvouch.model.event_settings import EventSettings
 from memvouch.model.events import Event
-from memvouch.model.time import to_micros
+from memvouch.model.time import is_still_ahead, to_micros
 from memvouch.runtime.metrics import metrics
 from memvouch.runtime.tracing import span
 
@@ -71,7 +72,8 @@ class Delivery:
         place = self.bookmark.place
         if self.stopped or place.cursor >= through:
             return False
-        return not place.retry_us or place.retry_us <= to_micros(self.ledger.clock())
+        longest = timedelta(seconds=self.settings.max_backoff_seconds)
+        return not place.retry_us or not is_still_ahead(place.retry_us, self.ledger.clock(), longest)
 
     def _deliver_page(self, send: Handler) -> None:
         after = self.bookmark.place.cursor

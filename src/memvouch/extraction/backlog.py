@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from memvouch.ledger.view import View, pages
 from memvouch.ledger.work import UnitOfWork
-from memvouch.model.time import to_micros
+from memvouch.model.time import is_still_ahead, to_micros
 
 _ROWS = "tenant = :tenant AND memory IN (?*)"
 
@@ -61,8 +61,11 @@ class Lease:
     def take(self, work: UnitOfWork, memory_ids: Sequence[str]) -> list[str]:
         """Claims those that nobody else is working on."""
         rows = work.session.rows(f"SELECT memory, holder, lease_us FROM mv_extractions WHERE {_ROWS}", list(memory_ids))
-        now = to_micros(work.now)
-        free = [memory_id for memory_id, holder, until in rows if holder is None or until <= now or _has_died(holder)]
+        free = [
+            memory_id
+            for memory_id, holder, until in rows
+            if holder is None or not is_still_ahead(until, work.now, self._length) or _has_died(holder)
+        ]
         if free:
             until = to_micros(work.now + self._length)
             claim = f"UPDATE mv_extractions SET holder = ?, lease_us = ?, attempts = attempts + 1 WHERE {_ROWS}"

@@ -11,6 +11,7 @@ TimeLike = datetime | date | str
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _MINUTE = timedelta(minutes=1)
+_CLOCK_SKEW = timedelta(minutes=10)  # Between machines that share a store.
 _LONGEST_TTL = timedelta(days=365 * 1000)
 
 
@@ -63,6 +64,11 @@ def check_ttl(value: object) -> timedelta | None:
             "invalid_ttl", "ttl must be a positive timedelta of up to 1,000 years. Pass one like timedelta(days=30)."
         )
     return value
+
+
+def is_still_ahead(deadline_us: int, now: datetime, longest: timedelta) -> bool:
+    """A deadline that is further off than any could be set is from before the clock jumped back, and has passed."""
+    return 0 < deadline_us - to_micros(now) <= (longest + _CLOCK_SKEW) // _MICROSECOND
 
 
 def to_micros(moment: datetime) -> int:

@@ -30,7 +30,7 @@ class Upkeep:
         self._config = tenants.home.config
         self._clock = clock
         self._stopping = threading.Event()
-        self._due = self._next_due()
+        self._due = self._next_due(clock())
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -46,8 +46,9 @@ class Upkeep:
         # An open tenant delivers by itself. This is for the others, to which another process may have written.
         if self._config.events.sinks and self._config.events.deliver:
             self._for_every_tenant("deliver events", Store.flush)
-        if self._clock() >= self._due:
-            self._due = self._next_due()
+        now = self._clock()
+        is_due, self._due = now >= self._due, self._next_due(now)  # Each time, since the clock may have jumped back.
+        if is_due:
             self._for_every_tenant("maintain", Store.maintain)
 
     def _run(self) -> None:
@@ -56,8 +57,8 @@ class Upkeep:
             # Short waits, checked against the wall clock, come right after a machine has slept.
             self._stopping.wait(min(_ROUND_SECONDS, (self._due - self._clock()).total_seconds()))
 
-    def _next_due(self) -> datetime:
-        return next_daily(self._config.server.maintain_at, self._clock(), self._config.zone)
+    def _next_due(self, now: datetime) -> datetime:
+        return next_daily(self._config.server.maintain_at, now, self._config.zone)
 
     def _for_every_tenant(self, what: str, job: Callable[[Store], object]) -> None:
         with _logging_failure(what):
