@@ -32,6 +32,14 @@ def endless(prefix="id"):
     return (f"{prefix}{number}" for number in itertools.count())
 
 
+def long_texts():
+    return (f"{number:x>999999}" for number in endless())
+
+
+def turns(store, episodes):
+    return store.agent("felix").write_episodes("ana", episodes)
+
+
 def prose(length):
     words, rng = SENTENCE.split(), random.Random(1)
     return " ".join(rng.choices([*words, *(f"w{n}" for n in range(5000))], k=length // 4))[:length]
@@ -66,9 +74,21 @@ TOO_MUCH = {
     "endless open items": ("too_many", lambda s, ana: s.agent("f").handoff("g", reason="r", open_items=endless())),
     "endless candidates": ("too_many", lambda s, ana: ana.frames.select(itertools.repeat({"entity_id": "e"}))),
     "endless batch": ("too_many", lambda s, ana: ana.remember_many(itertools.repeat({"text": "x"}))),
-    "endless batch of long texts": (
+    "endless batch of long texts": ("too_large", lambda s, ana: ana.remember_many({"text": t} for t in long_texts())),
+    "endless turns": ("too_many", lambda s, ana: turns(s, itertools.repeat({"text": "x", "response": "y"}))),
+    "endless long turns": ("too_large", lambda s, ana: turns(s, ({"text": "x", "response": t} for t in long_texts()))),
+    "endless turns with metadata": (
         "too_large",
-        lambda s, ana: ana.remember_many({"text": f"{n:>999999}"} for n in endless()),
+        lambda s, ana: turns(s, ({"text": "x", "response": "y", "metadata": {"a": t}} for t in long_texts())),
+    ),
+    "shared lists in a turn": ("too_large", lambda s, ana: turns(s, [{"metadata": {"a": doubled()}}])),
+    "endless long open items": (
+        "too_large",
+        lambda s, ana: s.agent("f").handoff("g", reason="r", open_items=long_texts()),
+    ),
+    "endless long memory ids": (
+        "too_long",
+        lambda s, ana: s.agent("f").handoff("g", reason="r", memories=long_texts()),
     ),
     "no batches": ("not_a_list", lambda s, ana: list(ana.remember_batches(None))),
     "limit": ("invalid_number", lambda s, ana: ana.recall("x", limit=2**63)),
@@ -94,6 +114,15 @@ def test_too_much_is_refused_and_nothing_is_stored(what):
         return refusal(lambda: call(store, ana)), store.status().episodes
 
     assert capped(act, megabytes=400, cpu_seconds=20) == [code, 0]
+
+
+def test_an_extractor_whose_answer_has_no_end_only_fails():
+    def act(tell):
+        with opened(":memory:", extractor=lambda messages, related: itertools.repeat({"text": "x"})) as store:
+            cap(megabytes=400, cpu_seconds=20)
+            tell([store.actor("ana").remember("Hello", thread="chat").degraded, store.status().pending_extractions])
+
+    assert in_child(act).told == [[["extraction"], 1]]
 
 
 def longest_text(store, ana):

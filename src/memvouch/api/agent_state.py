@@ -44,6 +44,7 @@ from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import AGENT, check_person_id
 from memvouch.model.memories import Memory, Saved
 from memvouch.model.paths import check_folder
+from memvouch.model.sizes import Budget
 from memvouch.model.time import TimeLike, parse_optional_time
 
 T = TypeVar("T")
@@ -132,13 +133,13 @@ class StateCalls(Handle):
         receiver = to_agent.id if isinstance(to_agent, StateCalls) else _agent_id(to_agent)
         if receiver == self.id:
             raise InvalidInput("handoff_to_self", "An agent cannot hand off to itself. Name another agent.")
-        memory_ids = [getattr(memory, "memory_id", memory) for memory in _items(memories, "memories")]
+        memory_ids = (getattr(memory, "memory_id", memory) for memory in _items(memories, "memories"))
         request = HandoffRequest(
             sender=sender,
             receiver=Scope(receiver, sender.user),
             reason=check_text(reason, "reason"),
             goal=None if goal is None else check_text(goal, "goal"),
-            open_items=tuple(check_text(item, "an open item") for item in _items(open_items, "open_items")),
+            open_items=_open_items(open_items),
             working_keys=None if working is None else check_labels(working, "working"),
             memory_ids=check_labels(memory_ids, "memories"),
         )
@@ -216,6 +217,11 @@ def _agent_id(name: object) -> str:
     if bare.startswith(AGENT):  # Either reading of it could leave the work in an inbox that nobody opens.
         raise InvalidInput("ambiguous_agent", f'to_agent starts with "{AGENT}". Leave that off, or pass the handle.')
     return AGENT + bare
+
+
+def _open_items(values: object) -> tuple[str, ...]:
+    items = map(Budget("open_items").pay_for, _items(values, "open_items"))
+    return tuple(check_text(item, "an open item") for item in items)
 
 
 def _items(values: object, what: str) -> Iterable[Any]:

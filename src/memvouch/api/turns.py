@@ -24,7 +24,7 @@ from memvouch.model.emotion import EmotionLike
 from memvouch.model.errors import InvalidInput, for_each
 from memvouch.model.ids import check_person_id
 from memvouch.model.paths import check_folder
-from memvouch.model.sizes import MAX_BATCH_LENGTH
+from memvouch.model.sizes import MAX_BATCH_LENGTH, Budget
 from memvouch.model.time import TimeLike
 from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport
 
@@ -131,7 +131,8 @@ class TurnCalls(Handle):
     def write_episodes(self, user: str, episodes: Iterable[Mapping[str, Any]]) -> list[str]:
         """Stores all of these turns, each a dict of `write_episode`'s other arguments, or none. Returns their ids."""
         person = check_person_id(user)
-        given = list(check_list(episodes, "episodes", MAX_BATCH_LENGTH // 2))  # Each is two memories.
+        listed = check_list(episodes, "episodes", MAX_BATCH_LENGTH // 2)  # Each is two memories.
+        given = list(map(Budget.of_batch().pay_for, listed))
         turns = for_each(given, lambda episode: self._whole_turn(person, episode))
         self._engine.turns.buffers.write_whole(self.id, person, turns)
         return [turn.key.context_id for turn in turns]

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from memvouch.extraction.batches import Batch
+from memvouch.model.checks import check_list
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable, for_each
 from memvouch.model.memories import Memory
 from memvouch.model.requests import Origin, WriteRequest, parse_remember
@@ -19,7 +20,7 @@ def ask(extractor: Extractor, batch: Batch, related: Iterable[Memory]) -> list[o
         answer = extractor(list(batch.messages), list(related))
         if isinstance(answer, str | bytes | Mapping) or not isinstance(answer, Iterable | None):
             raise _bad_fact(f"The extractor returned a {type(answer).__name__}. Return a list of dicts.")
-        return list(answer or ())
+        return list(check_list(answer or (), "The extractor's answer"))
     except MemvouchError:
         raise
     except Exception as error:  # noqa: BLE001 - It is the user's code. Only the type is named: the rest may quote text.
