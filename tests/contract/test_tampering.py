@@ -237,6 +237,24 @@ def test_hiding_a_revocations_tags_gives_no_access_back(open_store, store, ana, 
     assert texts(open_store().actor("ben").memories()) == []
 
 
+def test_every_name_that_is_deleted_is_missed_and_none_that_is_erased(store, ana, ben, sql):
+    store.spaces.create("shared:home", members={"ana": "write", "cy": "read"})
+    store.spaces.create("shared:gone", members=["dee"])
+    ana.forget(ana.remember("Leaves no receipt").memory_id)
+    ben.remember("Forget me")
+    store.forget_actor("ben")
+    store.spaces.delete("shared:gone")
+    store.forget_actor("dee")
+    assert store.verify().ok
+
+    names = [row for row in sql("SELECT * FROM mv_names") if any(row[-1])]
+    assert len(names) == 4
+    for row in names:
+        sql("DELETE FROM mv_names WHERE id = ?", row[1])
+        assert "name_changed" in {problem.code for problem in store.verify().problems}
+        sql("INSERT INTO mv_names VALUES (?, ?, ?, ?, ?)", *row)
+
+
 def test_rebuild_repairs_what_is_derived(open_store, store, ana, saved, sql):
     ana.remember_many([{"text": f"Line {number}", "thread": "t"} for number in range(70)])
     ana.forget(saved[0].memory_id)

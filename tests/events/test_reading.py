@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+import memvouch
 from memvouch import IntegrityError, InvalidInput
 from tests.events.receivers import COMMITTED, Inbox, always, write
 
@@ -162,3 +163,20 @@ def test_a_damaged_outbox_is_reported_and_never_read_past(store, sql, damage, co
     with pytest.raises(IntegrityError, match=code):
         store.events()
     assert [problem.code for problem in store.verify().problems] == [code]
+
+
+@pytest.mark.parametrize("history", ["new", "pruned", "restored"])
+@pytest.mark.parametrize("rows", ["last_seq > 0", "last_seq = (SELECT min(last_seq) FROM mv_outbox)"])
+def test_events_that_are_deleted_do_not_pass_for_pruned(store, clock, location, sql, tmp_path, history, rows):
+    write(store)
+    if history == "pruned":
+        clock.advance(days=8)
+        store.maintain()
+    elif history == "restored":
+        memvouch.restore(store.backup(tmp_path / "backup").path, location, replace=True)
+    write(store, 2)
+    assert store.verify().ok
+
+    sql(f"DELETE FROM mv_outbox WHERE {rows}")
+
+    assert [problem.code for problem in store.verify().problems] == ["event_missing"]

@@ -146,7 +146,7 @@ class EventHub(Part):
         dead_letters.erase(work.session, erased)
 
     def check(self, view: View) -> Iterator[IntegrityError]:
-        for rows in (log.unbroken(view, 0), dead_letters.read(view)):
+        for rows in (log.all_unpruned(view), dead_letters.read(view)):
             try:
                 deque(rows, maxlen=0)
             except IntegrityError as error:

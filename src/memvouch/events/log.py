@@ -44,6 +44,13 @@ def unbroken(view: View, after: int) -> Iterator[StoredEvent]:
         raise _missing(previous + 1)
 
 
+def all_unpruned(view: View) -> Iterator[StoredEvent]:
+    """For `verify`. To a reader, events that were deleted at the old end look pruned."""
+    if (pruned := view.head.events_pruned) is not None and last_pruned(view) > pruned:
+        raise _missing(pruned + 1)
+    yield from unbroken(view, 0)
+
+
 def pruned_beyond(view: View, cursor: int) -> int | None:
     """The last event that was pruned, if a reader at this cursor has missed it."""
     [oldest_row] = view.session.column("SELECT min(last_seq) FROM mv_outbox WHERE tenant = :tenant")
@@ -84,6 +91,7 @@ def prune_some(work: UnitOfWork, before: datetime, through: int) -> int:
         count = 1
     # No erasure ever looks for these bytes, so it does not matter that deleting them moves their neighbours.
     work.session.run("DELETE FROM mv_outbox WHERE tenant = :tenant AND last_seq <= ?", last)
+    work.change_head(events_pruned=last)
     return count
 
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from typing import Any
 
-from memvouch.ledger.episode import Episode, damaged
+from memvouch.ledger.episode import ERASURE, Episode, Header, damaged
 from memvouch.ledger.outbox import read_events
 from memvouch.ledger.receipts import stored_receipt
 from memvouch.ledger.view import ACTOR, SPACE, View
-from memvouch.model.bodies import Body
+from memvouch.model.bodies import Body, GrantBody
 from memvouch.model.errors import IntegrityError
 from memvouch.model.time import to_micros
 from memvouch.storage.database import is_shredded
@@ -44,6 +44,29 @@ def check_contents(
             continue
         if (tombstones[seq], tags[seq], expiries[seq]) != expected:
             yield damaged("derived_row_changed", seq, "disagrees with the rows derived from it, which rebuild restores")
+
+
+class NamesInChain:
+    """Every actor and space that a header mentions must still have its name, unless an erasure took it."""
+
+    def __init__(self) -> None:
+        self._mentioned: set[str | None] = set()
+        self._erased: set[str] = set()
+
+    def note(self, header: Header) -> None:
+        self._mentioned.update((header.space, header.actor))
+        if header.kind == GrantBody.kind:
+            self._mentioned.add(header.subject.removeprefix(f"{header.space}/"))
+        elif header.kind == ERASURE and isinstance(names := header.decision.get("names"), list):
+            self._erased.update(map(str, names))
+
+    def check(self, view: View) -> Iterator[IntegrityError]:
+        rows = view.session.stream("SELECT id, sealed FROM mv_names WHERE tenant = :tenant")
+        present = {opaque_id for opaque_id, sealed in rows if not is_shredded(sealed)}
+        for opaque_id in sorted(filter(None, self._mentioned - self._erased - present)):
+            yield IntegrityError(
+                "name_changed", f"The name {opaque_id!r} is gone, and no erasure accounts for that. Restore a backup."
+            )
 
 
 def check_strays(view: View) -> Iterator[IntegrityError]:

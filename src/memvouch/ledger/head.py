@@ -17,6 +17,7 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     hash: str | None = None
     generation: int = 0  # How many times the ledger has been restored from a backup.
     event_seq: int = 0
+    events_pruned: int | None = None  # If it is known: every event after this one must still be in the outbox.
     master: str  # The master key that wraps this tenant's keys.
     signing_epoch: int = 1
     directory: str = ""  # A random token, replaced whenever a name, key, member or policy changes.

@@ -71,4 +71,4 @@ def _create_tenant(session: Session, store: StoreRow, keys: Keys, location: Loca
         raise NotFound("no_store", f"The store at {location} has no tenant {session.tenant!r}. Check its spelling.")
     master = keys.file.newest()
     Tenant.create_keys(session, keys, master)
-    save_head(session, Tenant(session, store.store_id, keys, ()), Head(master=master))
+    save_head(session, Tenant(session, store.store_id, keys, ()), Head(master=master, events_pruned=0))

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from memvouch.ledger.chain_check import walk_chain
-from memvouch.ledger.content_check import check_contents, check_keys_names_and_events, check_strays
+from memvouch.ledger.content_check import NamesInChain, check_contents, check_keys_names_and_events, check_strays
 from memvouch.ledger.episode import DamagedEpisode, Episode
 from memvouch.ledger.head import End, continues, holds, read_head
 from memvouch.ledger.ledger import Ledger
@@ -45,15 +45,18 @@ def _check_episodes(view: View) -> Iterator[IntegrityError]:
     # Two passes, because an erasure comes after what it erased.
     readable: list[int] = []
     erased: set[int] = set()
+    names = NamesInChain()
     for step in walk_chain(view):
         if isinstance(step, Episode):
             readable.append(step.seq)
             erased.update(step.erased_seqs())
+            names.note(step.header)
         else:
             yield step
     requested = {seq for [seq] in view.session.stream("SELECT seq FROM mv_requests WHERE tenant = :tenant")}
     for page in pages(view.episodes(readable)):
         yield from check_contents(view, page, erased, requested)
+    yield from names.check(view)
 
 
 def _check_known_ends(view: View, ends: Sequence[End]) -> Iterator[IntegrityError]:

@@ -65,7 +65,7 @@ def _renumber_events(work: UnitOfWork, start: int) -> None:
     """Keeps only the events that a sink has yet to get. Any cursor from before now reads as pruned."""
     session, last = work.session, work.head.event_seq
     [delivered] = session.column("SELECT coalesce(min(last_seq), ?) FROM mv_sinks WHERE tenant = :tenant", last)
-    work.change_head(event_seq=start)
+    work.change_head(event_seq=start, events_pruned=start)
     pending = takewhile(lambda event: event.seq <= last, read_events(work, delivered))
     for at, events in groupby(pending, key=lambda event: event.at):
         work.change_head(event_seq=append_events(work, [(event.topic, event.payload) for event in events], at))
