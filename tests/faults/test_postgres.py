@@ -1,20 +1,28 @@
 """Faults of a PostgreSQL server, on one that these tests have to themselves."""
 
+import ctypes
 import itertools
 import os
 import shutil
 import signal
+import socket
+import struct
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import memvouch
+from memvouch.ledger.head import lock_head
+from memvouch.storage import postgres_pool
 from tests.faults.harness import ROUNDS, assert_whole, note, opened, refusal, small_disk, write_until_refused
 from tests.support.checks import texts
 from tests.support.database import run_sql
 from tests.support.postgres import own_schema, restartable_server
 from tests.support.servers import wait_until
+
+SO_ATTACH_FILTER = 26
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +78,29 @@ def test_while_the_server_is_down_calls_say_so_and_then_work_at_once(server, ope
         for call in (lambda: ana.remember("lost"), lambda: ana.recall("tea"), store.maintain, lambda: opened(location)):
             assert refusal(call) == "storage_failed"
     assert texts(ana.memories()) == ["I like tea"]
+
+
+def cut_off(connection):
+    """Its socket drops all that arrives and says nothing, as when a machine loses power."""
+    drop_everything = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))
+    with socket.socket(fileno=os.dup(connection.fileno())) as own:
+        own.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(drop_everything)))
+        own.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's socket filters")
+def test_a_machine_that_vanishes_in_a_write_holds_nobody_up_for_long(open_store, monkeypatch):
+    monkeypatch.setattr(postgres_pool, "SILENCE_SECONDS", 2)
+    store = open_store(embedder="none", config={"load": {"lock_timeout_seconds": 30}})
+
+    def vanish():
+        with store._engine.ledger.database.write("default") as session:
+            lock_head(session)
+            cut_off(session._cursor.connection)
+            store.actor("ana").remember("The server let go of the lock")
+
+    assert refusal(vanish) == "storage_failed"  # And this end gave up on its commit.
+    assert assert_whole(store, []) == ["The server let go of the lock"]
 
 
 def test_a_full_disk_refuses_writes_serves_reads_and_recovers(server, location):

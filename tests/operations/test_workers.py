@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import psycopg
 import pytest
@@ -39,6 +40,22 @@ def test_a_tenant_does_not_wait_for_another(url):
         birch.actor("ana").remember("not held up")
         birch.maintain()
         assert (texts(acme.actor("ana").memories()), texts(birch.actor("ana").memories())) == ([], ["not held up"])
+
+
+def test_a_tenant_cannot_take_every_connection(url):
+    config = {"load": {"connections": 4, "lock_timeout_seconds": 2}}
+    with (
+        memvouch.open(url, tenant="acme", embedder="none", config=config) as acme,
+        memvouch.open(url, tenant="birch", embedder="none", config=config) as birch,
+        ExitStack() as slow_reads,
+    ):
+        with raises(Unavailable, "store_busy") as caught:
+            for _ in range(5):
+                slow_reads.enter_context(acme._engine.ledger.view())
+        assert "load.connections" in caught.value.message
+        assert birch.actor("ana").remember("not held up").operation == "create"
+        slow_reads.close()
+        assert acme.actors() == []
 
 
 def test_a_process_shares_one_pool_between_its_tenants(url):

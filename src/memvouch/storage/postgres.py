@@ -11,7 +11,7 @@ from psycopg import errors
 
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable
 from memvouch.storage.database import Database, Row, Session, claimed_error, closed_error, damaged_error
-from memvouch.storage.postgres_pool import CONNECT_SECONDS, pools, probe
+from memvouch.storage.postgres_pool import connect, pools, probe
 
 _SCHEMA_LOCK = 0x6D766368
 _ROWS_PER_FETCH = 64
@@ -85,7 +85,7 @@ class PostgresDatabase(Database):
     @contextmanager
     def claim(self, tenant: str, job: str) -> Iterator[None]:
         # Not from the pool, where jobs that hold a claim could starve each other of the connections that they need.
-        with _explained(), psycopg.connect(self._url, connect_timeout=CONNECT_SECONDS, autocommit=True) as connection:
+        with _explained(), connect(self._url) as connection:
             connection.execute(f"{self._begin_write}; SET LOCAL idle_in_transaction_session_timeout = 0")
             try:
                 lock = "SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || %s, 0))"
@@ -112,7 +112,7 @@ class PostgresDatabase(Database):
         with _explained():
             # After a restart of the server, every pooled connection is dead, and only using it tells.
             for retries_left in reversed(range(self._connections + 1)):
-                with pools.get(self._url, self._connections).lend(self._lock_timeout) as connection:
+                with pools.get(self._url, self._connections).lend(tenant, self._lock_timeout) as connection:
                     try:
                         connection.execute(begin)
                     except psycopg.OperationalError:
@@ -138,6 +138,8 @@ def _explain(error: psycopg.Error) -> MemvouchError:
     match error:
         case psycopg_pool.PoolClosed():
             return closed_error()
+        case psycopg_pool.PoolTimeout():
+            return Unavailable("store_busy", "No connection came free in time. Try again, or raise load.connections.")
         case errors.LockNotAvailable():
             return Unavailable("store_busy", "Another process has kept the store locked for too long. Try again.")
         case errors.DiskFull():

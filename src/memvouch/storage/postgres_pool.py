@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import psycopg
 import psycopg_pool
@@ -12,14 +13,23 @@ import psycopg_pool
 from memvouch.runtime.forking import ForkAware, abandon
 from memvouch.storage.database import Row
 
-CONNECT_SECONDS = 10
+SILENCE_SECONDS = 60  # After this, each end takes the other's machine for lost. The default is over two hours.
 
+_CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 1.0
+_KEEPALIVES = ("keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout")
+
+
+def connect(url: str) -> psycopg.Connection[Row]:
+    """A connection outside the pool."""
+    connection = psycopg.connect(url, **_options(url))
+    _watch_client(connection)
+    return connection
 
 
 def probe(url: str) -> str:
     """The server's version. A pool would keep retrying, and hide the reason; one plain connection gets it at once."""
-    with psycopg.connect(url, connect_timeout=CONNECT_SECONDS) as connection:
+    with psycopg.connect(url, **_options(url)) as connection:
         return connection.info.parameter_status("server_version") or "unknown"
 
 
@@ -27,22 +37,26 @@ class Pool:
     def __init__(self, url: str, size: int) -> None:
         self._url = url
         self._lent: set[psycopg.Connection[Row]] = set()
+        self._share = max(1, size * 3 // 4)  # The most that one tenant may hold, so that the others need not wait.
+        self._held: Counter[str] = Counter()
+        self._returned = threading.Condition()
         self._pool = psycopg_pool.ConnectionPool[psycopg.Connection[Row]](
             url,
             min_size=1,
             max_size=size,
             num_workers=2,
-            kwargs={"autocommit": True, "client_encoding": "utf8", "connect_timeout": CONNECT_SECONDS},
+            kwargs=_options(url),
+            configure=_watch_client,
             # Each caller then starts a new attempt. The default backs off for minutes, long after the server is back.
             reconnect_timeout=_PATIENCE_SECONDS,
             open=True,
         )
 
     @contextmanager
-    def lend(self, seconds: float) -> Iterator[psycopg.Connection[Row]]:
+    def lend(self, tenant: str, seconds: float) -> Iterator[psycopg.Connection[Row]]:
         """Waits that long for a busy pool, but not for a server that is down. Commits or rolls back at the end."""
         deadline = time.monotonic() + seconds
-        with ExitStack() as stack:
+        with self._within_share(tenant, seconds), ExitStack() as stack:
             while True:
                 try:
                     connection = stack.enter_context(self._pool.connection(min(seconds, _PATIENCE_SECONDS)))
@@ -58,6 +72,19 @@ class Pool:
 
     def close(self) -> None:
         self._pool.close()
+
+    @contextmanager
+    def _within_share(self, tenant: str, seconds: float) -> Iterator[None]:
+        with self._returned:
+            if not self._returned.wait_for(lambda: self._held[tenant] < self._share, seconds):
+                raise psycopg_pool.PoolTimeout
+            self._held[tenant] += 1
+        try:
+            yield
+        finally:
+            with self._returned:
+                self._held -= Counter([tenant])  # Which also drops a tenant that holds none.
+                self._returned.notify_all()
 
 
 class _Pools(ForkAware):
@@ -90,6 +117,27 @@ class _Pools(ForkAware):
     def after_fork_in_child(self) -> None:
         abandon(self._pools)
         self._lock, self._pools = threading.Lock(), {}
+
+
+def _options(url: str) -> dict[str, Any]:
+    """The URL's own timeouts come first."""
+    timeouts = {
+        "connect_timeout": _CONNECT_SECONDS,
+        "keepalives_idle": SILENCE_SECONDS // 2,
+        "keepalives_interval": max(1, SILENCE_SECONDS // 6),
+        "keepalives_count": 3,
+        "tcp_user_timeout": SILENCE_SECONDS * 1000,
+    }
+    given = psycopg.conninfo.conninfo_to_dict(url)
+    return {**timeouts, **given, "autocommit": True, "client_encoding": "utf8"}
+
+
+def _watch_client(connection: psycopg.Connection[Row]) -> None:
+    """Asks the same of the server, or a machine that lost power would go on holding a tenant's lock or claim."""
+    given = connection.info.get_parameters()
+    settings = {f"tcp_{name.removeprefix('tcp_')}": given[name] for name in _KEEPALIVES if name in given}
+    calls = ", ".join(["set_config(%s, %s, false)"] * len(settings))
+    connection.execute(f"SELECT {calls}", [part for setting in settings.items() for part in setting])
 
 
 pools = _Pools()
