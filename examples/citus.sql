@@ -24,3 +24,7 @@ SELECT create_distributed_table('mv_tags', 'tenant', colocate_with => 'mv_heads'
 SELECT create_distributed_table('mv_tokens', 'tenant', colocate_with => 'mv_heads');
 SELECT create_distributed_table('mv_tombstones', 'tenant', colocate_with => 'mv_heads');
 SELECT create_distributed_table('mv_vectors', 'tenant', colocate_with => 'mv_heads');
+
+-- Citus leaves the rows that a table had on the coordinator, out of sight, where no erasure would ever reach them.
+SELECT truncate_local_data_after_distributing_table(tablename::text::regclass)
+FROM pg_tables WHERE schemaname = current_schema() AND tablename ~ '^mv_[a-z_]+$';

@@ -33,7 +33,7 @@ def test_every_key_and_index_starts_with_the_tenant(url, tables):
 
 
 def test_the_sql_for_citus_covers_every_table(url, tables):
-    """Citus's two functions are stood in for by ones that note their arguments, so the file is really run."""
+    """Citus's functions are stood in for by ones that note their arguments, so the file is really run."""
     run_sql(
         url,
         """
@@ -41,13 +41,17 @@ def test_the_sql_for_citus_covers_every_table(url, tables):
         CREATE FUNCTION noted_reference_table(table_name regclass) RETURNS void LANGUAGE sql
             AS 'INSERT INTO calls VALUES (table_name)';
         CREATE FUNCTION noted_distributed_table(table_name regclass, distribution_column text, colocate_with text)
-            RETURNS void LANGUAGE sql AS 'INSERT INTO calls VALUES (table_name, distribution_column, colocate_with)'
+            RETURNS void LANGUAGE sql AS 'INSERT INTO calls VALUES (table_name, distribution_column, colocate_with)';
+        CREATE TABLE emptied (relation regclass);
+        CREATE FUNCTION noted_local_data_after_distributing_table(regclass) RETURNS void LANGUAGE sql
+            AS 'INSERT INTO emptied SELECT relation FROM calls WHERE relation = $1'
         """,
     )
-    run_sql(url, CITUS_SQL.read_text().replace("SELECT create_", "SELECT noted_"))
+    run_sql(url, re.sub("SELECT (create|truncate)_", "SELECT noted_", CITUS_SQL.read_text()))
     first, second, *rest = run_sql(url, "SELECT relation::text, column_name, colocated FROM calls")
     assert (first, second) == (("mv_store", None, None), ("mv_heads", "tenant", "none"))
     assert sorted(rest) == [(table, "tenant", "mv_heads") for table in sorted(tables - {"mv_store", "mv_heads"})]
+    assert {table for [table] in run_sql(url, "SELECT relation::text FROM emptied")} == tables
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def distribute_new_stores(monkeypatch):
 
     def apply_and_distribute(session, migrations):
         apply(session, migrations)
-        if isinstance(session, PostgresSession):
+        if isinstance(session, PostgresSession) and migrations == schema.MIGRATIONS:  # Not when migrating.
             session.unscoped(CITUS_SQL.read_text())
 
     monkeypatch.setattr(schema, "_apply", apply_and_distribute)
