@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import memvouch
-from memvouch import Conflict, IntegrityError, InvalidInput, NotFound, Unavailable
+from memvouch import Conflict, Denied, IntegrityError, InvalidInput, NotFound, Unavailable
 from memvouch.operations import restore as restoring
 from tests.support.checks import raises, texts
 from tests.support.database import database_bytes, run_sql
@@ -94,6 +94,63 @@ def test_a_restore_does_not_bring_back_what_was_forgotten(store, ana, ben, locat
     with raises(Conflict, "request_erased"):
         ana.remember("I am expecting in June", request_id="r1")
     assert store.verify().ok
+
+
+def test_a_restore_does_not_give_back_access_that_was_taken_away(store, ana, ben, location, backup):
+    store.spaces.create("shared:home", members={"ana": "write", "ben": "write", "cy": "write", "dee": "read"})
+    store.spaces.create("shared:club", members=["ben"])
+    ana.remember("The key is in the pot", space="shared:home")
+    kept, revoked = store.tokens.create("ana"), store.tokens.create("ana", rights=["admin"])
+    store.backup(backup)
+    store.tokens.revoke(revoked.token_id)
+    store.spaces.remove_member("shared:home", "ben")
+    store.spaces.add_member("shared:home", "cy", "read")
+    store.spaces.add_member("shared:home", "dee", "write")
+    store.spaces.remove_member("shared:club", "ben")
+    store.spaces.add_member("shared:club", "ben")
+
+    assert memvouch.restore(backup, location, dry_run=True).revoked_again == 3
+    for _ in ("once", "and again"):
+        done = memvouch.restore(backup, location, replace=True)
+
+        assert (done.revoked_again, done.revocations_found) == (3, True)
+        assert store.spaces.members("shared:home") == {"ana": "write", "cy": "read", "dee": "read"}
+        assert store.spaces.members("shared:club") == {"ben": "write"}
+        assert texts(ben.recall("key")) == []
+        assert store.tokens.authenticate(kept.secret).actor == "ana"
+        with raises(Denied, "invalid_token"):
+            store.tokens.authenticate(revoked.secret)
+        assert store.verify().ok
+
+
+def test_a_removal_that_the_backup_has_since_undone_is_not_repeated(store, location, backup, tmp_path):
+    store.spaces.create("shared:home", members=["ana", "ben"])
+    store.spaces.remove_member("shared:home", "ben")
+    store.backup(backup)
+    store.spaces.add_member("shared:home", "ben")
+    store.backup(tmp_path / "later")
+    memvouch.restore(backup, location, replace=True)
+
+    assert memvouch.restore(tmp_path / "later", location, replace=True).revoked_again == 0
+    assert store.spaces.members("shared:home") == {"ana": "write", "ben": "write"}
+
+
+def test_what_is_revoked_while_a_restore_runs_stays_revoked(store, location, backup, monkeypatch):
+    token = store.tokens.create("ana")
+    store.backup(backup)
+    install = restoring._Restore.install
+    monkeypatch.setattr(restoring._Restore, "install", lambda job: (store.tokens.revoke(token.token_id), install(job)))
+    assert memvouch.restore(backup, location, replace=True).revoked_again == 1
+    assert store.tokens.list() == []
+
+
+def test_a_restore_that_cannot_know_of_revocations_says_so(store, backup, elsewhere):
+    token = store.tokens.create("ana")
+    store.backup(backup)
+    done, restored = elsewhere(backup)
+    with restored:
+        assert (done.revoked_again, done.revocations_found) == (0, False)
+        assert restored.tokens.authenticate(token.secret).actor == "ana"
 
 
 def test_a_merged_wording_is_erased_again_without_its_memory(store, ana, location, backup):

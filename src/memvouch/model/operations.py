@@ -25,6 +25,8 @@ class Restoration(Value, frozen=True, kw_only=True):
     generation: int
     journal_found: bool  # If not, whatever was erased after the backup was made is back.
     erased_again: int  # Memories in the backup that had since been erased.
+    revocations_found: bool  # If not, tokens and members that were revoked after the backup was made are back.
+    revoked_again: int  # Tokens and members in the backup that had since lost rights.
 
 
 class Move(Value, frozen=True, kw_only=True):

@@ -11,6 +11,7 @@ from memvouch.ledger.anchor import Anchor
 from memvouch.ledger.journal import Line, lines_in_ledger
 from memvouch.model.errors import Conflict, IntegrityError, MemvouchError
 from memvouch.model.operations import Backup
+from memvouch.operations.revocations import Access, access_in
 from memvouch.operations.transfer import connected, opened, other_store_error, require_room, survey
 from memvouch.storage.location import DATABASE_FILE, Location
 
@@ -23,6 +24,7 @@ class Remains:
 
     generation: int = 0
     erasures: dict[str, list[Line]] = field(default_factory=dict)  # For each tenant whose erasures are all readable.
+    access: dict[str, Access] = field(default_factory=dict)  # Likewise, for its tokens and members.
 
 
 def inspect_destination(target: Location, backup: Backup, *, replace: bool) -> Remains:
@@ -35,6 +37,8 @@ def inspect_destination(target: Location, backup: Backup, *, replace: bool) -> R
             for tenant in tenants:
                 with suppress(IntegrityError), database.read(tenant) as session:
                     remains.erasures[tenant] = list(lines_in_ledger(session))
+                with suppress(IntegrityError), database.read(tenant) as session:
+                    remains.access[tenant] = access_in(session)
     except MemvouchError as error:
         if error.code not in ("no_store", "database_missing") and not (replace and is_damage(error, target)):
             raise

@@ -17,6 +17,7 @@ from memvouch.operations.backup import BACKUP_FILE, read_manifest
 from memvouch.operations.destination import inspect_destination, is_damage, set_aside
 from memvouch.operations.generation import erase_again, start_generation
 from memvouch.operations.keys import key_that_opens
+from memvouch.operations.revocations import Access, access_in, revoke_again
 from memvouch.operations.transfer import (
     anchored,
     connected,
@@ -54,13 +55,15 @@ def restore(path: Path, target: Location, key_file: Path | None, *, replace: boo
         generation=generation,
         journal_found=journal_found,
         erased_again=job.erased,
+        revocations_found=job.knows_revocations,
+        revoked_again=job.revoked,
     )
 
 
 class _Restore:
     def __init__(self, path: Path, target: Location, key_file: Path | None, folder: Path, *, replace: bool) -> None:
         self.backup = backup = read_manifest(path)
-        self.erased = 0
+        self.erased = self.revoked = 0
         self._path, self._target, self._replace = path, target, replace
         original_key = Path(backup.key_file) if backup.key_file else None
         key_files = [key for key in (key_file, target.key_file, original_key, path / KEY_FILE) if key]
@@ -75,9 +78,10 @@ class _Restore:
             tenant in self._remains.erasures or any(a.read() or any(read_journal(a.journal)) for a in anchors)
             for tenant, anchors in self._anchors.items()
         )
+        self.knows_revocations = backup.episodes.keys() <= self._remains.access.keys()
 
     def renew(self) -> int:
-        """Verifies the copy, erases from it, and starts its new generation, which it returns."""
+        """Verifies the copy, erases and revokes in it, and starts its new generation, which it returns."""
         marks = (mark for anchors in self._anchors.values() for anchor in anchors if (mark := anchor.read()))
         with connected(self._scratch) as database, database.read("") as session:
             heads = [claimed_head(session.of_tenant(tenant)) for tenant in self.backup.episodes]
@@ -90,6 +94,8 @@ class _Restore:
             if tenant not in self._remains.erasures:
                 self._require_whole_journals(tenant)
             self._erase(tenant, self._remains.erasures.get(tenant, ()))
+            if access := self._remains.access.get(tenant):
+                self._revoke(tenant, access)
         return generation
 
     def install(self) -> None:
@@ -146,6 +152,20 @@ class _Restore:
                 self.erased += erase_again(engine, new.values())
             self._applied[tenant] |= new
 
+    def _revoke(self, tenant: str, access: Access) -> None:
+        with opened(self._scratch, tenant) as engine:
+            self.revoked += revoke_again(engine, access)
+
+    def _catch_up(self, session: Session) -> None:
+        """The store may be in use. What it has erased or revoked while the backup was being checked counts too."""
+        lock_head(session)
+        lines: list[Line] = []
+        with suppress(IntegrityError):  # Damage is what a restore is for, and the journals have the rest.
+            lines.extend(lines_in_ledger(session))
+        self._erase(session.tenant, lines)
+        if (known := self._remains.access.get(session.tenant)) and (access := access_in(session)) != known:
+            self._revoke(session.tenant, access)
+
     def _copy(self) -> None:
         target = self._target
         with connected(with_changes(target, is_restoring=True)) as database:
@@ -155,8 +175,10 @@ class _Restore:
                 present = read_store_row(session)
                 require_room(present, self.backup.store_id, replace=self._replace)
                 for tenant, applied in self._applied.items():
-                    # The store may be in use. What it has erased while the backup was being checked counts too.
-                    self._erase(tenant, _lock_and_list_erasures(session.of_tenant(tenant)) if present else ())
+                    if present:
+                        self._catch_up(session.of_tenant(tenant))
+                    else:
+                        self._erase(tenant, ())
                     # So that restoring any other backup here will know of these erasures as well.
                     add_to_journal(Anchor(target.anchor_folder, self.backup.store_id, tenant).journal, applied.values())
                 with connected(self._scratch) as source:
@@ -167,11 +189,3 @@ class _Restore:
         return IntegrityError(
             "backup_damaged", f"{self._path / BACKUP_FILE} is missing or was changed. Use another backup."
         )
-
-
-def _lock_and_list_erasures(session: Session) -> list[Line]:
-    lock_head(session)
-    lines: list[Line] = []
-    with suppress(IntegrityError):  # Damage is what a restore is for, and the journals have the rest.
-        lines.extend(lines_in_ledger(session))
-    return lines

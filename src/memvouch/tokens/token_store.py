@@ -12,7 +12,7 @@ from memvouch.ledger.view import ACTOR, View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import IntegrityError, NotFound
 from memvouch.model.tokens import InvalidToken, NewToken, Right, Token, new_secret, tenant_named_by
-from memvouch.storage.database import Row, is_shredded
+from memvouch.storage.database import Row, Session, is_shredded
 
 _SELECT = "SELECT id, actor, sealed FROM mv_tokens WHERE tenant = :tenant"
 
@@ -54,7 +54,8 @@ class TokenStore(Part):
 
     def live(self) -> list[Token]:
         with self._ledger.view() as view:
-            tokens = [token for row in _rows(view) if (token := _open(view, row)) and self._is_live(token)]
+            opened = (_open(view, row) for row in _rows(view.session))
+            tokens = [token for token in opened if token and self._is_live(token)]
         return sorted(tokens, key=lambda token: (token.created_at, token.token_id))
 
     def revoke(self, token_id: str) -> None:
@@ -75,7 +76,7 @@ class TokenStore(Part):
         _shred(work, "actor", sorted(erased.names))
 
     def check(self, view: View) -> Iterator[IntegrityError]:
-        for row in _rows(view):
+        for row in _rows(view.session):
             if _open(view, row) is None:
                 yield IntegrityError(
                     "token_changed", f"The token {row[0]!r} was changed or forged, and grants nothing. Revoke it."
@@ -85,7 +86,7 @@ class TokenStore(Part):
         return {"tokens_expired": lambda: self._ledger.commit(self._drop_expired)}
 
     def _drop_expired(self, work: UnitOfWork) -> int:
-        expired = [row[0] for row in _rows(work) if (token := _open(work, row)) and not self._is_live(token)]
+        expired = [row[0] for row in _rows(work.session) if (token := _open(work, row)) and not self._is_live(token)]
         _shred(work, "id", expired)
         return len(expired)
 
@@ -96,8 +97,13 @@ class TokenStore(Part):
         return token.expires_at is None or self._ledger.clock() < token.expires_at
 
 
-def _rows(view: View) -> list[Row]:
-    return [row for row in view.session.rows(_SELECT) if not is_shredded(row[2])]
+def token_ids(session: Session) -> set[str]:
+    """Of those that have not been revoked. It needs no key."""
+    return {row[0] for row in _rows(session)}
+
+
+def _rows(session: Session) -> list[Row]:
+    return [row for row in session.rows(_SELECT) if not is_shredded(row[2])]
 
 
 def _open(view: View, row: Row) -> Token | None:

@@ -58,9 +58,10 @@ def restore(
         done,
         f"The backup is sound, with {_extent(done.episodes)}. A restore would erase {erased} again."
         if dry_run
-        else f"Restored {_extent(done.episodes)} to {done.location}, and erased {erased} again.",
+        else f"Restored {_extent(done.episodes)} to {done.location}, and erased {erased} again."
+        + (f" Repeated {counted(done.revoked_again, 'revocation')} made since." if done.revoked_again else ""),
     )
-    if not dry_run:
+    if not dry_run and not done.revocations_found:
         when = done.backup_created_at.isoformat(" ", "minutes")
         cli.out.notice(f"Members and tokens are as they were at {when}. Repeat any revocation made since.")
 
