@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Any, Self, Unpack
 
 from memvouch.engine import Engine
-from memvouch.mind.context.packing import Budget, TokenCounter
+from memvouch.mind.context.packing import TokenBudget, TokenCounter
 from memvouch.mind.turns.echoes import NOTHING_SAID, without_echoes
 from memvouch.mind.turns.progress import Progress
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, Seen
@@ -104,7 +104,7 @@ class Turn:
         context, references = self._engine.turns.context(
             self._progress,
             self.text if query is None else check_text(query, "query"),
-            Budget.parse(max_tokens, count_tokens),
+            TokenBudget.parse(max_tokens, count_tokens),
             parse_filters({**filters, "spaces": self._opening.spaces}, self._engine.zone),
             None if min_score is None else check_fraction(min_score, "min_score"),
         )

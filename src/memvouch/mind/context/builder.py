@@ -12,7 +12,7 @@ from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
 from memvouch.mind.context import layout
 from memvouch.mind.context.items import Item, Note, Quote, Reference, Section, speaker_of
-from memvouch.mind.context.packing import Budget, Candidates, TokenCounter, pack, room_for_recall, rough_tokens
+from memvouch.mind.context.packing import Candidates, TokenBudget, TokenCounter, pack, room_for_recall, rough_tokens
 from memvouch.mind.tagging import seqs_tagged
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.filters import Filters
@@ -42,7 +42,7 @@ class Situation:
 class Inquiry:
     reader: str
     query: str
-    budget: Budget
+    budget: TokenBudget
     filters: Filters
     min_score: float | None = None
     agent: str | None = None
@@ -100,7 +100,7 @@ def as_context(
     )
 
 
-def _fit(items: list[Item], budget: Budget) -> str:
+def _fit(items: list[Item], budget: TokenBudget) -> str:
     """Drops items from the end until the whole text is within the budget."""
     while True:
         text = layout.render(items, citations_for([item.reference for item in items]))

@@ -26,7 +26,7 @@ def quarter_of_characters(text: str) -> float:
 
 
 @dataclass(frozen=True, slots=True)
-class Budget:
+class TokenBudget:
     max_tokens: int
     count: TokenCounter
 
@@ -59,11 +59,11 @@ def rough_tokens(quotes: Iterable[Quote]) -> float:
     return sum(_ID_AND_HEADING + quarter_of_characters(words) for words in {quote.words for quote in quotes})
 
 
-def room_for_recall(budget: Budget, recent: Sequence[Quote]) -> float:
+def room_for_recall(budget: TokenBudget, recent: Sequence[Quote]) -> float:
     return budget.max_tokens - min(rough_tokens(recent), _RECENT_SHARE * budget.max_tokens)
 
 
-def pack(candidates: Candidates, query: str, budget: Budget) -> list[Item]:
+def pack(candidates: Candidates, query: str, budget: TokenBudget) -> list[Item]:
     """The items that fit, by the sum of their parts. A counter need not be additive, so check the whole as well."""
     box = _Box(query, budget)
     box.fill(candidates.pinned)
@@ -76,7 +76,7 @@ def pack(candidates: Candidates, query: str, budget: Budget) -> list[Item]:
 
 
 class _Box:
-    def __init__(self, query: str, budget: Budget) -> None:
+    def __init__(self, query: str, budget: TokenBudget) -> None:
         self.items: list[Item] = []
         self._query = query
         self._budget = budget

@@ -8,7 +8,7 @@ from memvouch.ledger.part import Jobs, Part
 from memvouch.ledger.view import SPACE, View
 from memvouch.mind.context.builder import Inquiry, build_context
 from memvouch.mind.context.items import Reference
-from memvouch.mind.context.packing import Budget
+from memvouch.mind.context.packing import TokenBudget
 from memvouch.mind.scribe import Document, Pen
 from memvouch.mind.services import Services
 from memvouch.mind.state.agent_states import AgentStates
@@ -63,7 +63,7 @@ class Turns(Part):
             return past_turns(view, History.of(view, agent, user).recent(count, thread), self._ledger.clock())
 
     def context(
-        self, turn: Progress, query: str, budget: Budget, filters: Filters, min_score: float | None
+        self, turn: Progress, query: str, budget: TokenBudget, filters: Filters, min_score: float | None
     ) -> tuple[Context, list[Reference]]:
         inquiry = Inquiry(
             reader=turn.opening.user,
