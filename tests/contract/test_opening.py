@@ -141,6 +141,13 @@ def test_a_lost_database_is_not_taken_for_a_new_store(folder):
         memvouch.open(folder)
 
 
+def test_a_configuration_file_may_be_named_from_the_home_folder(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mine.toml").write_text('timezone = "Asia/Tokyo"')
+    with memvouch.open(folder, embedder="none", config="~/mine.toml") as store:
+        assert (store.config.timezone, store.status().config_file) == ("Asia/Tokyo", str(tmp_path / "mine.toml"))
+
+
 def test_the_folders_configuration_is_read(folder):
     folder.mkdir()
     (folder / "memvouch.toml").write_text('timezone = "Asia/Tokyo"\n[embedder]\nmodel = "none"\n')

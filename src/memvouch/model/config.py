@@ -18,6 +18,7 @@ from memvouch.model.event_settings import EventSettings
 from memvouch.model.extraction_settings import ExtractionSettings
 from memvouch.model.frame_settings import FrameSettings
 from memvouch.model.lift_settings import LiftSettings
+from memvouch.model.paths import expand_home
 from memvouch.model.server_settings import ServerSettings
 from memvouch.model.settings import Duration, Fraction, Positive, Settings
 from memvouch.model.turn_settings import TurnSettings
@@ -77,7 +78,7 @@ ConfigSource = Mapping[str, Any] | str | PathLike[str] | None
 def load_config(source: ConfigSource) -> Config:
     """Settings from a mapping or a TOML file."""
     try:
-        values = _read_toml(Path(source)) if isinstance(source, str | PathLike) else source
+        values = _read_toml(expand_home(source)) if isinstance(source, str | PathLike) else source
         return msgspec.convert({} if values is None else values, Config)
     except (msgspec.ValidationError, ValueError, RecursionError) as error:  # Also bad TOML, text or path.
         code = "memory_lattice_config_invalid" if "at `$.agents.lattice" in str(error) else "memory_config_invalid"

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from memvouch.model.config import ConfigSource, LoadSettings
 from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, missing_extra
-from memvouch.model.paths import check_path
+from memvouch.model.paths import check_path, expand_home
 from memvouch.storage.database import Database
 from memvouch.storage.files import disk_full_error, is_out_of_room
 from memvouch.storage.sqlite import SqliteDatabase
@@ -37,7 +37,7 @@ class Location:
     @classmethod
     def parse(cls, location: str | os.PathLike[str] | None, config: ConfigSource, *, may_create: bool) -> Self:
         place = cls._of(location)
-        config_file = Path(config) if isinstance(config, str | os.PathLike) else None
+        config_file = expand_home(config) if isinstance(config, str | os.PathLike) else None
         if config is None and place.folder and os.path.lexists(place.folder / CONFIG_FILE):
             config_file = place.folder / CONFIG_FILE
         return replace(place, config_file=config_file, may_create=may_create)
