@@ -5,11 +5,13 @@ import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 from memvouch.model.errors import InvalidInput
 from memvouch.redaction import detectors, presidio
 from memvouch.redaction.detectors import Detector, Find
+from memvouch.redaction.field_names import as_words
 from memvouch.redaction.markers import Markers
 from memvouch.redaction.obligations import ACTIONS, BUILT_IN, DETAIL_SYNTAX, Action, kind_of, parse
 from memvouch.redaction.plugins import Attempt, Plugin
@@ -138,6 +140,7 @@ def _strings(values: Iterable[Any], found: list[str]) -> list[str]:
             found.append(value)
         elif isinstance(value, dict):
             found += value
+            found += map(as_words, filterfalse(str.islower, value))  # As the rules read them: `cardPin` names a PIN.
             _strings(value.values(), found)
         elif isinstance(value, list | tuple):
             _strings(value, found)
