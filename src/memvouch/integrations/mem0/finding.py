@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from memvouch.api.store import Store
+from memvouch.integrations._widening import recall_enough
 from memvouch.integrations.mem0.filters import Selection
 from memvouch.integrations.mem0.scope import User, all_users, user_named
 from memvouch.integrations.mem0.shapes import Item, as_item
 from memvouch.model.filters import FilterArguments, Kind
 from memvouch.model.memories import Hit
-
-_WIDENING = 4
 
 
 class Finder:
@@ -40,13 +39,11 @@ class Finder:
         return filter(self._selection.keeps, items)
 
     def _recall(self, user: User, query: str, limit: int, threshold: float | None) -> list[tuple[Hit, Item]]:
-        asked = limit
-        while True:
-            hits = user.actor.recall(query, limit=asked, min_score=threshold, **self._filters(user))
-            kept = [(hit, item) for hit in hits if self._selection.keeps(item := as_item(user, hit))]
-            if len(kept) >= limit or len(hits) < asked:
-                return kept
-            asked *= _WIDENING
+        return recall_enough(
+            lambda asked: user.actor.recall(query, limit=asked, min_score=threshold, **self._filters(user)),
+            lambda hits: ((hit, item) for hit in hits if self._selection.keeps(item := as_item(user, hit))),
+            limit,
+        )
 
     def _filters(self, user: User) -> FilterArguments:
         # Where messages are turned into facts, mem0's callers expect only the facts.
