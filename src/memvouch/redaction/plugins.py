@@ -14,7 +14,7 @@ OPEN_FOR = timedelta(seconds=30)
 SLOW_SECONDS = 2.0
 SLOW_SECONDS_PER_CHARACTER = 1e-4
 
-_log = logging.getLogger("memvouch")
+logger = logging.getLogger("memvouch")
 
 
 class Plugin:
@@ -41,7 +41,7 @@ class Attempt:
             spans = [_checked(span, len(text)) for span in self.plugin.find(text)]
         except Exception as error:  # noqa: BLE001
             # Only the error's type is logged: its message may quote the text.
-            _log.warning("A detector for %s failed with %s.", self.plugin.detail, type(error).__name__)
+            logger.warning("A detector for %s failed with %s.", self.plugin.detail, type(error).__name__)
             self.flag = "detector_failed"
             return []
         self._seconds_left += len(text) * SLOW_SECONDS_PER_CHARACTER - (time.monotonic() - started)
