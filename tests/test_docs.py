@@ -1,9 +1,11 @@
+import inspect
 import re
 from pathlib import Path
 
 import msgspec
 import pytest
 
+import memvouch
 from memvouch.model.config import Config
 from tests.support.checks import run_python
 
@@ -11,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNABLE = [
     "README.md",
+    *(f"docs/{name}.md" for name in ("start", "recall", "redaction", "working-memory", "agent-state", "handoffs")),
     *(f"docs/{name}.md" for name in ("memories", "spaces", "writing", "erasure", "guarantees", "backups")),
     *(f"docs/{name}.md" for name in ("turns", "context", "frames", "lift", "extraction", "mem0", "import-export")),
 ]
@@ -41,6 +44,13 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in read(PAGES[0])] == []
+
+
+def test_every_python_call_is_in_the_reference():
+    named = set(re.findall(r"`(?:memvouch\.)?(\w+)", read(ROOT / "docs" / "python.md")))
+    with memvouch.open(":memory:", embedder="none") as store:
+        calls = {name for name in (*dir(store), *dir(memvouch.Agent), *memvouch.__all__) if name[0].islower()}
+    assert (calls | set(inspect.signature(memvouch.open).parameters)) - named == set()
 
 
 def test_every_setting_is_documented():
