@@ -80,7 +80,7 @@ def test_a_denied_write_is_recorded_with_its_trace_id(store):
 
     assert [(event.topic, event.payload) for event in store.events(cursor)] == [
         ("memory.access.denied", {"actor_id": "ana", "space_id": "shared:home", "role": "write"}),
-        (FAILED, {"actor_id": "ana", "space_id": None, "code": "access_denied", "trace_id": "trace-7"}),
+        (FAILED, {"actor_id": "ana", "space_id": "shared:home", "code": "access_denied", "trace_id": "trace-7"}),
     ]
 
 

@@ -73,12 +73,15 @@ class Scribe:
 
     def write(self, author: str, space_name: str, document: Document, job: Callable[[Pen, Document], T]) -> T:
         """Runs `job` in a transaction of its own, with the document as the space's policy leaves it."""
-        with self._services.gate.writing(author):
+
+        def attempt() -> T:
             while True:
                 try:
                     return self._services.ledger.commit(self._prepare(author, space_name, document).bind(job))
                 except _PolicyChanged:
                     continue
+
+        return self._services.gate.record(author, attempt)
 
     def write_along(
         self,

@@ -1,7 +1,8 @@
 """What surrounds every write: load shedding, the storage circuit breaker, and the record of failures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from memvouch.ledger.ledger import Ledger
 from memvouch.model.config import LoadSettings
@@ -9,8 +10,12 @@ from memvouch.model.errors import MemvouchError, Unavailable
 from memvouch.model.requests import DEFAULT_PRIORITY
 from memvouch.runtime.admission import Admission
 from memvouch.runtime.breaker import Breaker
+from memvouch.runtime.tracing import span
 from memvouch.steward.access import recording_denials
 from memvouch.steward.notices import record_notice
+from memvouch.steward.retries import retrying
+
+T = TypeVar("T")
 
 _STORAGE_FAULTS = ("storage_failed", "disk_full", "store_busy")
 
@@ -25,8 +30,16 @@ class Gate:
     def is_busy(self) -> bool:
         return self._admission.is_busy
 
+    def record(self, agent: str, attempt: Callable[[], T]) -> T:
+        """Sees through the commit of an agent's records, when no memory is written with them."""
+        with span("orchestrator.record"), self.writing(agent):
+            return retrying(attempt)
+
     @contextmanager
-    def writing(self, actor: str, priority: float = DEFAULT_PRIORITY, trace_id: str | None = None) -> Iterator[None]:
+    def writing(
+        self, actor: str, priority: float = DEFAULT_PRIORITY, trace_id: str | None = None, space: str | None = None
+    ) -> Iterator[None]:
+        """`space` is the one that the caller named, if any."""
         if self._storage.is_open:
             raise Unavailable(
                 "storage_circuit_open",
@@ -37,16 +50,15 @@ class Gate:
                 with recording_denials(self._ledger, actor):
                     yield
             except Exception as error:
-                self._record_failure(
-                    error.code if isinstance(error, MemvouchError) else "internal_error", actor, trace_id
-                )
+                code = error.code if isinstance(error, MemvouchError) else "internal_error"
+                self._record_failure(code, actor, space, trace_id)
                 raise
             self._storage.record(healthy=True)
 
-    def _record_failure(self, code: str, actor: str, trace_id: str | None) -> None:
+    def _record_failure(self, code: str, actor: str, space: str | None, trace_id: str | None) -> None:
         if code in _STORAGE_FAULTS:
             self._storage.record(healthy=False)
         if code not in ("store_busy", "store_closed"):  # The event would only meet the same end.
             # A failed write leaves no new name behind: it may be a late retry by someone who has been forgotten.
             details = {"code": code, "trace_id": trace_id}
-            record_notice(self._ledger, "cognitive.memory.write.failed", actor, None, details, add_actor=False)
+            record_notice(self._ledger, "cognitive.memory.write.failed", actor, space, details, add_actor=False)

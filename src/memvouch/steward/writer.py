@@ -26,6 +26,7 @@ from memvouch.steward.draft import Draft, draft_update, draft_write
 from memvouch.steward.following import Follower, with_sequels
 from memvouch.steward.gate import Gate
 from memvouch.steward.resolution import resolve_space
+from memvouch.steward.retries import retrying
 from memvouch.steward.similarity import SimilarFacts
 from memvouch.steward.timeline import Timeline
 
@@ -59,7 +60,8 @@ class Writer:
             return for_each(requests, partial(draft_write, view))
 
         first, priority = requests[0], max(request.priority for request in requests)
-        with self._observed(first.actor, priority, first.origin.trace_id, len(requests)) as annotate:
+        space = first.space if all(request.space == first.space for request in requests) else None
+        with self._observed(first.actor, priority, first.origin.trace_id, space, len(requests)) as annotate:
             formations = self._form(make_drafts, annotate, along, after)
         # Outside the gate, so that a slow follower takes no other writer's place.
         return formations if self.follower is None else with_sequels(formations, self.follower)
@@ -82,7 +84,7 @@ class Writer:
                 yield earlier.result()
 
     def update(self, request: UpdateRequest, along: Along | None = None) -> Formation:
-        with self._observed(request.actor, DEFAULT_PRIORITY, None, 1) as annotate:
+        with self._observed(request.actor, DEFAULT_PRIORITY) as annotate:
             return self._form(lambda view: [draft_update(view, request, self._ledger.clock())], annotate, along)[0]
 
     def rehearse(self, request: WriteRequest) -> None:
@@ -100,6 +102,14 @@ class Writer:
         along: Along | None,
         after: Future[Any] | None = None,
     ) -> list[Formation]:
+        drafts, formations = retrying(partial(self._attempt, make_drafts, along, after))
+        _report(drafts, formations, annotate)
+        self._note(drafts, formations)
+        return formations
+
+    def _attempt(
+        self, make_drafts: Callable[[View], list[Draft]], along: Along | None, after: Future[Any] | None
+    ) -> tuple[list[Draft], list[Formation]]:
         while True:
             with span("space_resolver.resolve"), self._ledger.view() as view:
                 drafts = make_drafts(view)
@@ -114,12 +124,9 @@ class Writer:
                 searched = self._similar.search(drafts, view.head, is_busy=self._gate.is_busy)
             try:
                 with span("commit_manager.commit"):
-                    formations = self._commit(drafts, searched, along)
+                    return drafts, self._commit(drafts, searched, along)
             except StaleDraft:
                 continue  # Each time round, some other write has succeeded.
-            _report(drafts, formations, annotate)
-            self._note(drafts, formations)
-            return formations
 
     def _note(self, drafts: list[Draft], formations: list[Formation]) -> None:
         if len(drafts) == 1 and formations[0].is_new:
@@ -151,10 +158,12 @@ class Writer:
         return self._ledger.commit(job)
 
     @contextmanager
-    def _observed(self, actor: str, priority: float, trace_id: str | None, count: int) -> Iterator[Annotate]:
+    def _observed(
+        self, actor: str, priority: float, trace_id: str | None = None, space: str | None = None, count: int = 1
+    ) -> Iterator[Annotate]:
         started = time.perf_counter()
         try:
-            with span("orchestrator.write", trace_id) as annotate, self._gate.writing(actor, priority, trace_id):
+            with span("orchestrator.write", trace_id) as annotate, self._gate.writing(actor, priority, trace_id, space):
                 yield annotate
         except MemvouchError as error:
             metrics().requests.labels(_STATUS_BY_CODE.get(error.code, "failed")).inc(count)

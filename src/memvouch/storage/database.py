@@ -23,6 +23,10 @@ _TABLE = re.compile(r"\b(?:FROM|JOIN|INTO|UPDATE) mv_")
 _SCOPE = re.compile(r"tenant = (?::tenant|\w+\.tenant)\b|VALUES \(:tenant\b")
 
 
+class RolledBack(Unavailable):
+    """A passing fault ended a transaction before its commit was asked for, so trying again cannot store it twice."""
+
+
 class Session(ABC):
     """One transaction of one tenant."""
 

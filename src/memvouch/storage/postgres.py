@@ -10,7 +10,7 @@ import psycopg_pool
 from psycopg import errors
 
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable
-from memvouch.storage.database import Database, Row, Session, claimed_error, closed_error, damaged_error
+from memvouch.storage.database import Database, RolledBack, Row, Session, claimed_error, closed_error, damaged_error
 from memvouch.storage.postgres_pool import connect, pools, probe
 
 _SCHEMA_LOCK = 0x6D766368
@@ -120,9 +120,21 @@ class PostgresDatabase(Database):
                             continue
                         raise
                     session = PostgresSession(connection, tenant)
-                    yield session
-                    session.flush()
+                    with _before_commit(connection):
+                        yield session
+                        session.flush()
                     return
+
+
+@contextmanager
+def _before_commit(connection: psycopg.Connection[Row]) -> Iterator[None]:
+    """Marks the faults that may pass. Once COMMIT is sent, a lost connection no longer tells what was stored."""
+    try:
+        yield
+    except psycopg.OperationalError as error:
+        if connection.closed or isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
+            raise RolledBack(*_explain(error).args) from None
+        raise
 
 
 @contextmanager

@@ -110,8 +110,7 @@ class Buffers:
             self._commit(work, progress)
             return progress
 
-        with self._services.gate.writing(known.key.agent):
-            turn = self._services.ledger.commit(job)
+        turn = self._services.gate.record(known.key.agent, lambda: self._services.ledger.commit(job))
         self._services.writer.follow_up([turn.opening.message_id, *([turn.answer.reply_id] if turn.answer else [])])
 
     def write_whole(self, agent: str, user: str, turns: Sequence[WholeTurn]) -> None:
