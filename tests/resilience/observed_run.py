@@ -41,7 +41,9 @@ def use(store, location):
     with damaged_body(location, twin.receipt.seq):
         actor.remember("The pelican dives")
     actor.recall("pelican")
-    actor.forget(key="heron")
+    with trace.get_tracer("caller").start_as_current_span("chores"):
+        store.agent("felix").working(ACTOR).put("egret", "ibis")
+        actor.forget(key="heron")
     store.flush()
 
 

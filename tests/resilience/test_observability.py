@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -63,6 +64,23 @@ def test_a_write_inside_a_span_is_its_child_and_a_merge_has_its_score(observed):
 
 def test_a_failure_shows_as_its_code(observed):
     assert span_of(observed, "denied")["status"] == {"status_code": "ERROR", "description": "access_denied"}
+
+
+def test_a_failure_says_where_it_was_raised_and_nothing_else(observed):
+    [event] = span_of(observed, "denied")["events"]
+    places = event["attributes"].pop("exception.stacktrace").splitlines()
+
+    assert (event["name"], event["attributes"]) == ("exception", {"exception.type": "SpaceDenied"})
+    assert re.fullmatch(r"memvouch\.steward\.access:\d+ in require", places[-1])
+    assert all(re.fullmatch(r"[\w.]+:\d+ in [\w.<>]+", place) for place in places)
+
+
+def test_an_agents_record_has_a_span(observed):
+    [chores] = [span["context"]["span_id"] for span in observed["spans"] if span["name"] == "chores"]
+
+    names = [span["name"] for span in observed["spans"] if span["parent_id"] == chores]
+
+    assert names == ["memory_steward.orchestrator.record"]
 
 
 @pytest.mark.parametrize(

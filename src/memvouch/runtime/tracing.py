@@ -2,6 +2,7 @@
 
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeGuard
@@ -49,4 +50,15 @@ def _span(name: str, trace_id: str | None) -> Iterator[Annotate]:
         except Exception as error:
             code = error.code if isinstance(error, MemvouchError) else type(error).__name__
             current.set_status(trace.StatusCode.ERROR, code)
+            current.add_event(
+                "exception", {"exception.type": type(error).__name__, "exception.stacktrace": _stack_of(error)}
+            )
             raise
+
+
+def _stack_of(error: Exception) -> str:
+    """Places alone. A message or a line of source could quote content, and a path could name someone."""
+    return "\n".join(
+        f"{frame.f_globals.get('__name__')}:{line} in {frame.f_code.co_qualname}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    )
