@@ -41,3 +41,13 @@ def test_context_prints_what_the_library_would_put_in_a_prompt(run, store):
     assert run("context", "tea", "--kind", "fact").out == expected + "\n"
     assert run("context", "garden", "--json").json["citations"] == {"m1": saved.memory_id}
     assert run("context", "tea", "--max-tokens", "5", "--json").json["text"] == ""
+
+
+@pytest.mark.parametrize("command", [["recall", "tea"], ["context", "tea"], ["list"]])
+def test_an_actor_whom_the_store_does_not_know_is_told_whom_it_does(run, store, ana, command):
+    assert "--actor" not in run(*command).err
+    ana.remember("Tea at four")
+    store.spaces.create("shared:home", members=["ben"])
+    assert "does not know 'me'. It knows 'ana', 'ben': name one with --actor" in run(*command).err
+    assert "--actor" not in run(*command, "--actor", "ben").err
+    assert "Tea at four" in run(*command, "--actor", "ana").out

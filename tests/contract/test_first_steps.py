@@ -126,3 +126,19 @@ def test_opening_what_is_near_a_store_says_what_it_is(folder, tmp_path):
         memvouch.open(folder / "memory.db")
     with pytest.raises(InvalidInput, match=r"memvouch\.open"):
         memvouch.Store(folder)
+
+
+@pytest.mark.parametrize(
+    ("config", "advice"),
+    [
+        ({"holdout_rate": 0.1}, "Did you mean lift.holdout_rate?"),
+        ({"search": {"stemer": "german"}}, "Did you mean search.stemmer?"),
+        ({"search": {"timezone": "UTC"}}, "Did you mean timezone?"),
+        ({"cache_megabytes": 64}, "Did you mean search.cache_megabytes or frames.cache_megabytes?"),
+        ({"colour": "blue"}, "See docs/configuration.md."),
+    ],
+)
+def test_a_misspelt_or_misplaced_setting_is_answered_with_its_name(config, advice):
+    with pytest.raises(InvalidInput) as refusal:
+        memvouch.open(":memory:", config=config)
+    assert refusal.value.message.endswith(advice)

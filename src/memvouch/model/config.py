@@ -1,8 +1,10 @@
 """Settings. Every one has a default, so a store needs no configuration."""
 
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, tzinfo
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -82,7 +84,25 @@ def load_config(source: ConfigSource) -> Config:
         return msgspec.convert({} if values is None else values, Config)
     except (msgspec.ValidationError, ValueError, RecursionError) as error:  # Also bad TOML, text or path.
         code = "memory_lattice_config_invalid" if "at `$.agents.lattice" in str(error) else "memory_config_invalid"
-        raise InvalidInput(code, f"The configuration cannot be used: {error}. See docs/configuration.md.") from None
+        advice = _what_was_meant(str(error)) or "See docs/configuration.md."
+        raise InvalidInput(code, f"The configuration cannot be used: {error}. {advice}") from None
+
+
+def _what_was_meant(complaint: str) -> str | None:
+    """For a name that is misspelt, or stands in the wrong table."""
+    if not (unknown := re.search(r"unknown field `(\w{1,80})`", complaint)):
+        return None
+    known = list(_names_in(Config()))
+    closest = get_close_matches(unknown[1], {name for name, _ in known}, n=1, cutoff=0.8)
+    return f"Did you mean {' or '.join(path for name, path in known if name in closest)}?" if closest else None
+
+
+def _names_in(table: Settings, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each setting and table, with its dotted path."""
+    for name, value in msgspec.structs.asdict(table).items():
+        yield name, prefix + name
+        if isinstance(value, Settings):
+            yield from _names_in(value, f"{prefix}{name}.")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -17,13 +17,12 @@ from memvouch.operations.transfer import copy_store, explaining_files
 from memvouch.storage.copying import tenants_in
 from memvouch.storage.files import disk_full_error, sync_folder, write_atomically
 from memvouch.storage.key_file import KeyFile
-from memvouch.storage.location import CONFIG_FILE, KEY_FILE, anchors_beside, keep_out_of_git
+from memvouch.storage.location import BACKUP_MANIFEST, CONFIG_FILE, KEY_FILE, anchors_beside, keep_out_of_git
 from memvouch.storage.schema import format_version
 from memvouch.storage.sqlite import SqliteDatabase
 
 # Not `memory.db`, so that a backup cannot be opened as a store, with all that has since been erased.
 BACKUP_FILE = "backup.db"
-_MANIFEST = "backup.json"
 
 
 def back_up(engine: Engine, path: Path, include_key: bool | None) -> Backup:
@@ -47,13 +46,15 @@ def back_up(engine: Engine, path: Path, include_key: bool | None) -> Backup:
 
 def read_manifest(path: Path) -> Backup:
     try:
-        backup = msgspec.json.decode((path / _MANIFEST).read_bytes(), type=Backup)
+        backup = msgspec.json.decode((path / BACKUP_MANIFEST).read_bytes(), type=Backup)
         if backup.key_file is not None:
             anchors_beside(check_path(backup.key_file, "key_file"))
     except (FileNotFoundError, NotADirectoryError):
         raise NotFound("no_backup", f"{path} is no backup. Name a folder that `memvouch backup` made.") from None
     except (msgspec.DecodeError, ValueError, RecursionError, InvalidInput):
-        raise IntegrityError("backup_damaged", f"{path / _MANIFEST} cannot be read. Use another backup.") from None
+        raise IntegrityError(
+            "backup_damaged", f"{path / BACKUP_MANIFEST} cannot be read. Use another backup."
+        ) from None
     return backup
 
 
@@ -80,5 +81,5 @@ def _write(engine: Engine, draft: Path, path: Path, include_key: bool) -> Backup
         includes_key=include_key,
         key_file=str(place.key_file) if place.key_file else None,
     )
-    write_atomically(draft / _MANIFEST, msgspec.json.format(msgspec.json.encode(backup)) + b"\n")
+    write_atomically(draft / BACKUP_MANIFEST, msgspec.json.format(msgspec.json.encode(backup)) + b"\n")
     return backup

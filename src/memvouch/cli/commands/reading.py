@@ -1,5 +1,6 @@
 """Finding and showing memories."""
 
+from itertools import chain, islice
 from typing import Annotated
 
 from memvouch.cli import views
@@ -23,6 +24,8 @@ from memvouch.cli.arguments import (
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
 from memvouch.model.errors import InvalidInput
+
+_ACTORS_NAMED = 5
 
 
 def register(app: Commands) -> None:
@@ -51,6 +54,8 @@ def recall(
     actor, narrowed = cli.actor("empty"), filters(spaces, where, thread, kind, since, until)
     hits = actor.recall(text_or_input(query), limit=limit, as_of=as_of, min_score=min_score, **narrowed)
     views.show_hits(cli.out, hits, actor.id, explain=explain)
+    if not hits:
+        _point_out_a_stranger(cli)
 
 
 def context(
@@ -72,6 +77,7 @@ def context(
         cli.out.result(built, built.text)
     else:
         cli.out.notice("Nothing matches, or nothing fits.")
+        _point_out_a_stranger(cli)
 
 
 def list_memories(
@@ -90,12 +96,16 @@ def list_memories(
     """List memories, in the order they were written."""
     actor, narrowed = cli.actor("empty"), filters(spaces, where, thread, kind, since, until)
     is_narrowed = any(narrowed.values()) or after or as_of or limit == 0
+    memories = actor.memories(limit=limit, after=after, newest_first=newest_first, as_of=as_of, **narrowed)
+    first = list(islice(memories, 1))
     views.show_memories(
         cli.out,
-        actor.memories(limit=limit, after=after, newest_first=newest_first, as_of=as_of, **narrowed),
+        chain(first, memories),
         actor.id,
         empty="Nothing matches." if is_narrowed else f"{actor.id!r} has no memories yet. Try: memvouch remember TEXT",
     )
+    if not first:
+        _point_out_a_stranger(cli)
 
 
 def get(cli: Invocation, memory_id: OptionalId = None, key: Key = None, space: KeySpace = None) -> None:
@@ -109,6 +119,16 @@ def history(cli: Invocation, memory_id: OptionalId = None, key: Key = None, spac
     """Show every version of a memory, oldest first."""
     _require_one(memory_id, key)
     views.show_history(cli.out, cli.actor().history(memory_id, key=key, space=space))
+
+
+def _point_out_a_stranger(cli: Invocation) -> None:
+    """A store that a program has filled looks empty to `me`, and so does any store to a mistyped actor."""
+    if cli.out.as_json:
+        return
+    known = cli.store("empty").actors()
+    if known and cli.options.actor not in known:
+        some = ", ".join(map(repr, known[:_ACTORS_NAMED])) + (" and others" if known[_ACTORS_NAMED:] else "")
+        cli.out.notice(f"This store does not know {cli.options.actor!r}. It knows {some}: name one with --actor.")
 
 
 def _require_one(memory_id: str | None, key: str | None) -> None:
