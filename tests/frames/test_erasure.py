@@ -40,6 +40,20 @@ def test_an_erased_memory_leaves_every_reader_s_frames_and_outcomes(store, ana, 
     assert store.verify().ok
 
 
+def test_many_memories_leave_frames_and_outcomes_at_once(store, ana):
+    green, black = teas(ana)
+    ana.remember_many([{"text": f"More tea, cup {number}", "thread": "chat"} for number in range(40)])
+    hits = ana.recall("tea", limit=42)
+    ana.outcome("success", frame_id=hits.frame_id, attributed_entities=[hit.memory_id for hit in hits])
+    assert len(hits) == 42
+
+    ana.forget(thread="chat")
+
+    [stored], [result] = ana.frames.history(), ana.frames.outcomes()
+    assert {entity.entity_id for entity in stored.selected_entities} == {*result.attributed_entities} == {green, black}
+    assert store.verify().ok
+
+
 @on_sqlite
 def test_an_expired_memory_leaves_warm_frames(store, ana, clock):
     ana.remember("green tea", ttl=timedelta(days=50))

@@ -125,7 +125,7 @@ class Store:
         return self._engine.eraser.erase(order, dry_run=check_flag(dry_run, "dry_run"))
 
     def export_actor(self, id: str) -> ActorExport:
-        """All that the store holds of the actor, with receipts."""
+        """All that the store holds of the actor, with receipts, in one value. `exchange.export_file` streams."""
         actor = check_actor_id(id)
         warn_of_missing_prefix(self._engine, [actor])
         self._engine.frames.settle()

@@ -5,6 +5,7 @@ Locks are taken in one order: spaces by id, then the database. So no index is ev
 
 import logging
 import threading
+from array import array
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -148,7 +149,7 @@ class IndexCache:
 
     def _remove_erased(self, view: View, slot: _Slot, known: Head) -> None:
         erasures = view.episodes_in(slot.space, ERASURE, after=known.seq)
-        if erased := [seq for erasure in erasures for seq in erasure.erased_seqs()]:
+        if erased := array("q", (seq for erasure in erasures for seq in erasure.erased_seqs())):
             slot.index.remove(erased)
 
     def _from_shelf(self, view: View, slot: _Slot, after: int) -> Iterator[Segment]:

@@ -78,7 +78,7 @@ def erase(session: Session, erased: Erased) -> None:
     """A letter holds only opaque ids, as the outbox does, so there are no bytes to shred."""
     if session.row("SELECT 1 FROM mv_dead_letters WHERE tenant = :tenant LIMIT 1") is None:
         return
-    for column, ids in (("memory", erased.subjects), ("actor", erased.names), ("space", erased.names)):
+    for column, ids in (("memory", erased.memory_ids), ("actor", erased.names), ("space", erased.names)):
         for page in pages(ids, 10_000):
             session.run(f"DELETE FROM mv_dead_letters WHERE tenant = :tenant AND {column} IN (?*)", page)
 

@@ -82,7 +82,7 @@ def forget_all(store: Store, actor: str, memory_ids: Sequence[str]) -> None:
         for memory_id in memory_ids:
             one = Doomed(view)
             by_id(actor, memory_id, None)(view, one, now)
-            doomed.episodes |= one.episodes
+            doomed.absorb(one)
 
     store._engine.eraser.erase(Order(selection=select, reason="erase", actor=actor))
 

@@ -62,7 +62,8 @@ class Extraction(Part):
         return {id: Sequel(done[id]) if id in done else _PENDING for group in groups for id in group}
 
     def follow_erasure(self, work: UnitOfWork, erased: Erased) -> None:
-        backlog.remove(work, erased.subjects)
+        if backlog.count_pending(work):
+            backlog.remove(work, erased.memory_ids)
 
     def jobs(self) -> Jobs:
         return {"extracted": self._catch_up} if self.is_on else {}

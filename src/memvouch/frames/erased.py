@@ -1,7 +1,7 @@
 """What has been erased, for frames that arrive afterwards: from a queue, a log or a cold file."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from memvouch.ledger.episode import ERASURE
@@ -18,9 +18,9 @@ class Memories(NamedTuple):
     erased: set[str]
 
 
-def memories_among(view: View, entities: Iterable[str], doomed: Iterable[int] = ()) -> Memories:
+def memories_among(view: View, entities: Iterable[str], doomed: Container[int] = ()) -> Memories:
     """A memory lives while any of its versions does. `doomed` are episodes that are about to be erased."""
-    spaces, seen, living, going = set(), set(), set(), set(doomed)
+    spaces, seen, living = set(), set(), set()
     for page in pages(filter(is_opaque_id, entities)):
         for subject, kind, space, seq, tombstone in view.session.rows(
             "SELECT e.subject, e.kind, e.space, e.seq, t.seq FROM mv_episodes e "
@@ -30,7 +30,7 @@ def memories_among(view: View, entities: Iterable[str], doomed: Iterable[int] = 
         ):
             if kind == MemoryBody.kind:
                 seen.add(subject)
-                if tombstone is None and seq not in going:
+                if tombstone is None and seq not in doomed:
                     living.add(subject)
                     spaces.add(space)
     return Memories(spaces, seen - living)

@@ -1,10 +1,13 @@
 """Erasure's reach into stored frames and outcomes. For those that arrive later, see erased.py."""
 
 import logging
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from functools import partial
+from itertools import chain, compress
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import ArrayLike, NDArray
 
 from memvouch.frames.blocks import Block, FrameBlock, OutcomeBlock
 from memvouch.frames.cache import BlockCache
@@ -12,10 +15,14 @@ from memvouch.frames.erased import memories_among, note_erased_names
 from memvouch.frames.linking import forget_outcome_ids
 from memvouch.frames.shelf import Shelf, shelves_drawing_on
 from memvouch.ledger.part import Erased
+from memvouch.ledger.view import pages
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import IntegrityError
+from memvouch.model.ids import is_opaque_id
 
 logger = logging.getLogger("memvouch")
+
+Keys = NDArray[np.void]  # Fixed runs of bytes, which take a tenth of the memory of a set.
 
 _TABLES = ("mv_frame_shelves", "mv_frame_blocks", "mv_frame_sources", "mv_outcome_ids")
 _FEW = 16  # Up to so many words are searched for one by one.
@@ -26,8 +33,8 @@ def erase_frames(work: UnitOfWork, erased: Erased, cache: BlockCache) -> None:
     for space in erased.names:
         _clear_shelf(work, space, cache)
     if spaces := shelves_drawing_on(work, {*erased.seqs, *erased.names}):
-        doomed = (seq for seqs in erased.seqs.values() for seq in seqs)
-        memories = memories_among(work, erased.subjects, doomed).erased
+        gone = (memories_among(work, page, erased.episodes).erased for page in pages(erased.memory_ids))
+        memories = _Ids(chain.from_iterable(gone))
         for space in sorted(spaces) if memories or erased.names else ():
             try:
                 shelf = Shelf(work, space, cache)
@@ -42,7 +49,7 @@ def erase_frames(work: UnitOfWork, erased: Erased, cache: BlockCache) -> None:
 
 def erase_outcomes_of_unstored(shelf: Shelf, frames: Set[tuple[int, int]]) -> None:
     """These frames were erased in a queue. Outcomes may have named them from another process, and go with them."""
-    _Scrub(shelf, set(), set(), gone=frames - shelf.held(frames)).run()
+    _Scrub(shelf, _Ids(()), set(), gone=frames - shelf.held(frames)).run()
 
 
 def _clear_shelf(work: UnitOfWork, space: str, cache: BlockCache) -> None:
@@ -52,21 +59,42 @@ def _clear_shelf(work: UnitOfWork, space: str, cache: BlockCache) -> None:
         work.session.run(f"DELETE FROM {table} WHERE tenant = :tenant AND space = ?", space)
 
 
+class _Ids:
+    """Opaque ids, sorted in one array, since there may be millions."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._sorted = np.fromiter(map(bytes.fromhex, ids), "V12")
+        self._sorted.sort()
+
+    def __len__(self) -> int:
+        return len(self._sorted)
+
+    def among(self, words: Iterable[str]) -> set[str]:
+        ids = list(filter(is_opaque_id, words))
+        sought = np.frombuffer(bytes.fromhex("".join(ids)), "V12")
+        return set(compress(ids, _is_among(sought, self._sorted)))
+
+    def selected_in(self, block: FrameBlock) -> set[str]:
+        if len(self) > _FEW:
+            return self.among(block.words("entity"))
+        return {word for word in map(bytes.hex, self._sorted.tolist()) if block.code_of("entity", word) is not None}
+
+
 class _Scrub:
     """An erased memory leaves the frames that held it. A user's frames go whole, with the outcomes that named them."""
 
-    def __init__(
-        self, shelf: Shelf, memories: Set[str], users: Set[str], gone: Set[tuple[int, int]] = frozenset()
-    ) -> None:
+    def __init__(self, shelf: Shelf, memories: _Ids, users: Set[str], gone: Set[tuple[int, int]] = frozenset()) -> None:
         self._shelf = shelf
         self._memories = memories
         self._users = users
-        self._gone = set(gone)
+        self._gone = [_frame_keys(list(gone))]
 
     def run(self) -> None:
         shelf = self._shelf
         changed = [self._or_drop(block, partial(self._frames, block)) for block in shelf.frame_blocks()]
-        changed += [self._or_drop(block, partial(self._outcomes, block)) for block in shelf.outcome_blocks()]
+        gone = np.concatenate(self._gone)
+        gone.sort()
+        changed += [self._or_drop(block, partial(self._outcomes, block, gone)) for block in shelf.outcome_blocks()]
         if any(changed):
             shelf.note_removal()
             shelf.save()
@@ -80,21 +108,25 @@ class _Scrub:
             return True
 
     def _frames(self, block: FrameBlock) -> bool:
-        if not (mentions(block, "entity", self._memories) or mentions(block, "user", self._users)):
+        memories = self._memories.selected_in(block)
+        if not (memories or mentions(block, "user", self._users)):
             return False
         table = block.table()
         theirs = table.among("user", self._users)
-        self._gone.update(zip(table["at"][theirs].tolist(), table["number"][theirs].tolist(), strict=True))
+        self._gone.append(_frame_keys(np.column_stack([table["at"][theirs], table["number"][theirs]])))
         self._shelf.drop([block])
-        kept = table.where(~theirs).without_entities(self._memories)
+        kept = table.where(~theirs).without_entities(memories)
         self._shelf.add_frames(kept, block.entry.tier, block.entry.kept_until_ms)
         return True
 
-    def _outcomes(self, block: OutcomeBlock) -> bool:
+    def _outcomes(self, block: OutcomeBlock, gone: Keys) -> bool:
         kept, dropped = [], []
+        memories = self._memories.among(entity for outcome in block.outcomes() for entity in outcome.entities)
+        linked = [(link.at_ms, link.number) for outcome in block.outcomes() for link in outcome.links]
+        broken = set(compress(linked, _is_among(_frame_keys(linked), gone)))
         for outcome in block.outcomes():
-            links = [link for link in outcome.links if (link.at_ms, link.number) not in self._gone]
-            entities = [entity for entity in outcome.entities if entity not in self._memories]
+            links = [link for link in outcome.links if (link.at_ms, link.number) not in broken]
+            entities = [entity for entity in outcome.entities if entity not in memories]
             if outcome.named_its_frame and not links:
                 dropped.append(outcome)
             else:
@@ -105,6 +137,14 @@ class _Scrub:
         self._shelf.drop([block])
         self._shelf.add_outcomes(kept, block.entry.tier, block.entry.kept_until_ms)
         return True
+
+
+def _frame_keys(times_and_numbers: ArrayLike) -> Keys:
+    return np.frombuffer(np.array(times_and_numbers, np.int64).tobytes(), "V16")
+
+
+def _is_among(sought: Keys, in_order: Keys) -> NDArray[np.bool_]:
+    return in_order.searchsorted(sought, "left") < in_order.searchsorted(sought, "right")
 
 
 def mentions(block: FrameBlock, column: str, words: Set[str]) -> bool:

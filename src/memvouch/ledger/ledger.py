@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from memvouch.ledger.anchor import Anchor
 from memvouch.ledger.group_commit import GroupCommit, Ticket
 from memvouch.ledger.head import Head, continues, read_head, require_tip, save_head
-from memvouch.ledger.outbox import Announcement, append_events
+from memvouch.ledger.outbox import Announcement
 from memvouch.ledger.tenant import Tenant
 from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
@@ -59,7 +59,7 @@ class Ledger(ForkAware):
             start = head = self._accept(session, read_head(session, self.tenant, lock=True), seen)
             events: list[Announcement] = []
             for ticket in tickets:
-                work = self._work(session, head)
+                work = self._work(session, head, events)
                 try:
                     with session.savepoint() if len(tickets) > 1 else nullcontext():
                         ticket.result = ticket.job(work)
@@ -68,17 +68,16 @@ class Ledger(ForkAware):
                         raise
                     ticket.error = error
                 else:
-                    head = work.head
-                    events += work.events
-            head = self._finish(self._work(session, head), start, events)
+                    head, events = work.head, work.events
+            head = self._finish(self._work(session, head, events), start)
         self.seen = head
         if head.seq > start.seq:
             self.anchor.raise_to(head)
-        for listener in self.on_events if events else ():
+        for listener in self.on_events if head.event_seq != start.event_seq else ():
             listener()
 
-    def _finish(self, work: UnitOfWork, start: Head, events: list[Announcement]) -> Head:
-        work.change_head(event_seq=append_events(work, events, work.now))
+    def _finish(self, work: UnitOfWork, start: Head) -> Head:
+        work.store_events()
         head = work.head
         if head.hash is not None and head.seq > start.seq:
             signature = work.signer(head.signing_epoch).sign(self.tenant.commit_statement(head.seq, head.hash))
@@ -90,8 +89,10 @@ class Ledger(ForkAware):
             save_head(work.session, self.tenant, head)
         return head
 
-    def _work(self, session: Session, head: Head) -> UnitOfWork:
-        return UnitOfWork(session, self.tenant, head, self._directory_at(head), self.clock(), self._entropy)
+    def _work(self, session: Session, head: Head, events: list[Announcement]) -> UnitOfWork:
+        work = UnitOfWork(session, self.tenant, head, self._directory_at(head), self.clock(), self._entropy)
+        work.events += events  # A copy, which a job that fails takes with it.
+        return work
 
     def _accept(self, session: Session, head: Head, seen: Head) -> Head:
         if head.hash != seen.hash:

@@ -1,6 +1,6 @@
 """How a part of the engine takes its share in erasure, verification, rebuilding and maintenance."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from memvouch.ledger.view import View
@@ -12,8 +12,11 @@ Jobs = Mapping[str, Callable[[], int]]
 
 @dataclass(frozen=True, slots=True)
 class Erased:
-    seqs: Mapping[str, list[int]]  # For each space, the episodes that lose their bodies, ascending.
-    subjects: Set[str]  # What those episodes are about, such as memory ids.
+    """It may cover a whole ledger, so take it a page at a time."""
+
+    seqs: Mapping[str, Sequence[int]]  # For each space, the episodes that lose their bodies, ascending.
+    episodes: Container[int]  # The same, of all spaces.
+    memory_ids: Sequence[str]  # Those that lose more than a merged wording.
     names: Set[str]  # The opaque ids of the actors and spaces that go altogether.
 
 

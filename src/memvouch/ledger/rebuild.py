@@ -14,6 +14,6 @@ def rebuild_derived_rows(work: UnitOfWork) -> None:
     for table in ("mv_tombstones", "mv_tags", "mv_expiries"):
         work.session.run(f"DELETE FROM {table} WHERE tenant = :tenant")
     for erasure in work.episodes_about(ERASURE):
-        work.bury(list(work.episodes(erasure.erased_seqs())))
+        work.bury(list(erasure.erased_seqs()))
     for record in work.records(Body, range(1, work.head.seq + 1)):
         work.derive(record)

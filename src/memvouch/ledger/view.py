@@ -4,7 +4,7 @@ The database's indexes only suggest where to look: each record found through one
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, TypeVar
 
 from memvouch.ledger.episode import SALT_SIZE, B, Episode, Record, damaged, sha256
@@ -97,9 +97,10 @@ class View:
 
     def episodes(self, seqs: Iterable[int]) -> Iterator[Episode]:
         for page in pages(seqs):
-            rows = self.session.rows("SELECT seq, header FROM mv_episodes WHERE tenant = :tenant AND seq IN (?*)", page)
-            for row in _in_order(page, rows):
-                yield Episode.parse(*row)
+            yield from starmap(Episode.parse, self._headers(page))
+
+    def hashes(self, seqs: list[int]) -> list[str]:
+        return [sha256(header) for _, header in self._headers(seqs)]
 
     def episodes_about(self, subject: str, after: int = 0) -> Iterator[Episode]:
         for page in self._find("mv_episodes", "subject = ?", (subject,), after):
@@ -142,6 +143,10 @@ class View:
         if salted is None or sha256(salted) != header.body:
             raise damaged("body_changed", header.seq, "does not match its body: one was changed, forged or replaced")
         return salted
+
+    def _headers(self, page: list[int]) -> Iterator[Row]:
+        query = "SELECT seq, header FROM mv_episodes WHERE tenant = :tenant AND seq IN (?*)"
+        return _in_order(page, self.session.rows(query, page))
 
     def _open_page(self, kind: type[B], page: list[int]) -> Iterator[Record[B]]:
         rows = self.session.rows(

@@ -1,7 +1,7 @@
 """Changing the ledger. A unit of work holds the head's lock, and all that it does commits together or not at all."""
 
 import secrets
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -20,7 +20,7 @@ from memvouch.ledger.episode import (
     sha256,
 )
 from memvouch.ledger.head import Head
-from memvouch.ledger.outbox import Announcement
+from memvouch.ledger.outbox import Announcement, append_events
 from memvouch.ledger.receipts import Claims, issue
 from memvouch.ledger.tenant import Tenant
 from memvouch.ledger.view import SPACE, View, pages
@@ -30,6 +30,7 @@ from memvouch.model.proofs import Receipt
 from memvouch.model.time import to_micros
 from memvouch.storage.database import Session
 
+T = TypeVar("T")
 NewBody = TypeVar("NewBody", bound=Body)
 
 _HEADER_VERSION = 1
@@ -50,7 +51,7 @@ class UnitOfWork(View):
     ) -> None:
         super().__init__(session, tenant, head, directory)
         self.now = now
-        self.events: list[Announcement] = []
+        self.events: list[Announcement] = []  # Those of the commit so far that are not in the outbox yet.
         self._entropy = entropy
 
     def new_id(self) -> str:
@@ -58,6 +59,11 @@ class UnitOfWork(View):
 
     def announce(self, topic: str, payload: dict[str, Any]) -> None:
         self.events.append((topic, payload))
+
+    def store_events(self) -> None:
+        """The commit ends with this. A job calls it sooner only so as not to hold many events in memory."""
+        self.change_head(event_seq=append_events(self, self.events, self.now))
+        self.events = []
 
     def change_head(self, **changes: Any) -> None:
         self.head = msgspec.structs.replace(self.head, **changes)
@@ -132,15 +138,14 @@ class UnitOfWork(View):
         return record, receipt
 
     def erase(
-        self, space: str, episodes: Sequence[Episode], *, reason: str, actor: str | None, names: Sequence[str] = ()
+        self, space: str, seqs: Iterable[int], *, reason: str, actor: str | None, names: Sequence[str] = ()
     ) -> Episode:
-        """Destroys the bodies of a space's episodes, and returns the last of the episodes that record it.
+        """Destroys the bodies of a space's episodes, oldest first, and returns the last episode that records it.
 
         `names` are the opaque ids of names that the caller goes on to destroy.
         """
-        for page in list(pages(sorted(episodes, key=lambda episode: episode.seq), _BODIES_PER_ERASURE)) or [[]]:
-            seqs = [episode.seq for episode in page]
-            decision = {"erased": as_ranges(seqs), "names": list(names)}
+        for page in pages_or_one_empty(seqs, _BODIES_PER_ERASURE):
+            decision = {"erased": as_ranges(page), "names": list(names)}
             erasure = self._link(kind=ERASURE, op=reason, space=space, subject=ERASURE, actor=actor, decision=decision)
             self.bury(page)
         return erasure
@@ -149,13 +154,10 @@ class UnitOfWork(View):
         self._link(kind=RESTORE, op=RESTORE, space=NO_SPACE, subject=RESTORE, decision={"generation": generation})
         self.change_head(generation=generation)
 
-    def bury(self, episodes: Sequence[Episode]) -> None:
+    def bury(self, seqs: list[int]) -> None:
         """Leaves tombstones in place of bodies, receipts and what was derived from them."""
-        seqs = [episode.seq for episode in episodes]
-        for episode in episodes:
-            self.session.insert(
-                "INSERT INTO mv_tombstones VALUES (:tenant, ?, ?)", episode.seq, self.tenant.tombstone(episode.hash)
-            )
+        for seq, mark in zip(seqs, map(self.tenant.tombstone, self.hashes(seqs)), strict=True):
+            self.session.insert("INSERT INTO mv_tombstones VALUES (:tenant, ?, ?)", seq, mark)
         self.session.shred("mv_bodies", ["sealed", "receipt"], "tenant = :tenant AND seq IN (?*)", seqs)
         self.session.run("DELETE FROM mv_tags WHERE tenant = :tenant AND seq IN (?*)", seqs)
         self.session.run("DELETE FROM mv_expiries WHERE tenant = :tenant AND seq IN (?*)", seqs)
@@ -177,3 +179,10 @@ class UnitOfWork(View):
         episode = Episode(header, sha256(encoded))
         self.change_head(seq=header.seq, hash=episode.hash)
         return episode
+
+
+def pages_or_one_empty(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """For a record that is due even when it has nothing to list."""
+    remaining = pages(items, size)
+    yield next(remaining, [])
+    yield from remaining

@@ -165,7 +165,8 @@ class Forget(Tool, frozen=True, kw_only=True):
             raise InvalidInput("invalid_selector", "forget erases one memory. Pass either memory_id or key.")
         is_anywhere = self.memory_id is not None and self.space is None
         space = caller.space(caller.handle.get(self.memory_id).space_id if is_anywhere else self.space)
-        return narrowed(caller.handle.forget(self.memory_id, key=self.key, space=space, dry_run=self.dry_run), Erased)
+        erasure = caller.handle.forget(self.memory_id, key=self.key, space=space, dry_run=self.dry_run)
+        return narrowed(erasure.to_dict(), Erased)
 
 
 class Recorded(Value, frozen=True, kw_only=True):

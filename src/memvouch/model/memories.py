@@ -88,7 +88,7 @@ class Erasure(Value, frozen=True, kw_only=True):
     """What an erasure removed, or in a dry run would remove."""
 
     count: int
-    memory_ids: tuple[str, ...]
+    memory_ids: Sequence[str]  # Packed, as there may be millions, but equal to a tuple of them.
     replies: tuple[str, ...] = ()  # Agents' replies that were written with one of them in view, and may repeat it.
     purged: bool  # Whether the sealed bytes have left the database's files.
     receipt: Receipt | None  # None for a dry run, and when there was nothing to erase.

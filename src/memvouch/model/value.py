@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from memvouch.model.packed_ids import PackedIds
+
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
@@ -24,7 +26,7 @@ def plain(value: Any) -> Any:
         return value.to_dict()
     if isinstance(value, datetime):
         return value.isoformat()
-    if isinstance(value, (tuple, list)):
+    if isinstance(value, (tuple, list, PackedIds)):
         return [plain(item) for item in value]
     return _plain_items(value) if isinstance(value, (dict, Mapping)) else value  # The first is far quicker to test.
 

@@ -8,7 +8,7 @@ from dataclasses import replace as with_changes
 from pathlib import Path
 
 from memvouch.ledger.anchor import Anchor
-from memvouch.ledger.journal import Line, lines_in_ledger
+from memvouch.ledger.journal import Lines, lines_in_ledger
 from memvouch.model.errors import Conflict, IntegrityError, MemvouchError
 from memvouch.model.operations import Backup
 from memvouch.operations.revocations import Access, access_in
@@ -23,7 +23,7 @@ class Remains:
     """Of the store that is to be replaced, as far as it can be read."""
 
     generation: int = 0
-    erasures: dict[str, list[Line]] = field(default_factory=dict)  # For each tenant whose erasures are all readable.
+    erasures: dict[str, Lines] = field(default_factory=dict)  # For each tenant whose erasures are all readable.
     access: dict[str, Access] = field(default_factory=dict)  # Likewise, for its tokens and members.
 
 
@@ -36,7 +36,7 @@ def inspect_destination(target: Location, backup: Backup, *, replace: bool) -> R
                 require_room(present, backup.store_id, replace=replace)
             for tenant in tenants:
                 with suppress(IntegrityError), database.read(tenant) as session:
-                    remains.erasures[tenant] = list(lines_in_ledger(session))
+                    remains.erasures[tenant] = Lines(lines_in_ledger(session))
                 with suppress(IntegrityError), database.read(tenant) as session:
                     remains.access[tenant] = access_in(session)
     except MemvouchError as error:

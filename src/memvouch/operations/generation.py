@@ -5,10 +5,10 @@ from datetime import datetime
 from itertools import groupby, takewhile
 
 from memvouch.engine import Engine
-from memvouch.ledger.episode import Episode
 from memvouch.ledger.journal import Line
 from memvouch.ledger.outbox import append_events, read_events
-from memvouch.ledger.view import ACTOR, SPACE, View
+from memvouch.ledger.seq_set import SeqSet
+from memvouch.ledger.view import ACTOR, SPACE, View, pages
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import MemoryBody
 from memvouch.steward.eraser import Order
@@ -19,32 +19,32 @@ from memvouch.steward.selection import everything_of
 _GENERATION_STRIDE = 10**12
 # These take a memory with all its versions. A backup from a history that was once given up may hold more of them.
 _WHOLE_MEMORIES = ("erase", "decay")
+_EVENTS_AT_ONCE = 16  # That of an erasure can list a thousand ids.
 
 
 def erase_again(engine: Engine, journal: Iterable[Line]) -> int:
     """Returns how many memories that took. Lines about what is erased already, or not in this ledger, do nothing."""
-    episodes: list[Episode] = []
-    memories: set[str] = set()
+    episodes, merges, whole = SeqSet(), SeqSet(), SeqSet()
     names: set[str] = set()
     with engine.ledger.view() as view:
         for line in journal:
             held = [seq for seq in line.erased if 0 < seq <= view.head.seq]
             named = [episode for episode in view.episodes(held) if line.names_episode(episode)]
-            episodes += named
+            episodes.update(episode.seq for episode in named)
+            merges.update(episode.seq for episode in named if episode.header.op == "merge")
             if line.op in _WHOLE_MEMORIES:
                 headers = (episode.header for episode in named)
-                memories.update(h.subject for h in headers if h.kind == MemoryBody.kind and h.op != "merge")
+                whole.update(h.seq for h in headers if h.kind == MemoryBody.kind and h.op != "merge")
             names.update(line.names)
         spaces = names & view.tenant.names.all(view.session, SPACE).keys()
         people = [name for id_, name in view.tenant.names.all(view.session, ACTOR).items() if id_ in names]
 
     def select(view: View, doomed: Doomed, now: datetime) -> None:
-        doomed.add(episodes)
-        doomed.add_subjects(memories)
+        doomed.add(view.episodes(episodes - merges))
+        doomed.repetitions |= merges
+        doomed.add_subjects(episode.header.subject for episode in view.episodes(whole))
         for space in spaces:
             doomed.add_space(space)
-        gone = {episode.header.subject for episode in doomed.episodes.values() if episode.header.op != "merge"}
-        doomed.repetitions = {seq for seq, episode in doomed.episodes.items() if episode.header.subject not in gone}
 
     count = engine.eraser.erase(Order(selection=select, reason="erase_again")).count
     for person in people:
@@ -68,7 +68,8 @@ def _renumber_events(work: UnitOfWork, start: int) -> None:
     work.change_head(event_seq=start, events_pruned=start)
     pending = takewhile(lambda event: event.seq <= last, read_events(work, delivered))
     for at, events in groupby(pending, key=lambda event: event.at):
-        work.change_head(event_seq=append_events(work, [(event.topic, event.payload) for event in events], at))
+        for page in pages(((event.topic, event.payload) for event in events), _EVENTS_AT_ONCE):
+            work.change_head(event_seq=append_events(work, page, at))
     session.run("DELETE FROM mv_outbox WHERE tenant = :tenant AND last_seq <= ?", last)
     session.run(
         "UPDATE mv_sinks SET last_seq = last_seq + ?, holder = NULL, lease_us = 0 WHERE tenant = :tenant",

@@ -6,11 +6,12 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace as with_changes
+from itertools import chain
 from pathlib import Path
 
 from memvouch.ledger.anchor import Anchor
 from memvouch.ledger.head import claimed_head, lock_head
-from memvouch.ledger.journal import Line, add_to_journal, lines_in_ledger, lost_lines, read_journal
+from memvouch.ledger.journal import Line, Lines, add_to_journal, lines_in_ledger, lost_lines, read_journal
 from memvouch.model.errors import IntegrityError, MemvouchError
 from memvouch.model.operations import Restoration
 from memvouch.operations.backup import BACKUP_FILE, read_manifest
@@ -73,7 +74,7 @@ class _Restore:
             tenant: [Anchor(anchors_beside(key), backup.store_id, tenant) for key in dict.fromkeys(key_files)]
             for tenant in backup.episodes
         }
-        self._applied: dict[str, dict[str, Line]] = {tenant: {} for tenant in backup.episodes}  # By hash.
+        self._applied = {tenant: Lines() for tenant in backup.episodes}
         self.has_journal = all(
             tenant in self._remains.erasures or any(a.read() or any(read_journal(a.journal)) for a in anchors)
             for tenant, anchors in self._anchors.items()
@@ -147,10 +148,10 @@ class _Restore:
     def _erase(self, tenant: str, from_ledger: Iterable[Line]) -> None:
         """Applies the erasures, in the journals or among these, that have not been applied yet."""
         journals = (line for anchor in self._anchors[tenant] for line in read_journal(anchor.journal))
-        if new := {line.hash: line for line in (*journals, *from_ledger) if line.hash not in self._applied[tenant]}:
+        if new := Lines(line for line in chain(journals, from_ledger) if line not in self._applied[tenant]):
             with opened(self._scratch, tenant) as engine:
-                self.erased += erase_again(engine, new.values())
-            self._applied[tenant] |= new
+                self.erased += erase_again(engine, new)
+            self._applied[tenant].extend(new)
 
     def _revoke(self, tenant: str, access: Access) -> None:
         with opened(self._scratch, tenant) as engine:
@@ -159,7 +160,7 @@ class _Restore:
     def _catch_up(self, session: Session) -> None:
         """The store may be in use. What it has erased or revoked while the backup was being checked counts too."""
         lock_head(session)
-        lines: list[Line] = []
+        lines = Lines()
         with suppress(IntegrityError):  # Damage is what a restore is for, and the journals have the rest.
             lines.extend(lines_in_ledger(session))
         self._erase(session.tenant, lines)
@@ -180,7 +181,7 @@ class _Restore:
                     else:
                         self._erase(tenant, ())
                     # So that restoring any other backup here will know of these erasures as well.
-                    add_to_journal(Anchor(target.anchor_folder, self.backup.store_id, tenant).journal, applied.values())
+                    add_to_journal(Anchor(target.anchor_folder, self.backup.store_id, tenant).journal, applied)
                 with connected(self._scratch) as source:
                     copy_store(source, session, replace=True)
                 session.require_sound_file()

@@ -20,7 +20,7 @@ def export_actor(view: View, frame_store: FrameStore, actor: str, now: datetime)
     """It does not follow `derived_from`, which can lead to what others wrote in spaces of their own."""
     theirs = Doomed(view)
     everything_of(actor)(view, theirs, now)
-    seqs = sorted(theirs.episodes)
+    seqs = theirs.seqs
     frames, outcomes = frame_store.export(view, actor)
     return ActorExport(
         actor_id=actor,

@@ -1,7 +1,6 @@
 """Erasure: one transaction that destroys bodies and all that was made from them, and then the purge of the files."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
@@ -13,13 +12,14 @@ from memvouch.ledger.journal import catch_up_journal
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.part import Erased, Part
 from memvouch.ledger.receipts import Claims, erasure_receipt
-from memvouch.ledger.view import ACTOR, SPACE, View, pages
-from memvouch.ledger.work import UnitOfWork
-from memvouch.model.bodies import MemoryBody, written_seeing
+from memvouch.ledger.view import ACTOR, SPACE, View
+from memvouch.ledger.work import UnitOfWork, pages_or_one_empty
+from memvouch.model.bodies import written_seeing
 from memvouch.model.errors import Unavailable
 from memvouch.model.memories import Erasure
+from memvouch.model.packed_ids import PackedIds
 from memvouch.steward.access import roles_of
-from memvouch.steward.lineage import Doomed
+from memvouch.steward.lineage import Doomed, Share
 from memvouch.steward.membership import change_grant
 from memvouch.steward.selection import Selection
 
@@ -74,62 +74,48 @@ class Eraser:
         erasure = _tally(work, order, doomed)
         person = work.id_of(ACTOR, order.person) if order.person else None
         names = sorted(doomed.spaces | ({person} if person else set()))
-        by_space = _by_space(doomed)
-        if not by_space and not names:
+        if not doomed.seqs and not names:
             return erasure, []
 
         if order.person and person:
             for space in sorted(roles_of(work, order.person).keys() - doomed.spaces):
                 change_grant(work, space, person, None)
-        seqs = {space: [episode.seq for episode in episodes] for space, episodes in by_space.items()}
+        shares = {space: Share() for space in sorted(doomed.spaces)} | doomed.shares
+        seqs = {space: share.seqs() for space, share in shares.items()}
+        erased = Erased(seqs, doomed.seqs, doomed.memory_ids(doomed.shares), set(names))
         for part in self._parts:
-            part.follow_erasure(work, Erased(seqs, doomed.subjects, set(names)))
+            part.follow_erasure(work, erased)
         actor = work.intern(ACTOR, order.actor) if order.actor else None
-        for space, episodes in (by_space or {NO_SPACE: []}).items():
-            last = work.erase(space, episodes, reason=order.reason, actor=actor, names=names)
-            _announce(work, last, episodes)
+        for space, share in (shares or {NO_SPACE: Share()}).items():
+            last = work.erase(space, seqs.get(space, ()), reason=order.reason, actor=actor, names=names)
+            _announce(work, last, PackedIds(share.memories, share.reworded))
         receipt = erasure_receipt(
             work,
             last,
             Claims(actor=order.actor or order.person, source="user_input" if order.actor else "administration"),
             memory_id=erasure.memory_ids[0] if erasure.count == 1 else None,
-            space_id=order.space_name or (order.actor and work.name_of(SPACE, _first_space(doomed))),
+            space_id=order.space_name or (order.actor and work.name_of(SPACE, next(iter(doomed.shares)))),
             erased_count=erasure.count,
         )
         for name in names:
             work.erase_name(name)
-        return replace(erasure, receipt=receipt), list(by_space)
-
-
-def _first_space(doomed: Doomed) -> str:
-    return next(iter(doomed.episodes.values())).header.space
-
-
-def _by_space(doomed: Doomed) -> dict[str, list[Episode]]:
-    by_space: defaultdict[str, list[Episode]] = defaultdict(list, {space: [] for space in sorted(doomed.spaces)})
-    for seq in sorted(doomed.episodes):
-        by_space[doomed.episodes[seq].header.space].append(doomed.episodes[seq])
-    return dict(by_space)
+        return replace(erasure, receipt=receipt), list(seqs)
 
 
 def _tally(view: View, order: Order, doomed: Doomed) -> Erasure:
     """Lineage can lead into spaces that the asker may not read. What is erased there is not counted."""
     visible: Container[str] | None = roles_of(view, order.actor) if order.actor else None
-    episodes = [doomed.episodes[seq] for seq in sorted(doomed.episodes) if seq not in doomed.repetitions]
-    memory_ids = _memory_ids([episode for episode in episodes if visible is None or episode.header.space in visible])
+    memory_ids = doomed.memory_ids(space for space in doomed.shares if visible is None or space in visible)
     asker = view.id_of(ACTOR, order.actor) if order.actor else None
     witnesses = (episode.header for episode in doomed.tagged(map(written_seeing, memory_ids)))
     known = (header for header in witnesses if visible is None or header.space in visible or header.actor == asker)
     replies = tuple(dict.fromkeys(header.decision["reply"] for header in known))
-    return Erasure(count=len(memory_ids), memory_ids=tuple(memory_ids), replies=replies, purged=False, receipt=None)
+    return Erasure(count=len(memory_ids), memory_ids=memory_ids, replies=replies, purged=False, receipt=None)
 
 
-def _announce(work: UnitOfWork, erasure: Episode, episodes: list[Episode]) -> None:
+def _announce(work: UnitOfWork, erasure: Episode, memory_ids: Sequence[str]) -> None:
     header = erasure.header
     about = {"space": header.space or None, "actor": header.actor, "reason": header.op, "episode": header.seq}
-    for memory_ids in list(pages(_memory_ids(episodes), _IDS_PER_EVENT)) or [[]]:
-        work.announce("memory.erased", {**about, "memory_ids": memory_ids, "count": len(memory_ids)})
-
-
-def _memory_ids(episodes: list[Episode]) -> list[str]:
-    return list(dict.fromkeys(e.header.subject for e in episodes if e.header.kind == MemoryBody.kind))
+    for page in pages_or_one_empty(memory_ids, _IDS_PER_EVENT):
+        work.announce("memory.erased", {**about, "memory_ids": page, "count": len(page)})
+        work.store_events()

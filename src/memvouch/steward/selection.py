@@ -1,10 +1,11 @@
 """The ways to say what is to be erased. Each runs under the lock, so that it misses no concurrent write."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import SPACE, View
+from memvouch.ledger.seq_set import SeqSet
+from memvouch.ledger.view import SPACE, View, pages
 from memvouch.model.bodies import Body, MemoryBody, concerning, written_by
 from memvouch.model.filters import Filters
 from memvouch.model.ids import is_opaque_id, own_space
@@ -12,7 +13,7 @@ from memvouch.model.time import to_micros
 from memvouch.steward.access import require, roles_of
 from memvouch.steward.lineage import Doomed
 from memvouch.steward.membership import space_not_found
-from memvouch.steward.timeline import Timeline, is_in_force, memory_not_found
+from memvouch.steward.timeline import Timeline, Version, is_in_force, memory_not_found, origin
 
 Selection = Callable[[View, Doomed, datetime], None]
 
@@ -20,7 +21,7 @@ Selection = Callable[[View, Doomed, datetime], None]
 def by_id(actor: str, memory_id: str, space_name: str | None) -> Selection:
     def select(view: View, doomed: Doomed, now: datetime) -> None:
         doomed.add_subjects([memory_id] if is_opaque_id(memory_id) else [])
-        header = next((episode.header for episode in doomed.episodes.values()), None)
+        header = next((episode.header for episode in doomed.episodes()), None)
         if header is None or header.kind != MemoryBody.kind or header.space not in roles_of(view, actor):
             raise memory_not_found()
         found_in = view.name_of(SPACE, header.space) or ""
@@ -34,7 +35,7 @@ def by_id(actor: str, memory_id: str, space_name: str | None) -> Selection:
 def by_key(actor: str, space_name: str, key: str) -> Selection:
     def select(view: View, doomed: Doomed, now: datetime) -> None:
         if space := require(view, actor, space_name, "write"):
-            doomed.add_subjects({episode.header.subject for episode in doomed.tagged([MemoryBody.keyed(space, key)])})
+            doomed.add_subjects(episode.header.subject for episode in doomed.tagged([MemoryBody.keyed(space, key)]))
 
     return select
 
@@ -42,17 +43,18 @@ def by_key(actor: str, space_name: str, key: str) -> Selection:
 def by_filters(ledger: Ledger, actor: str, space_name: str, filters: Filters) -> Selection:
     """Reads the space's rows rather than its index, which leaves out what has expired or is still to come."""
 
-    def candidates(view: View, after: int) -> set[str]:
+    def candidates(view: View, after: int) -> Iterator[int]:
         space = require(view, actor, space_name, "write")
         records = view.in_space(MemoryBody, space, after) if space else ()
-        return {record.header.subject for record in records if filters.passes(record.body)}
+        return (origin(record) for record in records if filters.passes(record.body))
 
     with ledger.view() as before:  # The long scan holds no lock.
-        early = candidates(before, 0)
+        origins = SeqSet(candidates(before, 0))
 
     def select(view: View, doomed: Doomed, now: datetime) -> None:
-        timelines = (Timeline.load(view, memory_id, now) for memory_id in early | candidates(view, before.head.seq))
-        doomed.add_subjects([found.memory_id for found in timelines if found and filters.passes(found.shown.body)])
+        origins.update(candidates(view, before.head.seq))
+        timelines = (Timeline.load(view, first.header.subject, now) for first in view.episodes(origins))
+        doomed.add_subjects(found.memory_id for found in timelines if found and filters.passes(found.shown.body))
 
     return select
 
@@ -81,18 +83,23 @@ def everything_of(actor: str) -> Selection:
     def select(view: View, doomed: Doomed, now: datetime) -> None:
         if own := view.id_of(SPACE, own_space(actor)):
             doomed.add_space(own)
-        doomed.add_subjects({episode.header.subject for episode in doomed.tagged([concerning(actor)])})
+        doomed.add_subjects(episode.header.subject for episode in doomed.tagged([concerning(actor)]))
         doomed.add(doomed.tagged([written_by(actor)]))
 
     return select
 
 
 def expired(view: View, doomed: Doomed, now: datetime) -> None:
-    due = view.session.column("SELECT seq FROM mv_expiries WHERE tenant = :tenant AND expires_us <= ?", to_micros(now))
-    records = (record for record in view.records(Body, due) if record.body.expires_at and record.body.expires_at <= now)
-    for kind, subject in {(record.header.kind, record.header.subject) for record in records}:
-        if kind != MemoryBody.kind:
-            doomed.add_subjects([subject])
-        elif (timeline := Timeline.load(view, subject, now)) and timeline.is_expired:
-            # A version that is still to come has its own life ahead of it.
-            doomed.add(record for record in view.about(MemoryBody, subject) if is_in_force(record, now))
+    query = "SELECT seq FROM mv_expiries WHERE tenant = :tenant AND expires_us <= ?"
+    due = view.records(Body, SeqSet.selected(view.session, query, to_micros(now)))
+    for page in pages(record.header for record in due if record.body.expires_at and record.body.expires_at <= now):
+        headers = [header for header in page if header.seq not in doomed.seqs]
+        doomed.add_subjects(header.subject for header in headers if header.kind != MemoryBody.kind)
+        memory_ids = {header.subject for header in headers if header.kind == MemoryBody.kind}
+        doomed.add(version for memory_id in memory_ids for version in _expired_versions(view, memory_id, now))
+
+
+def _expired_versions(view: View, memory_id: str, now: datetime) -> Iterator[Version]:
+    if (timeline := Timeline.load(view, memory_id, now)) and timeline.is_expired:
+        # A version that is still to come has its own life ahead of it.
+        yield from (record for record in view.about(MemoryBody, memory_id) if is_in_force(record, now))

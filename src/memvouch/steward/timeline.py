@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from memvouch.ledger.episode import Record
+from memvouch.ledger.episode import Episode, Record
 from memvouch.ledger.view import View
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.errors import NotFound
@@ -95,8 +95,10 @@ def is_in_force(record: Version, now: datetime) -> bool:
     return not record.body.scheduled or record.body.at <= now
 
 
-def origin(record: Version) -> int:
-    return int(record.header.decision.get("origin", record.seq))
+def origin(episode: Episode) -> int:
+    """The number of the memory's first episode."""
+    first = episode.header.decision.get("origin")
+    return first if isinstance(first, int) else episode.seq
 
 
 def version_number(record: Version) -> int:

@@ -63,20 +63,23 @@ class SqliteSession(Session):
         pass  # A write transaction already has the whole database.
 
     def _execute(self, sql: str, parameters: Row) -> list[Row]:
-        bindings = [msgspec.json.encode(value).decode() if type(value) is list else value for value in parameters]
         try:
-            return self._connection.execute(sql, bindings).fetchall()
+            return self._connection.execute(sql, _bindings(parameters)).fetchall()
         except UnicodeDecodeError:
             raise damaged_error(_NOT_TEXT) from None
 
     def _stream(self, sql: str, parameters: Row) -> Iterator[Row]:
         try:
-            yield from self._connection.execute(sql, parameters)
+            yield from self._connection.execute(sql, _bindings(parameters))
         except UnicodeDecodeError:
             raise damaged_error(_NOT_TEXT) from None
 
     def _execute_many(self, sql: str, rows: list[Row]) -> None:
         self._connection.executemany(sql, rows)
+
+
+def _bindings(parameters: Row) -> list[Any]:
+    return [msgspec.json.encode(value).decode() if type(value) is list else value for value in parameters]
 
 
 class SqliteDatabase(Database, ForkAware):

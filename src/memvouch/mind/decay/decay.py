@@ -61,8 +61,9 @@ class Decay:
                 trial.add_subjects([candidate.subject])
                 trial.follow_lineage()
                 if _takes_only(trial, faded):
-                    doomed.add(trial.episodes.values())
-                    gone.update(subject for subject in trial.subjects if subject in faded)
+                    doomed.absorb(trial)
+                    subjects = (e.header.subject for e in trial.episodes() if e.seq not in trial.repetitions)
+                    gone.update(subject for subject in subjects if subject in faded)
 
         self._eraser.erase(Order(selection=select, reason="decay"))
         return len(gone)
@@ -70,5 +71,5 @@ class Decay:
 
 def _takes_only(trial: Doomed, faded: Mapping[str, Candidate]) -> bool:
     """Erasure follows lineage, so a memory stays while one made from it does, or if it has been written since."""
-    memories = (episode for episode in trial.episodes.values() if episode.header.kind == MemoryBody.kind)
+    memories = (episode for episode in trial.episodes() if episode.header.kind == MemoryBody.kind)
     return all(e.header.subject in faded and e.seq <= faded[e.header.subject].newest.seq for e in memories)
