@@ -9,6 +9,7 @@ from memvouch.ledger.content_check import NamesInChain, check_contents, check_ke
 from memvouch.ledger.episode import DamagedEpisode, Episode
 from memvouch.ledger.head import End, continues, holds, read_head
 from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.seq_set import SeqSet
 from memvouch.ledger.signing import verify_receipt
 from memvouch.ledger.view import View, pages
 from memvouch.model.errors import IntegrityError, InvalidInput
@@ -43,17 +44,16 @@ def verify(ledger: Ledger, checkpoint: Statement | Mapping[str, Any] | None, mor
 
 def _check_episodes(view: View) -> Iterator[IntegrityError]:
     # Two passes, because an erasure comes after what it erased.
-    readable: list[int] = []
-    erased: set[int] = set()
+    readable, erased = SeqSet(), SeqSet()
     names = NamesInChain()
     for step in walk_chain(view):
         if isinstance(step, Episode):
-            readable.append(step.seq)
+            readable.add(step.seq)
             erased.update(step.erased_seqs())
             names.note(step.header)
         else:
             yield step
-    requested = {seq for [seq] in view.session.stream("SELECT seq FROM mv_requests WHERE tenant = :tenant")}
+    requested = SeqSet.selected(view.session, "SELECT seq FROM mv_requests WHERE tenant = :tenant")
     for page in pages(view.episodes(readable)):
         yield from check_contents(view, page, erased, requested)
     yield from names.check(view)
