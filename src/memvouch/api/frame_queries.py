@@ -11,7 +11,7 @@ from memvouch.frames import activation, association, leadership
 from memvouch.frames.history import History, Window
 from memvouch.frames.intake import Context
 from memvouch.frames.times import DAY_MS, to_millis
-from memvouch.model.checks import MAX_LABEL_LENGTH, check_count, check_label, check_labels, check_name
+from memvouch.model.checks import MAX_LABEL_LENGTH, check_count, check_label, check_labels, check_name, is_number
 from memvouch.model.errors import InvalidInput
 from memvouch.model.frame_reports import (
     ActiveEntity,
@@ -162,7 +162,7 @@ class FrameQueries(Handle):
         return self._window(math.inf if days is None else days)
 
     def _window(self, days: object) -> Window:
-        if isinstance(days, bool) or not isinstance(days, int | float) or not days >= 0:
+        if not is_number(days) or not days >= 0:
             raise InvalidInput("invalid_window", "window_days cannot be used. Pass a number of days, 0 or more.")
         now = to_millis(self._engine.ledger.clock())
         return Window(now - round(min(days * DAY_MS, now)), now)

@@ -10,7 +10,7 @@ from memvouch.events.delivery import Receiver
 from memvouch.events.hub import calling
 from memvouch.events.redis_stream import RedisStream
 from memvouch.events.webhook import Webhook
-from memvouch.model.checks import check_count, check_flag, check_name, check_text
+from memvouch.model.checks import check_count, check_flag, check_name, check_text, is_number
 from memvouch.model.errors import InvalidInput
 from memvouch.model.event_settings import check_sink_name
 from memvouch.model.events import DeadLetter, Event, EventPage, SinkInfo
@@ -33,7 +33,7 @@ class Outbox:
 
     def read(self, after: int = 0, topic: str = "*", *, limit: int = 100, wait_seconds: float = 0) -> EventPage:
         """The next events on the topic. If there is none yet, it waits for one for up to `wait_seconds`."""
-        if isinstance(wait_seconds, bool) or not isinstance(wait_seconds, int | float) or not wait_seconds >= 0:
+        if not is_number(wait_seconds) or not wait_seconds >= 0:
             raise InvalidInput("invalid_number", "wait_seconds cannot be used. Pass a number, 0 or more.")
         return self._engine.events.read_page(
             check_count(after, "after"), check_name(topic, "topic"), check_count(limit, "limit", 1), wait_seconds

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from typing import Any
+from typing import Any, TypeGuard
 
 from memvouch.model.errors import InvalidInput
 from memvouch.model.sizes import VALUE_SIZE, Budget
@@ -89,8 +89,13 @@ def check_count(value: object, what: str, least: int = 0) -> int:
     return value
 
 
+def is_number(value: object) -> TypeGuard[int | float]:
+    """To Python, though not to JSON, True and False are numbers too."""
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 def check_fraction(value: object, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+    if not is_number(value) or not 0 <= value <= 1:
         raise InvalidInput("invalid_number", f"{what} cannot be used. Pass a number from 0 to 1.")
     return float(value)
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Literal
 
+from memvouch.model.checks import is_number
 from memvouch.model.errors import InvalidInput
 from memvouch.model.value import Value
 
@@ -98,7 +99,7 @@ def parse_emotion(value: object, what: str = "The emotion") -> Emotion:
 
 
 def check_intensity(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= round(MAX_INTENSITY, 4):
+    if not is_number(value) or not 0 <= value <= round(MAX_INTENSITY, 4):
         raise InvalidInput("invalid_number", f"intensity cannot be used. Pass a number from 0 to {MAX_INTENSITY:.4f}.")
     return float(value)
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import msgspec
 
-from memvouch.model.checks import check_json
+from memvouch.model.checks import check_json, is_number
 from memvouch.model.errors import InvalidInput
 from memvouch.model.sizes import Budget
 
@@ -85,7 +85,7 @@ def _comparison(name: str, operand: Any) -> Callable[[Any, Any], bool]:
         )
     if name in ("in", "nin") and not isinstance(operand, list):
         raise _invalid(f"{name} takes a list")
-    if name in ("gt", "gte", "lt", "lte") and not (_is_number(operand) or isinstance(operand, str)):
+    if name in ("gt", "gte", "lt", "lte") and not (is_number(operand) or isinstance(operand, str)):
         raise _invalid(f"{name} takes a number or text")
     if name == "icontains" and not isinstance(operand, str):
         raise _invalid("icontains takes text")
@@ -125,10 +125,6 @@ def _field(metadata: Metadata, name: str) -> Any:
     return value
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def _equal(value: Any, operand: Any) -> bool:
     # Python holds that True == 1; JSON does not.
     return bool(value == operand) and isinstance(value, bool) == isinstance(operand, bool)
@@ -136,7 +132,7 @@ def _equal(value: Any, operand: Any) -> bool:
 
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
     def comparable(value: Any, operand: Any) -> bool:
-        return isinstance(value, str) if isinstance(operand, str) else _is_number(value)
+        return isinstance(value, str) if isinstance(operand, str) else is_number(value)
 
     return lambda value, operand: comparable(value, operand) and compare(value, operand)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from langgraph.store.base import Item, PutOp, SearchItem, get_text_at_path
 
 from memvouch.integrations._records import as_text, digest, label, pack, unpack, value_of
+from memvouch.model.checks import is_number
 from memvouch.model.errors import InvalidInput
 from memvouch.model.memories import Memory
 
@@ -80,11 +81,7 @@ def check_fields(fields: object) -> Sequence[str]:
 def minutes(value: object, what: str) -> timedelta | None:
     if value is None:
         return None
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float)
-        or not 0 < value <= _LONGEST_TTL / timedelta(minutes=1)
-    ):
+    if not is_number(value) or not 0 < value <= _LONGEST_TTL / timedelta(minutes=1):
         raise InvalidInput("invalid_ttl", f"{what} cannot be used. Pass a positive number of minutes, or None.")
     return timedelta(minutes=value)
 
