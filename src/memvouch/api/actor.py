@@ -12,15 +12,15 @@ from memvouch.model.checks import (
     MAX_LABEL_LENGTH,
     check_count,
     check_flag,
-    check_fraction,
     check_labels,
     check_list,
+    check_min_score,
     check_name,
     check_text,
 )
 from memvouch.model.errors import InvalidInput
 from memvouch.model.filters import FilterArguments, parse_filters
-from memvouch.model.ids import check_space_id, own_space
+from memvouch.model.ids import check_space_id, check_space_ids, own_space
 from memvouch.model.memories import Erasure, Hits, Memory, Saved
 from memvouch.model.proofs import Receipt
 from memvouch.model.requests import UpdateRequest, WriteRequest, parse_batch, parse_remember, parse_update
@@ -110,7 +110,7 @@ class Actor(ContextCalls, OutcomeCalls):
             check_text(query, "query"),
             parse_filters(filters, self._engine.zone, as_of),
             check_count(limit, "limit"),
-            None if min_score is None else check_fraction(min_score, "min_score"),
+            check_min_score(min_score),
             record=check_flag(record, "record"),
         )
 
@@ -159,7 +159,7 @@ class Actor(ContextCalls, OutcomeCalls):
 
     def flagged(self, *, spaces: Iterable[str] | None = None) -> list[Memory]:
         """Memories that await review, because their redaction could not be carried out as asked."""
-        return self._engine.reader.flagged(self.id, parse_filters({"spaces": spaces}, self._engine.zone).spaces)
+        return self._engine.reader.flagged(self.id, check_space_ids(spaces))
 
     def approve(self, memory_id: str) -> Saved:
         """Takes a memory off the list for review, with a new version that records who did."""

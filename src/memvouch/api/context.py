@@ -5,7 +5,7 @@ from typing import Unpack
 from memvouch.api.handle import Handle
 from memvouch.mind.context.builder import Inquiry, build_context
 from memvouch.mind.context.packing import TokenBudget, TokenCounter
-from memvouch.model.checks import check_fraction, check_name, check_text
+from memvouch.model.checks import check_min_score, check_name, check_text
 from memvouch.model.filters import FilterArguments, parse_filters
 from memvouch.model.turns import Context, PastTurn
 
@@ -30,7 +30,7 @@ class ContextCalls(Handle):
             query=check_text(query, "query"),
             budget=TokenBudget.parse(max_tokens, count_tokens),
             filters=parse_filters(filters, engine.zone),
-            min_score=None if min_score is None else check_fraction(min_score, "min_score"),
+            min_score=check_min_score(min_score),
         )
         return build_context(engine.ledger, engine.searcher, inquiry)[0]
 

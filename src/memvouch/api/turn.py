@@ -12,7 +12,7 @@ from memvouch.mind.turns.echoes import NOTHING_SAID, without_echoes
 from memvouch.mind.turns.progress import Progress
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, Seen
 from memvouch.mind.turns.stages import Reasoning, check_physio_state, parse_answer, parse_reasoning
-from memvouch.model.checks import check_fraction, check_text
+from memvouch.model.checks import check_min_score, check_text
 from memvouch.model.emotion import EmotionLike
 from memvouch.model.errors import Conflict, Denied, InvalidInput, MemvouchError, NotFound
 from memvouch.model.filters import FilterArguments, parse_filters
@@ -106,7 +106,7 @@ class Turn:
             self.text if query is None else check_text(query, "query"),
             TokenBudget.parse(max_tokens, count_tokens),
             parse_filters({**filters, "spaces": self._opening.spaces}, self._engine.zone),
-            None if min_score is None else check_fraction(min_score, "min_score"),
+            check_min_score(min_score),
         )
         in_view = self._seen.adding(context.memory_ids).memory_ids
         self._seen = Seen(memory_ids=in_view, context=tuple(references), frame_id=context.frame_id)

@@ -100,6 +100,10 @@ def check_fraction(value: object, what: str) -> float:
     return float(value)
 
 
+def check_min_score(value: object) -> float | None:
+    return None if value is None else check_fraction(value, "min_score")
+
+
 def check_mapping(value: object, what: str, budget: Budget | None = None) -> dict[str, Any]:
     """A JSON object; `None` stands for an empty one."""
     if value is None:

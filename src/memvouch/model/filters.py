@@ -6,9 +6,9 @@ from datetime import datetime, tzinfo
 from typing import Any, Literal, TypedDict
 
 from memvouch.model.bodies import MemoryBody
-from memvouch.model.checks import check_label, check_labels
+from memvouch.model.checks import check_label
 from memvouch.model.errors import InvalidInput
-from memvouch.model.ids import check_space_id
+from memvouch.model.ids import check_space_ids
 from memvouch.model.time import TimeLike, parse_optional_time
 from memvouch.model.where import Where
 
@@ -63,11 +63,11 @@ def parse_filters(arguments: Mapping[str, Any], zone: tzinfo, as_of: TimeLike | 
     if unknown := [name for name in arguments if name not in known]:
         advice = _INSTEAD.get(unknown[0], f"Use {', '.join(known)}. A field of the metadata goes in where=.")
         raise InvalidInput("unknown_filter", f"{unknown[0]!r} is not a filter. {advice}")
-    spaces, where, kind = arguments.get("spaces"), arguments.get("where"), arguments.get("kind")
+    where, kind = arguments.get("where"), arguments.get("kind")
     if kind not in (None, "fact", "message"):
         raise InvalidInput("invalid_filter", 'There is no such kind of memory. Pass "fact" or "message".')
     return Filters(
-        spaces=None if spaces is None else tuple(map(check_space_id, check_labels(spaces, "spaces"))),
+        spaces=check_space_ids(arguments.get("spaces")),
         where=None if where is None else Where.parse(where),
         thread=check_label(arguments.get("thread"), "thread"),
         kind=kind,

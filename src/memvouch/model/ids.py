@@ -4,7 +4,7 @@ import os
 import re
 from datetime import datetime
 
-from memvouch.model.checks import MAX_NAME_LENGTH, check_name
+from memvouch.model.checks import MAX_NAME_LENGTH, check_labels, check_name
 from memvouch.model.errors import InvalidInput
 
 AGENT = "agent:"
@@ -58,6 +58,11 @@ def check_space_id(value: object) -> str:
             'A space\'s id is a lower-case kind, a colon and a name. Pass one like "shared:household".',
         )
     return space
+
+
+def check_space_ids(values: object) -> tuple[str, ...] | None:
+    """The `spaces` of a read. None stands for all that the reader may read."""
+    return None if values is None else tuple(map(check_space_id, check_labels(values, "spaces")))
 
 
 def own_space(actor: str) -> str:

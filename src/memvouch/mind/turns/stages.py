@@ -7,10 +7,10 @@ from typing import Any
 
 from memvouch.mind.turns.echoes import without_blocks, without_echoes
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, Seen
-from memvouch.model.checks import MAX_JSON_DEPTH, check_label, check_labels, check_mapping, check_string, check_text
+from memvouch.model.checks import MAX_JSON_DEPTH, check_label, check_mapping, check_string, check_text
 from memvouch.model.emotion import Emotion, parse_emotion
 from memvouch.model.errors import InvalidInput
-from memvouch.model.ids import check_person_id, check_space_id, is_opaque_id
+from memvouch.model.ids import check_person_id, check_space_ids, is_opaque_id
 from memvouch.model.memories import Hits
 from memvouch.model.sizes import VALUE_SIZE, Budget
 from memvouch.model.time import parse_optional_time
@@ -59,14 +59,13 @@ def stage_number(stage_data: object) -> int:
 
 def parse_opening(given: Mapping[str, Any], zone: tzinfo, system_prompt: str | None = None) -> Opening:
     data, saw = _kept(given, ("user", "text", "thread", "at", "metadata", "spaces"))
-    spaces = given.get("spaces")
     return Opening(
         user=check_person_id(_required(given, "user", 1)),
         text=_words(check_text(_required(given, "text", 1)), system_prompt, data, is_to_user=False),
         thread=check_label(given.get("thread"), "thread"),
         at=parse_optional_time(given.get("at"), "at", zone),
         metadata=_kept({"metadata": check_mapping(given.get("metadata"), "metadata")}, ())[0]["metadata"],
-        spaces=None if spaces is None else tuple(map(check_space_id, check_labels(spaces, "spaces"))),
+        spaces=check_space_ids(given.get("spaces")),
         data=data,
         saw=saw,
     )
