@@ -1,6 +1,8 @@
 import json
 
-from memvouch import Unavailable
+import pytest
+
+from memvouch import InvalidInput, Unavailable, verify_tree
 from tests.support.checks import raises
 from tests.turns.helpers import STAGES, files_in
 
@@ -58,3 +60,13 @@ def test_folder_that_cannot_be_written_is_reported(felix, tmp_path):
     (tmp_path / "file").touch()
     with raises(Unavailable, "export_failed"):
         felix.export_turns(tmp_path / "file")
+
+
+@pytest.mark.parametrize("target", ["s3://bucket/turns", "half-\ud83d", "", None])
+def test_what_is_no_local_path_is_refused_and_nothing_is_written(felix, tmp_path, monkeypatch, target):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    for call in (felix.export_turns, felix.export_tree, verify_tree):
+        with raises(InvalidInput, "invalid_path"):
+            call(target)
+    assert list((tmp_path / "here").iterdir()) == []

@@ -43,7 +43,7 @@ from memvouch.model.emotion import EmotionLike, check_intensity, parse_emotion
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import AGENT, check_person_id
 from memvouch.model.memories import Memory, Saved
-from memvouch.model.paths import check_folder
+from memvouch.model.paths import check_path
 from memvouch.model.sizes import Budget
 from memvouch.model.time import TimeLike, parse_optional_time
 
@@ -193,7 +193,9 @@ class StateCalls(Handle):
         has_lattice = settings.lattice.enabled if lattice is None else check_flag(lattice, "lattice")
         has_mirror = settings.mirror_file is not None if mirror is None else check_flag(mirror, "mirror")
         caps = settings.lattice if has_lattice else None
-        return export_tree(self._engine.ledger, self._scope(user), check_folder(folder), caps, mirror=has_mirror)
+        return export_tree(
+            self._engine.ledger, self._scope(user), check_path(folder, "folder"), caps, mirror=has_mirror
+        )
 
     def _scope(self, user: object) -> Scope:
         return Scope(self.id, None if user is None else check_person_id(user))

@@ -23,7 +23,7 @@ from memvouch.model.checks import (
 from memvouch.model.emotion import EmotionLike
 from memvouch.model.errors import InvalidInput, for_each
 from memvouch.model.ids import check_person_id
-from memvouch.model.paths import check_folder
+from memvouch.model.paths import check_path
 from memvouch.model.sizes import MAX_BATCH_LENGTH, Budget
 from memvouch.model.time import TimeLike
 from memvouch.model.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport
@@ -164,7 +164,9 @@ class TurnCalls(Handle):
 
         They are `episodic_index.jsonl`, `10_context_storage/` and `08_User_block/`, and replace an earlier export's.
         """
-        return self._engine.turns.export(self.id, None if user is None else check_person_id(user), check_folder(folder))
+        return self._engine.turns.export(
+            self.id, None if user is None else check_person_id(user), check_path(folder, "folder")
+        )
 
     def _key(self, context_id: object) -> Key:
         return Key(self.id, check_name(context_id, "context_id"))

@@ -16,11 +16,5 @@ def check_path(value: object, what: str) -> Path:
     raise InvalidInput("invalid_path", f"{what} is no path on this machine. Pass one, as text or a Path.")
 
 
-def check_folder(folder: object) -> Path:
-    if not isinstance(folder, str | os.PathLike) or not str(folder) or "\0" in str(folder):
-        raise InvalidInput("invalid_folder", "folder is not a path. Pass the name of a folder, as text or a Path.")
-    return expand_home(folder)
-
-
 def expand_home(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for a name like "~draft".

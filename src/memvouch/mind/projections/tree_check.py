@@ -16,7 +16,7 @@ from memvouch.mind.state.bodies import WorkingBody
 from memvouch.mind.state.working import as_entry
 from memvouch.model.agent_state import Lattice, WorkingSnapshot
 from memvouch.model.errors import IntegrityError
-from memvouch.model.paths import check_folder
+from memvouch.model.paths import check_path
 from memvouch.model.proofs import Problem, Report
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ Chain = dict[str, EpisodeFile]  # By the hash that each was found under, oldest 
 
 def verify_tree(folder: str | PathLike[str], public_key: str | bytes | None = None) -> Report:
     """Checks a tree from `Agent.export_tree`. With the store's public key, also that the store vouches for its head."""
-    root = check_folder(folder)
+    root = check_path(folder, "folder")
     chain: Chain = {}
     errors: list[IntegrityError] = []
     try:
