@@ -63,7 +63,7 @@ def problem_response(error: Exception, path: str) -> Response:
         status, headers = error.status_code, dict(error.headers or {})
         code, detail = _ROUTER_ERRORS.get(status, ("invalid_request", error.detail))
     else:
-        known = error if isinstance(error, MemvouchError) else report_bug(error)
+        known = as_known(error)
         status = next(status for kind, status in _STATUSES.items() if isinstance(known, kind))
         code, detail = known.code, known.message.encode(errors="backslashreplace").decode()
     if status == 401:
@@ -79,8 +79,10 @@ def problem_response(error: Exception, path: str) -> Response:
     return Response(msgspec.json.encode(problem), status, headers, PROBLEM_JSON)
 
 
-def report_bug(error: Exception) -> MemvouchError:
-    """Logs where it happened. Its own message is left out, since that might quote a memory."""
+def as_known(error: Exception) -> MemvouchError:
+    """For a bug, it logs where it happened. The bug's own message is left out, since that might quote a memory."""
+    if isinstance(error, MemvouchError):
+        return error
     kind = type(error).__name__
     logger.error("An unexpected %s at:\n%s", kind, "".join(traceback.format_tb(error.__traceback__)))
     return MemvouchError("internal_error", f"memvouch has a bug: an unexpected {kind}. The server's log says where.")

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, time, timedelta, tzinfo
 
 from memvouch.api.store import Store
-from memvouch.model.errors import MemvouchError
 from memvouch.model.time import Clock, system_clock
-from memvouch.server.problems import report_bug
+from memvouch.server.problems import as_known
 from memvouch.server.tenants import Tenants
 
 logger = logging.getLogger("memvouch")
@@ -74,6 +73,6 @@ def _logging_failure(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # noqa: BLE001 - One tenant's failure must not end the others' upkeep.
-        known = error if isinstance(error, MemvouchError) else report_bug(error)
+        known = as_known(error)
         if known.code != "job_claimed":  # Then another server is doing it.
             logger.warning("Could not %s. %s", what, known)
