@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memvouch.embedding.encoding import Encoding
+from memvouch.language.english import word_set
 
 _HEADER = struct.Struct("<HHI")
 _WORD_BITS = 256  # More rank no better.
@@ -28,12 +29,12 @@ _OVERLAP = 8  # A passage repeats this fraction of the one before, so that a cut
 _BREAKS = (re.compile(r"(?s).*(?:[.!?]\s|[。！？\n])"), re.compile(r"(?s).*\s"))
 
 # Nearly every text has these, so their vectors would cost a third of the row and tell no two texts apart.
-_FILLER = frozenset(
-    "a about all also am an and any are as at be been but by can could d did do does for from had has have he her here "  # noqa: SIM905
-    "hey hi him his how i if in is it its just ll m me my of oh on or our re really s she so some such t than that the "
-    "their them then there these they this those to too us ve very was we were what when where which who why will with "
-    "would wow yeah you your".split()
-)
+_FILLER = word_set("""
+    a about all also am an and any are as at be been but by can could d did do does for from had has have he her here
+    hey hi him his how i if in is it its just ll m me my of oh on or our re really s she so some such t than that the
+    their them then there these they this those to too us ve very was we were what when where which who why will with
+    would wow yeah you your
+""")
 
 
 def passages(text: str, speaker: str | None) -> list[str]:

@@ -12,7 +12,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _MINUTE = timedelta(minutes=1)
 _CLOCK_SKEW = timedelta(minutes=10)  # Between machines that share a store.
-_LONGEST_TTL = timedelta(days=365 * 1000)
+LONGEST_TTL = timedelta(days=365 * 1000)
 
 
 def system_clock() -> datetime:
@@ -59,7 +59,7 @@ def parse_optional_time(value: object, what: str, zone: tzinfo) -> datetime | No
 
 
 def check_ttl(value: object) -> timedelta | None:
-    if value is not None and not (isinstance(value, timedelta) and timedelta() < value <= _LONGEST_TTL):
+    if value is not None and not (isinstance(value, timedelta) and timedelta() < value <= LONGEST_TTL):
         raise InvalidInput(
             "invalid_ttl", "ttl must be a positive timedelta of up to 1,000 years. Pass one like timedelta(days=30)."
         )

@@ -9,7 +9,7 @@ from memvouch.ledger.view import ACTOR, SPACE, View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import GrantBody, PolicyBody
 from memvouch.model.errors import Conflict, InvalidInput, NotFound
-from memvouch.model.ids import owner_of
+from memvouch.model.ids import PERSONAL, owner_of
 from memvouch.model.spaces import Policy, Role, SpaceInfo
 from memvouch.steward.access import grant_subject, members_of, policy_of
 
@@ -17,7 +17,7 @@ _ADMINISTRATOR = Claims(source="administration")
 
 
 def create_space(work: UnitOfWork, name: str, members: Mapping[str, Role], policy: Policy, *, exist_ok: bool) -> None:
-    if owner_of(name) is not None or name.startswith("personal:"):
+    if owner_of(name) is not None or name.startswith(PERSONAL):
         raise InvalidInput(
             "reserved_id", "An actor's own space needs no creating. For a new space choose a kind such as shared."
         )

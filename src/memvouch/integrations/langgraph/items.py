@@ -10,13 +10,13 @@ from memvouch.integrations._records import as_text, digest, label, pack, unpack,
 from memvouch.model.checks import is_number
 from memvouch.model.errors import InvalidInput
 from memvouch.model.memories import Memory
+from memvouch.model.time import LONGEST_TTL
 
 Namespace = tuple[str, ...]
 
 INDEXED = "indexed"
 
 _ADDRESS, _PREFIXES, _NAMESPACE = "langgraph", "prefixes", "namespace"
-_LONGEST_TTL = timedelta(days=365_000)
 
 
 class Address(NamedTuple):
@@ -81,7 +81,7 @@ def check_fields(fields: object) -> Sequence[str]:
 def minutes(value: object, what: str) -> timedelta | None:
     if value is None:
         return None
-    if not is_number(value) or not 0 < value <= _LONGEST_TTL / timedelta(minutes=1):
+    if not is_number(value) or not 0 < value <= LONGEST_TTL / timedelta(minutes=1):
         raise InvalidInput("invalid_ttl", f"{what} cannot be used. Pass a positive number of minutes, or None.")
     return timedelta(minutes=value)
 
