@@ -9,7 +9,6 @@ import argparse
 import itertools
 import math
 import random
-import resource
 import subprocess
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from statistics import mean, median
 
 import memvouch
 from benchmarks.frame_data import CHANNELS, END, MadeUpFrames
+from benchmarks.memory import peak_megabytes
 from benchmarks.timing import seconds, summary, verdict
 
 WEEK_MS = 7 * 86_400_000
@@ -206,10 +206,6 @@ def bytes_used(folder):
     used = (connection.pragma("page_count") - connection.pragma("freelist_count")) * connection.pragma("page_size")
     connection.close()
     return used
-
-
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 from benchmarks import locomo
+from benchmarks.memory import peak_megabytes
 from benchmarks.timing import verdict
 
 COMMANDS = {
@@ -61,7 +62,7 @@ def run(command, folder):
     process = subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
-    return time.perf_counter() - started, usage.ru_maxrss / 1000
+    return time.perf_counter() - started, peak_megabytes(usage)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-MEGABYTE = 10**6
+from benchmarks.memory import MEGABYTE, peak_megabytes
+
 MOST_MEGABYTES = 1000
 VOCABULARY = 30_000
 
@@ -117,8 +118,7 @@ def memvouch(*arguments: str) -> Run:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"memvouch {arguments[0]} failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / MEGABYTE
-    return Run(output, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak)
+    return Run(output, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_megabytes(usage))
 
 
 if __name__ == "__main__":

@@ -6,13 +6,13 @@ python -m benchmarks.scale LOCOMO_FOLDER
 import argparse
 import multiprocessing
 import random
-import resource
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import memvouch
 from benchmarks.corpus import Corpus
+from benchmarks.memory import peak_megabytes
 from benchmarks.timing import seconds, summary, verdict
 
 BATCH = 1000
@@ -71,7 +71,7 @@ def use(locomo, folder, spaces):
 
 def peak_memory():
     """Of the whole process, with the model and the benchmark's own vectors."""
-    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    gigabytes = peak_megabytes() / 1000
     return f"peak memory, GB: {verdict(gigabytes, at_most=1.5)}"
 
 
