@@ -9,11 +9,10 @@ import argparse
 import json
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import memvouch
+from benchmarks.timing import seconds
 from memvouch.embedding import load_model
 from memvouch.exchange import import_files
 from memvouch.index.vectors import passages
@@ -65,12 +64,6 @@ def import_seconds_for(lines: list[bytes]) -> float:
                     raise SystemExit("The import did not store and embed every message.")
 
         return seconds(run)
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 if __name__ == "__main__":
