@@ -174,6 +174,10 @@ def is_shredded(value: bytes | None) -> bool:
     return value is None or not value.strip(b"\0")
 
 
+def busy_error() -> Unavailable:
+    return Unavailable("store_busy", "Another process has kept the store locked for too long. Try again.")
+
+
 def claimed_error(job: str) -> Unavailable:
     return Unavailable("job_claimed", f"Another worker is busy with {job}. Leave it to that one, or try again.")
 

@@ -10,7 +10,16 @@ import psycopg_pool
 from psycopg import errors
 
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable
-from memvouch.storage.database import Database, RolledBack, Row, Session, claimed_error, closed_error, damaged_error
+from memvouch.storage.database import (
+    Database,
+    RolledBack,
+    Row,
+    Session,
+    busy_error,
+    claimed_error,
+    closed_error,
+    damaged_error,
+)
 from memvouch.storage.postgres_pool import connect, pools, probe
 
 _SCHEMA_LOCK = 0x6D766368
@@ -153,7 +162,7 @@ def _explain(error: psycopg.Error) -> MemvouchError:
         case psycopg_pool.PoolTimeout():
             return Unavailable("store_busy", "No connection came free in time. Try again, or raise load.connections.")
         case errors.LockNotAvailable():
-            return Unavailable("store_busy", "Another process has kept the store locked for too long. Try again.")
+            return busy_error()
         case errors.DiskFull():
             return Unavailable("disk_full", "PostgreSQL's disk is full, so nothing was written. Free some space.")
         case psycopg.ProgrammingError() if error.sqlstate is None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import apsw
 
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable
-from memvouch.storage.database import damaged_error
+from memvouch.storage.database import busy_error, damaged_error
 from memvouch.storage.files import disk_full_error
 
 _NEARLY_FULL_BYTES = 64 * 1024
@@ -28,7 +28,7 @@ def explain(error: apsw.Error, path: Path | None) -> MemvouchError:
         case apsw.NotADBError():
             return not_a_store_error(path)
         case apsw.BusyError() | apsw.LockedError():
-            return Unavailable("store_busy", "Another process has kept the store locked for too long. Try again.")
+            return busy_error()
         case apsw.FullError():
             return disk_full_error(path)
         case apsw.IOError() | apsw.CantOpenError() | apsw.ReadOnlyError() if _is_disk_full(path):
