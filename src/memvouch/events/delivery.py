@@ -19,7 +19,7 @@ from memvouch.events.bookmarks import Bookmark, Place
 from memvouch.events.log import named, pruned_beyond, scan
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.outbox import StoredEvent
-from memvouch.model.errors import IntegrityError, MemvouchError
+from memvouch.model.errors import IntegrityError, MemvouchError, code_of
 from memvouch.model.event_settings import EventSettings
 from memvouch.model.events import Event
 from memvouch.model.time import is_still_ahead, to_micros
@@ -130,7 +130,7 @@ class Delivery:
                 annotate({"event_seq": event.seq, "event_topic": event.topic})
                 send(event)
         except BaseException as error:  # noqa: BLE001 - Even sys.exit in a handler must not end delivery unseen.
-            reason = error.code if isinstance(error, MemvouchError) else type(error).__name__
+            reason = code_of(error)
             raised = traceback.extract_tb(error.__traceback__)[-1]
             where = "" if isinstance(error, MemvouchError) else f" at {Path(raised.filename).name}:{raised.lineno}"
             logger.warning("Event %d could not be delivered to %s: %s%s.", event.seq, self.name, reason, where)

@@ -55,6 +55,11 @@ class Unavailable(MemvouchError):
     """Something that the call needs cannot be reached now. The same call may succeed later."""
 
 
+def code_of(error: BaseException) -> str:
+    """For any other exception, its class: its text could hold anything."""
+    return error.code if isinstance(error, MemvouchError) else type(error).__name__
+
+
 def missing_extra(what: str, extra: str) -> InvalidInput:
     return InvalidInput(
         "missing_extra", f'{what} needs packages that are missing. Run: pip install "memvouch[{extra}]"'

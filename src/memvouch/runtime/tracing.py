@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeGuard
 
-from memvouch.model.errors import MemvouchError
+from memvouch.model.errors import code_of
 
 Annotate = Callable[[Mapping[str, str | int | float | None]], None]
 
@@ -48,7 +48,7 @@ def _span(name: str, trace_id: str | None) -> Iterator[Annotate]:
         try:
             yield annotate
         except Exception as error:
-            code = error.code if isinstance(error, MemvouchError) else type(error).__name__
+            code = code_of(error)
             current.set_status(trace.StatusCode.ERROR, code)
             current.add_event(
                 "exception", {"exception.type": type(error).__name__, "exception.stacktrace": _stack_of(error)}
