@@ -191,3 +191,19 @@ def test_forgetting_a_whole_actor_reaches_what_is_about_them(run):
 def test_forget_wants_exactly_one_selector(run, selector):
     assert "selector]" in run("forget", *selector, "--yes", status=2).err
     assert len(run("list", "--json").json) == 3
+
+
+def test_get_shows_all_that_an_envelope_gave(run, store):
+    intent = {
+        "content": "A walk",
+        "context": {"place": "park"},
+        "attachments": [{"url": "local://photo"}],
+        "temporal": {"duration_minutes": 47.5},
+    }
+    written = store.write({"actor": {"person_id": "me"}, "write_intent": intent, "salience": {"urgency": 0.25}})
+
+    shown = " ".join(run("get", written["memory_formation"]["memory_id"]).out.split())
+
+    assert shown.endswith(
+        'Context {"place": "park"} Attachments {"url": "local://photo"} Minutes 47.50 Salience {"urgency": 0.25}'
+    )

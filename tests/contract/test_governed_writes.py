@@ -60,6 +60,16 @@ def test_a_write_answers_with_its_formation_events_and_receipt(store, ana, home)
     assert store.write(request()) == answer
 
 
+def test_duration_and_salience_read_back_and_outlast_an_update(store, ana, home):
+    memory_id = store.write(request())["memory_formation"]["memory_id"]
+    ana.update(memory_id, "Call the plumber again")
+    plain = ana.get(ana.remember("Tea at four").memory_id)
+
+    for memory in (ana.get(memory_id), ana.recall("plumber")[0], *ana.history(memory_id)):
+        assert (memory.duration_minutes, memory.salience) == (45, {"priority": 0.78, "urgency": 0.6, "novelty": 0.8})
+    assert (plain.duration_minutes, plain.salience) == (None, {})
+
+
 def test_a_merge_shows_in_the_formation(store, home):
     intent = {"content": "The bins go out on Monday"}
     first = store.write(request(write_intent=intent))["memory_formation"]

@@ -130,3 +130,18 @@ def test_a_persons_view_is_kept_through_links_and_forms(sign_in, store):
     memory = visitor.open(visitor.open(as_=person).link("Tea is at five"))
     visitor.press(visitor.open(memory.link("Correct")), "Save the correction", text="Tea is at six")
     assert [(each.text, each.author) for each in store.actor(person).memories()] == [("Tea is at six", person)]
+
+
+def test_a_memorys_page_shows_all_that_its_envelope_gave(visitor, store):
+    intent = {
+        "content": "A walk",
+        "context": {"place": "<b>park</b>"},
+        "attachments": [{"url": "local://photo"}],
+        "temporal": {"duration_minutes": 47.5},
+    }
+    store.write({"actor": {"person_id": "ana"}, "write_intent": intent, "salience": {"urgency": 0.25}})
+
+    page = visitor.open(visitor.open().link("A walk"))
+
+    for shown in ('"place": "<b>park</b>"', '"url": "local://photo"', "Minutes 47.5", '"urgency": 0.25'):
+        assert shown in page.text

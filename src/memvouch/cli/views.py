@@ -51,6 +51,10 @@ def memory_fields(memory: Memory) -> dict[str, object]:
         "About": memory.about,
         "Derived from": memory.derived_from,
         "Metadata": memory.metadata,
+        "Context": memory.context,
+        "Attachments": memory.attachments,
+        "Minutes": memory.duration_minutes,
+        "Salience": memory.salience,
         "Flagged": memory.flags,
     }
 

@@ -32,6 +32,8 @@ class Memory(Value, frozen=True, kw_only=True):
     derived_from: tuple[str, ...]
     context: Mapping[str, Any]
     attachments: tuple[Mapping[str, Any], ...]
+    duration_minutes: float | None
+    salience: Mapping[str, float]
     flags: tuple[str, ...]  # Why it awaits review, if it does.
 
 

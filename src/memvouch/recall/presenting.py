@@ -30,6 +30,8 @@ def memory_fields(view: View, record: Version, reader: str | None) -> dict[str, 
         "derived_from": tuple(source for source in body.derived_from if _may_know_of(view, reader, source)),
         "context": body.context,
         "attachments": body.attachments,
+        "duration_minutes": body.duration_minutes,
+        "salience": body.salience,
         "flags": body.flags,
     }
 
