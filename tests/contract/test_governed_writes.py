@@ -70,6 +70,17 @@ def test_duration_and_salience_read_back_and_outlast_an_update(store, ana, home)
     assert (plain.duration_minutes, plain.salience) == (None, {})
 
 
+def test_a_receipt_claims_deduplication_only_for_a_write_that_was_compared(ana):
+    writes = [ana.remember("Tea at four", **options) for options in ({}, {"thread": "chat"}, {"dedupe": False})]
+
+    assert [saved.receipt.provenance.processing_pipeline for saved in writes] == [
+        ("space_resolution", "redaction", "deduplication", "encoding"),
+        ("space_resolution", "redaction", "encoding"),
+        ("space_resolution", "redaction", "encoding"),
+    ]
+    assert [ana.receipts(saved.memory_id) for saved in writes] == [[saved.receipt] for saved in writes]
+
+
 def test_a_merge_shows_in_the_formation(store, home):
     intent = {"content": "The bins go out on Monday"}
     first = store.write(request(write_intent=intent))["memory_formation"]

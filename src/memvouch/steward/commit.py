@@ -27,6 +27,7 @@ from memvouch.steward.timeline import FIRST_VERSION, Timeline, Version, version_
 TOPIC = "cognitive.memory.write."
 
 _PIPELINE = ("space_resolution", "redaction", "deduplication", "encoding")
+_PIPELINE_WITHOUT_DEDUPLICATION = tuple(stage for stage in _PIPELINE if stage != "deduplication")
 
 
 class StaleDraft(Conflict):
@@ -175,7 +176,7 @@ class Commit:
             redacted=draft.redacted,
             source=request.origin.source,
             confidence=request.origin.confidence,
-            pipeline=_PIPELINE,
+            pipeline=_PIPELINE if draft.is_deduplicated else _PIPELINE_WITHOUT_DEDUPLICATION,
         )
 
     def _replay(self, draft: Draft, first: Version) -> Formation:

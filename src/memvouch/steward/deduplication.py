@@ -85,7 +85,7 @@ class Judge:
 
     def verdict(self, draft: Draft, body: MemoryBody, space: str, replaces: Timeline | None) -> Verdict:
         """`replaces` is the memory that this write is known to be a new version of."""
-        if body.thread is not None or not draft.request.dedupe:
+        if not draft.is_deduplicated:
             return Verdict()
         try:
             return self._verdict(draft, body, space, replaces)

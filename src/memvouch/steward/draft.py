@@ -57,6 +57,11 @@ class Draft:
     siblings: list[tuple["Draft", float]] = field(default_factory=list)  # Likewise, earlier in the same batch.
     seq: int | None = None  # Once it has been appended.
 
+    @property
+    def is_deduplicated(self) -> bool:
+        """Whether it is compared with what its space holds. A message never is."""
+        return self.request.thread is None and self.request.dedupe
+
     def redact(self, redactor: Redactor) -> None:
         request, policy = self.request, self.policy
         obligations = (DEFAULT_OBLIGATIONS if policy.default_redaction else ()) + policy.obligations
