@@ -5,7 +5,7 @@
 A path is a receipt or checkpoint (JSON), an export (JSON Lines), or an exported tree (a folder). It needs the
 `cryptography` and `rfc8785` packages.
 
-Nothing signs that an export is complete, nor its memberships, `version` numbers, kinds of `record`, or which version
+Nothing signs that an export is complete, nor its spaces, frames and outcomes, the fields in `NOT_SIGNED`, or which version
 is current. Of a tree it checks the episodes, and not the files that are worked out from them.
 """
 
@@ -28,8 +28,17 @@ STATEMENTS = ("memvouch.receipt.v1", "memvouch.checkpoint.v1")
 
 # A line's fields, by the names that its receipt has for them.
 IN_RECEIPT = {"memory_id": "memory_id", "space_id": "space_id", "recorded_at": "timestamp", "operation": "operation"}
-NOT_IN_BODY = ("receipt", "proof", "details", "other_versions", "record", "version", *IN_RECEIPT)
+NOT_SIGNED = ("export_of", "record", "subject", "decision", "version", "superseded")
+NOT_IN_BODY = ("receipt", "proof", "details", "other_versions", *NOT_SIGNED, *IN_RECEIPT)
 NOT_IN_LINE = ("fingerprint", "identity")
+TIMES = {"at", "recorded_at", "expires_at"}
+
+# Lines that are no episode, with all the fields that they may have.
+UNSIGNED_LINES = {
+    "space": {"record", "export_of", "space_id", "space_ref", "policy", "members"},
+    "frame": {"record", "export_of", "details"},
+    "outcome": {"record", "export_of", "details"},
+}
 
 
 class Refuted(Exception):
@@ -80,6 +89,7 @@ def check_record(record: dict[str, Any], root: ec.EllipticCurvePublicKey) -> Non
     shown = {name: value for name, value in record.items() if name not in NOT_IN_BODY}
     if receipt["memory_id"] is not None:
         stored |= {name: receipt[there] for name, there in IN_RECEIPT.items()}
+        stored["recorded_at"] = stored.get("first_recorded_at", stored["recorded_at"])  # An import keeps the first.
     shown |= {name: record[name] for name in IN_RECEIPT if name in record}
     if shown.keys() & record["details"].keys() or _comparable(shown | record["details"]) != _comparable(stored):
         raise Refuted(f"the line for episode {receipt['seq']} does not say what its body and receipt do")
@@ -88,22 +98,22 @@ def check_record(record: dict[str, Any], root: ec.EllipticCurvePublicKey) -> Non
 def _comparable(fields: dict[str, Any]) -> str:
     """A body leaves out what is empty, and writes UTC as Z. As text, because in Python 1 == 1.0 == True."""
     given = {name: value for name, value in fields.items() if not (value is False or value in (None, [], {}))}
-    times = {name: datetime.fromisoformat(given[name]).isoformat() for name in given.keys() & {"at", "expires_at"}}
+    times = {name: datetime.fromisoformat(given[name]).isoformat() for name in given.keys() & TIMES}
     return json.dumps(given | times, sort_keys=True)
 
 
 def check_export(lines: Iterator[Any], root: ec.EllipticCurvePublicKey) -> str:
-    proven, memberships = set(), 0
+    proven, unsigned = set(), 0
     for line in lines:
-        if line.get("record") == "membership" and line.keys() <= {"record", "space_id", "role", "policy"}:
-            memberships += 1
+        if line.keys() == UNSIGNED_LINES.get(line.get("record")):
+            unsigned += 1
             continue
         for record in (line, *line.get("other_versions", ())):
             check_record(record, root)
             if record is not line and (record["memory_id"] != line["memory_id"] or "other_versions" in record):
                 raise Refuted(f"episode {record['receipt']['seq']} is listed as a version of another memory")
             proven.add(record["receipt"]["seq"])
-    return f"{len(proven)} records" + (f" (and {memberships} memberships, which are not signed)" if memberships else "")
+    return f"{len(proven)} records" + (f" (and {unsigned} spaces, frames or outcomes, unsigned)" if unsigned else "")
 
 
 def check_tree(folder: Path, root: ec.EllipticCurvePublicKey) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import memvouch
-from memvouch.exchange import export_file
+from memvouch.exchange import export_file, import_files
 from tests.support.checks import run_python
 
 VERIFIER = Path(__file__).parents[1] / "examples" / "verifier.py"
@@ -62,7 +62,17 @@ def test_it_accepts_all_four_without_memvouch(files):
         len(list(files.rglob("episodes/*.json"))),
     )
     assert f"a chain of {episodes} episodes" in said
-    assert f"{records} records (and 1 memberships" in said
+    assert f"{records} records (and 1 spaces" in said
+
+
+def test_it_accepts_the_export_of_an_import(files):
+    with memvouch.open(":memory:", embedder="none") as other:
+        import_files(other, files / "ana.jsonl", actor="ana")
+        export_file(other, files / "ana.jsonl", actor="ana")
+        (files / "public.pem").write_text(other.public_key)
+    assert accepts(files, "ana.jsonl")
+    replace_in(files / "ana.jsonl", ', "recorded_at": "2', ', "recorded_at": "1')
+    assert not accepts(files, "ana.jsonl")
 
 
 @pytest.mark.parametrize("name", ["receipt.json", "checkpoint.json", "tree", "ana.jsonl"])
@@ -86,7 +96,7 @@ def test_it_refuses_a_change_to_any_field_of_a_statement(files, name):
 
 def test_it_refuses_a_change_to_any_signed_field_of_an_export(files):
     lines = [json.loads(line) for line in (files / "ana.jsonl").read_text().split("\n")[:-1]]
-    assert {"membership", "turn"} <= {line.get("record") for line in lines}
+    assert {"space", "turn"} <= {line.get("record") for line in lines}
 
     def accepts_line(line):
         (files / "ana.jsonl").write_text(json.dumps(line))
@@ -94,7 +104,7 @@ def test_it_refuses_a_change_to_any_signed_field_of_an_export(files):
 
     for line in (line for line in lines if "receipt" in line):
         assert accepts_line(line)
-        for field in {*line, "added"} - {"version", "record"}:
+        for field in {*line, "added"} - {"export_of", "record", "subject", "decision", "version"}:
             assert not accepts_line(line | {field: changed(line.get(field))}), field
         for part in ("details", "proof"):
             for field in line[part]:
@@ -112,7 +122,7 @@ def test_it_refuses_a_change_to_any_signed_field_of_an_export(files):
         tea | {"text": "Tea at six", "details": tea["details"] | {"text": tea["text"]}},
         card | {"pinned": False},
         {name: value for name, value in tea.items() if name not in ("receipt", "proof")},
-        {"record": "membership", "text": "Tea at six"},
+        {"record": "frame", "export_of": "ana", "details": {}, "text": "Tea at six"},
     ):
         assert not accepts_line(forged)
     (files / "ana.jsonl").write_text('{"text": "Tea at six", ' + json.dumps(tea)[1:])

@@ -3,19 +3,29 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import msgspec
 
 from memvouch.api.store import Store
-from memvouch.exchange.backstage import Held, holdings, memberships
+from memvouch.engine import Engine
+from memvouch.exchange.backstage import engine_of
+from memvouch.exchange.batches import batches
+from memvouch.exchange.holdings import Held, holdings
 from memvouch.exchange.writers.json_lines import write_json_lines
 from memvouch.exchange.writers.markdown import write_markdown
 from memvouch.exchange.writers.table import write_table
+from memvouch.frames.portable import PortableFrame, portables_of
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.view import SPACE
 from memvouch.model.errors import InvalidInput
-from memvouch.model.ids import own_space
+from memvouch.model.ids import check_actor_id, own_space, owner_of
+from memvouch.model.spaces import Policy
 from memvouch.model.value import plain
+from memvouch.steward.access import roles_of
+from memvouch.steward.membership import describe_space
 
 ExportFormat = Literal["jsonl", "csv", "markdown"]
 Line = dict[str, Any]
@@ -27,16 +37,9 @@ _BY_SUFFIX: dict[str, ExportFormat] = {".csv": "csv", ".md": "markdown", ".markd
 
 
 def export_lines(store: Store, actor: str) -> Iterator[Line]:
-    """One JSON object for each memory, in the order written; then one for each other record and membership."""
-    for history in holdings(store, actor):
-        versions = [_line(held) for held in history]
-        # Where the current version is another's, the last written leads.
-        leading = versions.pop(next((place for place, held in enumerate(history) if held.is_current), -1))
-        yield leading | {"other_versions": versions} if versions else leading
-    for space, role in memberships(store, actor).items():
-        if space != own_space(actor):
-            policy = store.spaces.get(space).policy.to_dict()
-            yield {"record": "membership", "space_id": space, "role": role, "policy": policy}
+    """One JSON object for each memory, in the order written; then for each other record, space, frame and outcome."""
+    engine, actor = engine_of(store), check_actor_id(actor)
+    return (line | {"export_of": actor} for line in _lines(engine, actor))
 
 
 def export_file(
@@ -51,25 +54,68 @@ def export_file(
         return _write_privately(Path(file), lambda draft: export_file(store, draft, actor=actor, format=format))
     if format not in (None, *_WRITERS):
         raise InvalidInput("invalid_format", f"format must be one of {', '.join(_WRITERS)}.")
-    count = 0
+    count, is_whole = 0, format in (None, "jsonl")
 
     def lines() -> Iterator[Line]:
         nonlocal count
         for line in export_lines(store, actor):
-            count += "memory_id" in line
-            if "memory_id" in line or format in (None, "jsonl"):
+            is_memory = "memory_id" in line and "superseded" not in line
+            count += is_memory
+            if is_memory or is_whole:
                 yield line
+            elif "record" in line:  # The memories are over.
+                return
 
     for text in _WRITERS[format or "jsonl"](lines()):
         file.write(text.encode())
     return count
 
 
+def _lines(engine: Engine, actor: str) -> Iterator[Line]:
+    spaces = {own_space(actor)}
+    for _, run in groupby(holdings(engine.ledger, actor), _memory_or_record):
+        for part in batches(run, lambda held: len(held.proof["body"])):  # A line must not be too long to import.
+            spaces.add(part[0].receipt.space_id or own_space(actor))
+            yield _history_line(part) if part[0].memory else _line(part[0])
+    yield from _space_lines(engine.ledger, actor, spaces)
+    for portable in portables_of(engine.frames, actor):
+        kind = "frame" if isinstance(portable, PortableFrame) else "outcome"
+        yield {"record": kind, "details": msgspec.to_builtins(portable)}
+
+
+def _memory_or_record(held: Held) -> str | int:
+    return held.record.header.subject if held.memory else held.record.seq
+
+
+def _history_line(history: list[Held]) -> Line:
+    place = next((place for place, held in enumerate(history) if held.is_leading), None)
+    versions = [_line(held) for held in history]
+    line = versions.pop(place) if place is not None else versions.pop() | {"superseded": True}
+    return line | {"other_versions": versions} if versions else line
+
+
 def _line(held: Held) -> Line:
-    fields = {"text": held.memory.text, **held.memory.to_dict()} if held.memory else {"record": held.body.kind}
-    body = plain(msgspec.to_builtins(held.body))
+    header, memory = held.record.header, held.memory
+    fields = {"text": memory.text, **memory.to_dict()} if memory else {"record": header.kind, "subject": header.subject}
+    body = plain(msgspec.to_builtins(held.record.body))
     details = {name: value for name, value in body.items() if name not in (*_BOOKKEEPING, *fields)}
-    return {**fields, "details": details, "receipt": held.receipt.to_dict(), "proof": held.proof}
+    evidence = {"decision": header.decision, "receipt": held.receipt.to_dict(), "proof": held.proof}
+    return {**fields, "details": details, **evidence}
+
+
+def _space_lines(ledger: Ledger, actor: str, written: set[str]) -> list[Line]:
+    """The spaces that the other lines lie in, and those of which the actor is a member."""
+    lines = []
+    with ledger.view() as view:
+        for name in sorted(written | set(filter(None, (view.name_of(SPACE, ref) for ref in roles_of(view, actor))))):
+            if (ref := view.id_of(SPACE, name)) is None:
+                continue
+            space, owner = describe_space(view, name), owner_of(name)
+            members = {who: role for who, role in space.members.items() if who != owner and actor in (who, owner)}
+            if members or owner is None or space.policy != Policy():
+                described = {"space_id": name, "space_ref": ref, "policy": space.policy.to_dict(), "members": members}
+                lines.append({"record": "space", **described})
+    return lines
 
 
 def _write_privately(path: Path, write: Callable[[IO[bytes]], int]) -> int:

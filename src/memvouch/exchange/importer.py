@@ -9,12 +9,16 @@ from itertools import groupby
 from typing import Self, TypeVar, cast, get_args
 
 from memvouch.api.store import Store
+from memvouch.exchange.backstage import engine_of
+from memvouch.exchange.copying.copier import copy_lines
+from memvouch.exchange.copying.lines import Line, MemoryLine, SpaceLine
+from memvouch.exchange.copying.session import Session
+from memvouch.exchange.copying.trail import Trail
 from memvouch.exchange.destination import Count, Destination, Run
 from memvouch.exchange.documents import Documents
-from memvouch.exchange.entry import Content, Entry, LeftOut, Membership, Passage
+from memvouch.exchange.entry import Content, Entry, LeftOut, Passage, items_of
 from memvouch.exchange.inputs import Input, Inputs
 from memvouch.exchange.options import Format, ImportOptions, Users
-from memvouch.exchange.placing import Placing
 from memvouch.exchange.report import MOST_LISTED, BadRow, ImportReport
 from memvouch.exchange.request_ids import Identified, RequestIds
 from memvouch.exchange.rows import Rows
@@ -27,10 +31,11 @@ from memvouch.model.ids import check_actor_id, own_space
 from memvouch.model.reports import Progress
 from memvouch.model.requests import parse_remember
 
-T = TypeVar("T", Entry, Passage)
+T = TypeVar("T", bound=Entry | Passage | Line)
 
 _ASKS_THE_STORE = ("space", "obligations", "derived_from")
-_REMARKS = ("alike", "moved", "unlinked", "removed")  # Counted beside the rows' outcomes.
+_REMARKS = ("alike", "moved", "masked", "removed", "memberships", "policies")  # Counted beside the rows' outcomes.
+_NEED_TRUST = ("moved", "memberships", "other_records")
 
 
 def import_files(
@@ -76,7 +81,9 @@ class Importer:
         self._bad_rows: list[BadRow] = []
         self._rows_in_all = 0
         self._writing_as = WritingAs(actor, options)
-        self._memberships: dict[str, Membership] = {}  # By space.
+        self._kinds: set[tuple[Rows, type]] = set()  # What each file holds, which spares reading it for anything else.
+        self._left_out = Counter[str]()
+        self._spaces: list[SpaceLine] = []
 
     def __enter__(self) -> Self:
         return self
@@ -96,9 +103,10 @@ class Importer:
                         self._writing_as.see(content, where)
                     try:
                         self._check(store, content, ids)
-                        self._rows_in_all += not isinstance(content, Membership)
                     except (InvalidInput, Denied, NotFound) as error:
                         on_bad(self._refuse(rows, number, where, error))
+                    else:
+                        self._note(rows, content)
 
     def run(self, store: Store, *, dry_run: bool = False, progress: Progress | None = None) -> ImportReport:
         counts = Counter[str]()
@@ -108,27 +116,38 @@ class Importer:
             if progress is not None:
                 progress(counts.total() - sum(counts[remark] for remark in _REMARKS), self._rows_in_all)
 
-        count("stored", 0)
-        placing = Placing(store, self._memberships, dry_run=dry_run)
-        run = Run(store=store, space=self._options.space, placing=placing, count=count, dry_run=dry_run)
+        for reason, rows_left_out in {"stored": 0, **self._left_out}.items():
+            count(reason, rows_left_out)
+        run = Run(store=store, space=self._options.space, count=count, dry_run=dry_run)
+        notes = self._store_exports(run)
         for rows in self._files:
             if not rows.is_document:
                 self._store_entries(run, rows)
         if files := [rows for rows in self._files if rows.is_document]:
             self._store_documents(run, files)
-        placing.settle(self._actor)
-        if left_out := len(self._memberships.keys() - placing.made):
-            counts["memberships"] += left_out
-        notes = [f"{source.name}: {note}" for source in self._inputs.sources for note in source.notes]
+        if self._options.users is None and run.space is None and any(counts[name] for name in _NEED_TRUST):
+            notes.append("Some of the export is others' to decide. To put it all back, pass --users separate.")
+        notes += [f"{source.name}: {note}" for source in self._inputs.sources for note in source.notes]
         return ImportReport(
-            left_out={reason: counts.pop(reason) for reason in get_args(LeftOut) if reason in counts},
+            left_out={reason: counts.pop(reason) for reason in get_args(LeftOut) if counts[reason]},
             bad=self._bad_counts.total(),
             bad_rows=tuple(self._bad_rows),
             unread_files=tuple(self._inputs.unread),
             notes=(*notes, *self._writing_as.notes()),
             dry_run=dry_run,
-            **counts,
+            **+counts,
         )
+
+    def _store_exports(self, run: Run) -> list[str]:
+        def read(kind: type[T]) -> Iterator[T]:
+            return (line for rows in self._files for line in self._sound(rows, kind))
+
+        with closing(Trail()) as trail:
+            session = Session(
+                engine=engine_of(run.store), actor=self._actor, options=self._options, trail=trail, count=run.count,
+                dry_run=run.dry_run,
+            )  # fmt: skip
+            return copy_lines(session, self._spaces, read)
 
     def _store_entries(self, run: Run, rows: Rows) -> None:
         identified = self._identified(rows, run.count)
@@ -140,47 +159,54 @@ class Importer:
         with closing(Documents(run.store, self._actor, space, count, dry_run=run.dry_run)) as documents:
             for rows in files:
                 if rows.source.path is not None:
-                    passages = self._sound(rows, Passage, count)
+                    passages = self._sound(rows, Passage)
                     documents.expect(rows.source.path, passages, is_whole=rows not in self._bad_counts)
-            passages = (passage for rows in files for passage in self._sound(rows, Passage, count))
+            passages = (passage for rows in files for passage in self._sound(rows, Passage))
             Destination(run, self._actor).store(documents.entries(passages))
             documents.settle()
 
     def _identified(self, rows: Rows, count: Count) -> Iterator[Identified]:
         with closing(RequestIds(self._options.space)) as ids:
-            for entry in self._sound(rows, Entry, count):
+            for entry in self._sound(rows, Entry):
                 if identified := ids.assign(entry):
                     yield identified._replace(entry=self._writing_as.labelled(entry))
                 else:
                     count("repeated", 1)
 
-    def _sound(self, rows: Rows, kind: type[T], count: Count) -> Iterator[T]:
+    def _sound(self, rows: Rows, kind: type[T]) -> Iterator[T]:
         is_bad = "SELECT 1 FROM bad WHERE file = ? AND row = ?"
-        for number, (place, content) in enumerate(rows):
+        for number, (place, content) in enumerate(rows if (rows, kind) in self._kinds else ()):
             if rows in self._bad_counts and self._bad.execute(is_bad, (id(rows), number)).get:
                 continue
             if isinstance(content, InvalidInput):
                 raise content.at(f"{rows.source.name} has changed since it was checked, at {place}")
-            if isinstance(content, str):
-                count(content, 1)
-            elif isinstance(content, kind):
+            if isinstance(content, kind):
                 yield content
+
+    def _note(self, rows: Rows, content: Content) -> None:
+        self._kinds.add((rows, type(content)))
+        if isinstance(content, SpaceLine):
+            self._spaces.append(content)
+        else:
+            self._rows_in_all += 1
+        if isinstance(content, str):
+            self._left_out[content] += 1
 
     def _check(self, store: Store, content: Content, ids: RequestIds) -> None:
         if isinstance(content, InvalidInput):
             raise content
         if isinstance(content, Passage):
             check_text(content.text, "The passage")
-        elif isinstance(content, Membership):
-            if content.policy.obligations:
-                store.handle(self._actor).check({"text": "?", "obligations": content.policy.obligations})
-            self._memberships[content.space_id] = content
+        elif isinstance(content, SpaceLine):
+            store.handle(self._actor).check({"text": "?", "obligations": content.policy.obligations})
+        elif isinstance(content, MemoryLine):
+            for item in items_of(content):
+                parse_remember(self._actor, item, UTC)
         elif isinstance(content, Entry):
             actor = store.handle(self._writing_as.actor_for(content))
             if content.is_from_mem0 and content.user:  # A later row may yet make it an actor.
                 check_actor_id(content.user)
-            for item in (self._writing_as.labelled(content).item, *content.updates):
-                parse_remember(actor.id, item, UTC)
+            parse_remember(actor.id, self._writing_as.labelled(content).item, UTC)
             if any(content.item.get(name) for name in _ASKS_THE_STORE):
                 actor.check(content.item)
             ids.check(content.item)

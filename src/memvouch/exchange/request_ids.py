@@ -29,10 +29,6 @@ class Identified(NamedTuple):
     marks: tuple[str, ...] = ()  # Its own, and then any other whose erasure keeps it out.
 
 
-def id_of_copy(memory_id: str, space: str | None, version: int | None = None) -> str:
-    return f"import:{_digest(['copy', memory_id, space, version])}"
-
-
 def plain_spelling(text: str) -> str:
     """Without what an editor or another system may change: how words are spaced, and how accents are encoded."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
@@ -51,36 +47,34 @@ class RequestIds:
     def check(self, item: Item) -> None:
         if (given := item.get("request_id")) is None:
             return
-        is_repeat = self._count(_digest(given)) > 1
-        is_other_row = self._count(_digest([given, _content(_parsed(item))])) == 1
+        is_repeat = self._count(digest(given)) > 1
+        is_other_row = self._count(digest([given, _content(_parsed(item))])) == 1
         if is_repeat and is_other_row:
             raise InvalidInput("request_mismatch", "An earlier row has this request_id. Give each its own, or none.")
 
     def assign(self, entry: Entry) -> Identified | None:
         """None for a row whose id an earlier row has taken."""
         marks: tuple[str, ...] = ()
-        if entry.original is not None:
-            given = id_of_copy(entry.original.memory_id, self._space, entry.original.version)
-        elif entry.identity is not None:
-            given = f"import:{_digest([entry.identity, plain_spelling(entry.item['text']), self._space])}"
+        if entry.identity is not None:
+            given = f"import:{digest([entry.identity, plain_spelling(entry.item['text']), self._space])}"
             marks = self._marks(_parsed(entry.item), entry.user) if entry.is_from_mem0 else ()
         elif (given := entry.item.get("request_id", "")) == "":
             request = _parsed(entry.item)
             content = _content(request, entry.user)
             # Numbered, because to say "ok" twice is to send two messages.
             return Identified(f"import:{content}:{self._count(content)}", entry, self._marks(request, entry.user))
-        return Identified(given, entry, marks) if self._count(_digest([given, entry.user])) == 1 else None
+        return Identified(given, entry, marks) if self._count(digest([given, entry.user])) == 1 else None
 
     def _marks(self, request: WriteRequest, user: str | None) -> tuple[str, ...]:
         words = (_loosely(word or "") for word in (request.text, request.speaker, request.thread))
         day = request.at and request.at.date().isoformat()
-        gist = _digest([*words, day, request.key, request.space, user])
+        gist = digest([*words, day, request.key, request.space, user])
         numbers = (self._count(gist),) if request.thread else (self._count(gist), 1)  # A fact twice is still one fact.
         return tuple(f"import:mark:{gist}:{number}" for number in dict.fromkeys(numbers))
 
-    def _count(self, digest: str) -> int:
+    def _count(self, seen: str) -> int:
         upsert = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
-        times: int = self._seen.execute(upsert, (digest,)).get
+        times: int = self._seen.execute(upsert, (seen,)).get
         return times
 
 
@@ -99,7 +93,7 @@ def _content(request: WriteRequest, user: str | None = None) -> str:
         said["metadata"] = sorted((name.lower(), _as_cell(value)) for name, value in request.metadata.items())
     if user is not None:
         said["user"] = user
-    return _digest([said, request.at and request.at.timestamp() // 60])  # A spreadsheet drops the seconds.
+    return digest([said, request.at and request.at.timestamp() // 60])  # A spreadsheet drops the seconds.
 
 
 def _as_cell(value: object) -> str:
@@ -110,5 +104,5 @@ def _as_cell(value: object) -> str:
     return cell.lower() if cell.lower() in ("true", "false") else cell
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

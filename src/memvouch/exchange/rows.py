@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from memvouch.exchange.entry import Entry, Row
+from memvouch.exchange.copying.lines import MemoryLine
+from memvouch.exchange.entry import Content, Entry, Item, Row, items_of
 from memvouch.exchange.readers import reader_for
 from memvouch.exchange.readers.documents import read_markdown, read_text
 from memvouch.exchange.source import Source
@@ -20,23 +21,28 @@ class Rows:
 
     def __iter__(self) -> Iterator[Row]:
         for place, content in self._read(self.source):
-            yield Row(place, self._with_options(content) if isinstance(content, Entry) else content)
+            try:
+                read = self._with_options(content)
+            except InvalidInput as error:
+                read = error
+            yield Row(place, read)
 
-    def _with_options(self, entry: Entry) -> Entry | InvalidInput:
-        options, item = self.source.options, dict(entry.item)
-        try:
-            item["at"] = as_iso(item.get("at"), lambda: options.date_order or self._date_order)
-        except InvalidInput as error:
-            return error
-        if options.space is not None:
-            item["space"] = options.space
-        return replace(entry, item=item)
+    def _with_options(self, content: Content) -> Content:
+        if isinstance(content, MemoryLine):
+            return replace(content, versions=tuple(replace(v, item=self._dated(v.item)) for v in content.versions))
+        if isinstance(content, Entry):
+            space = self.source.options.space
+            return replace(content, item=self._dated(content.item) | ({} if space is None else {"space": space}))
+        return content
+
+    def _dated(self, item: Item) -> Item:
+        return item | {"at": as_iso(item.get("at"), lambda: self.source.options.date_order or self._date_order)}
 
     @cached_property
     def _date_order(self) -> DateOrder | None:
         """The one that the file's other dates show, if they agree."""
-        entries = (content for _, content in self._read(self.source) if isinstance(content, Entry))
-        orders = {order for entry in entries if (order := order_shown_by(entry.item.get("at")))}
+        items = (item for _, content in self._read(self.source) for item in items_of(content))
+        orders = {order for item in items if (order := order_shown_by(item.get("at")))}
         if len(orders) != 1:
             return None
         [order] = orders

@@ -19,12 +19,10 @@ class WritingAs:
         # At most two of each, since all that matters is whether there are several.
         self._of_mem0: set[str] = set()
         self._of_rows: set[str] = set()
-        self._authors: set[str] = set()
 
     def see(self, entry: Entry, where: str) -> None:
-        if entry.original is not None:
-            seen, person = self._authors, entry.original.author
-        elif entry.is_from_mem0 and not self._has_one_space:
+        person: str | None
+        if entry.is_from_mem0 and not self._has_one_space:
             seen, person = self._of_mem0, entry.user or NO_USER
         else:
             seen, person = self._of_rows, entry.user
@@ -57,12 +55,8 @@ class WritingAs:
             yield "Each mem0 user's memories go to the actor of that name. To keep all as yours, pass --users together."
         elif self._of_mem0 - {self._actor}:
             yield "The mem0 memories become yours. To keep them under their user_id, pass --users separate."
-        if len(self._authors) > 1:
-            yield "The export has several authors, and you become the only one. To keep them, pass --users separate."
 
     def _own_actor(self, entry: Entry) -> str | None:
         if entry.is_from_mem0 and (self._users == "separate" or (self._users is None and len(self._of_mem0) > 1)):
             return entry.user or NO_USER
-        if self._users == "separate":
-            return entry.original.author if entry.original else entry.user
-        return None
+        return entry.user if self._users == "separate" else None

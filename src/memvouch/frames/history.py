@@ -119,11 +119,13 @@ class History:
         return earlier_deliveries(self.shelf, [outcome_id]).get(outcome_id)
 
     def outcomes(self, window: Window = ALWAYS) -> list[Outcome]:
+        return [present_outcome(self.owner, outcome) for outcome in self.stored_outcomes(window)]
+
+    def stored_outcomes(self, window: Window) -> list[StoredOutcome]:
         """Oldest first."""
         stored = (outcome for block in self.shelf.outcome_blocks(*window) for outcome in block.outcomes())
         within = [outcome for outcome in stored if window.first_ms <= outcome.at_ms <= window.last_ms]
-        within.sort(key=lambda outcome: (outcome.at_ms, outcome.serial))
-        return [present_outcome(self.owner, outcome) for outcome in within]
+        return sorted(within, key=lambda outcome: (outcome.at_ms, outcome.serial))
 
     def selections(self, window: Window = ALWAYS) -> Counter[str]:
         """In how many frames each entity was selected."""

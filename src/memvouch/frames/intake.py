@@ -101,7 +101,7 @@ _BY_RANK = attrgetter("rank")
 
 def parse_frame(payload: object) -> tuple[str, Draft]:
     """The owner and the frame of a `wm.emit`."""
-    emission = _convert(payload, _Emission, FRAME_TOPIC)
+    emission = convert(payload, _Emission, FRAME_TOPIC)
     metadata = emission.metadata or _NO_METADATA
     picks = _as_picks(emission.selected_entities)
     for position, pick in enumerate(picks, start=1):
@@ -121,7 +121,7 @@ def parse_frame(payload: object) -> tuple[str, Draft]:
 
 
 def parse_outcome(payload: object) -> Report:
-    return _convert(payload, Report, OUTCOME_TOPIC)
+    return convert(payload, Report, OUTCOME_TOPIC)
 
 
 def strongest(candidates: object, k: int) -> list[dict[str, Any]]:
@@ -130,7 +130,7 @@ def strongest(candidates: object, k: int) -> list[dict[str, Any]]:
         candidates = [{"entity_id": entity, "energy": energy} for entity, energy in candidates.items()]
     elif isinstance(candidates, Iterable) and not isinstance(candidates, str | bytes):
         candidates = list(check_list(candidates, "candidates", MAX_BATCH_LENGTH))
-    picks = _as_picks(_convert(candidates, list[Pick], "list of candidates"))
+    picks = _as_picks(convert(candidates, list[Pick], "list of candidates"))
     if any(pick.energy is None for pick in picks):
         raise InvalidInput("invalid_event", "A candidate has no energy. Give each an entity_id and an energy.")
     picks.sort(key=lambda pick: (-(pick.energy or 0.0), pick.entity_id))
@@ -144,7 +144,7 @@ def _as_picks(entities: Iterable[Pick | str]) -> list[Pick]:
     return picks
 
 
-def _convert(value: object, shape: type[S], what: str) -> S:
+def convert(value: object, shape: type[S], what: str) -> S:
     try:
         try:
             converted = msgspec.convert(value, shape)

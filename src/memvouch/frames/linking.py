@@ -70,6 +70,21 @@ def admit_outcomes(shelf: Shelf, outcomes: Sequence[StoredOutcome]) -> list[Stor
     ]
 
 
+def readmit_outcomes(shelf: Shelf, outcomes: Sequence[StoredOutcome]) -> tuple[list[StoredOutcome], int]:
+    """Of outcomes that were linked before: the new ones, and how many the shelf holds already.
+
+    A link whose frame is not here is left out, since that frame may have been erased with its user.
+    """
+    known = earlier_deliveries(shelf, [outcome.id for outcome in outcomes])
+    held = shelf.held({(link.at_ms, link.number) for outcome in outcomes for link in outcome.links})
+    linked = (
+        replace(outcome, links=[link for link in outcome.links if (link.at_ms, link.number) in held])
+        for outcome in outcomes
+        if outcome.id not in known
+    )
+    return admit_outcomes(shelf, [each for each in linked if each.links or not each.named_its_frame]), len(known)
+
+
 def earlier_deliveries(shelf: Shelf, outcome_ids: Sequence[str]) -> dict[str, StoredOutcome]:
     query = "SELECT at_ms FROM mv_outcome_ids WHERE tenant = :tenant AND space = ? AND lookup IN (?*)"
     lookups, wanted = (_lookup(shelf, outcome_id) for outcome_id in outcome_ids), set(outcome_ids)

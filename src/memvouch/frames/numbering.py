@@ -38,11 +38,15 @@ class Issuer:
 
     def key_of(self, owner: str, frame_id: str) -> FrameKey:
         key = parse_frame_id(owner, frame_id)
-        if key is None:
-            raise frame_not_found()
-        if key.number >= ISSUED and key.number != self._number(owner, key.at_ms, (key.number - ISSUED) >> _CHECK_BITS):
+        if key is None or key != self.adopt(owner, key):
             raise frame_not_found()
         return key
+
+    def adopt(self, owner: str, key: FrameKey) -> FrameKey:
+        """The key with this store's check for this owner, in place of the one that it has."""
+        if key.number < ISSUED:
+            return key
+        return key._replace(number=self._number(owner, key.at_ms, (key.number - ISSUED) >> _CHECK_BITS))
 
     def _number(self, owner: str, at_ms: int, draw: int) -> int:
         check = self._hasher.digest(("frame", owner, at_ms, draw))[: _CHECK_BITS // 8]

@@ -3,14 +3,12 @@
 from collections import Counter
 from functools import partial
 
-from msgspec.structs import replace
-
 from memvouch.frames.blocks import StoredOutcome
 from memvouch.frames.cache import BlockCache
 from memvouch.frames.cold import ColdFile, cold_storage, open_cold
 from memvouch.frames.events import announce_batch
 from memvouch.frames.history import Window
-from memvouch.frames.linking import admit_outcomes, earlier_deliveries
+from memvouch.frames.linking import readmit_outcomes
 from memvouch.frames.recording import admit
 from memvouch.frames.shelf import Shelf
 from memvouch.frames.table import Table
@@ -62,15 +60,7 @@ class Thaw:
         return Counter(frames=len(new), repeated=len(table) - len(new))
 
     def _outcomes(self, shelf: Shelf, outcomes: list[StoredOutcome]) -> Counter[str]:
-        """A link whose frame is not here is left out, since that frame may have been erased with its user."""
         outcomes = [outcome for outcome in outcomes if self._window.first_ms <= outcome.at_ms <= self._window.last_ms]
-        known = earlier_deliveries(shelf, [outcome.id for outcome in outcomes])
-        held = shelf.held({(link.at_ms, link.number) for outcome in outcomes for link in outcome.links})
-        linked = (
-            replace(outcome, links=[link for link in outcome.links if (link.at_ms, link.number) in held])
-            for outcome in outcomes
-            if outcome.id not in known
-        )
-        new = admit_outcomes(shelf, [outcome for outcome in linked if outcome.links or not outcome.named_its_frame])
+        new, known = readmit_outcomes(shelf, outcomes)
         shelf.add_outcomes(new, "cold", self._kept_until_ms)
-        return Counter(outcomes=len(new), repeated=len(known))
+        return Counter(outcomes=len(new), repeated=known)

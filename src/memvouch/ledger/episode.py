@@ -78,6 +78,11 @@ class Record(Episode, Generic[B]):
 
     body: B
 
+    @property
+    def recorded_at(self) -> datetime:
+        """A copy keeps the time of its original. Its header and receipt say when it was imported."""
+        return self.body.first_recorded_at or self.header.time
+
 
 class DamagedEpisode(IntegrityError):
     seq: int | None = None

@@ -29,5 +29,5 @@ class Corrections:
 def _last_correction_ms(view: View, memory_id: str) -> int | None:
     for newer, older in pairwise(view.about(MemoryBody, memory_id, newest_first=True)):
         if newer.header.op != "merge" and newer.body.text != older.body.text:
-            return to_millis(newer.header.time)
+            return to_millis(newer.recorded_at)
     return None

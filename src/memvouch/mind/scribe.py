@@ -37,6 +37,7 @@ class Pen:
     author: str
     space_name: str
     redacted: tuple[str, ...] = ()  # The labels of what was masked, for the receipts.
+    source: str = "agent"
 
     def append(
         self,
@@ -53,7 +54,7 @@ class Pen:
             actor=self.author,
             policy_version=policy_of(work, self.space_name)[1],
             redacted=self.redacted,
-            source="agent",
+            source=self.source,
             pipeline=("redaction",),
         )
         space, actor = work.open_space(self.space_name), work.intern(ACTOR, self.author)

@@ -39,6 +39,7 @@ class Body(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
 
     expires_at: datetime | None = None
     fingerprint: str | None = None  # Of the request, if it had an id: tells a retry from another request.
+    first_recorded_at: datetime | None = None  # Of a copy: when the store that it was exported from recorded it.
 
     def tags(self, space: str) -> Iterator[Tag]:
         """The tags of this body when it lies in the space with that opaque id."""

@@ -29,6 +29,12 @@ def is_opaque_id(value: str) -> bool:
     return _OPAQUE_ID.fullmatch(value) is not None
 
 
+def check_opaque_id(value: str, what: str) -> str:
+    if not is_opaque_id(value):
+        raise InvalidInput("invalid_id", f"{what} is not an id that a store gives out. Pass it unchanged.")
+    return value
+
+
 def check_tenant(value: object) -> str:
     tenant = check_name(value, "The tenant")
     if "\0" in tenant:  # It is the one name that is stored as it is, and PostgreSQL's text cannot hold this.

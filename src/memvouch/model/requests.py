@@ -39,6 +39,22 @@ class Origin:
     trace_id: str | None = None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Copy:
+    """What another store decided about a version, and an import keeps. The importer has the right to write it."""
+
+    memory_id: str
+    version: int
+    is_merge: bool
+    is_wording: bool  # A merge that did not become current.
+    recorded_at: datetime | None
+    expires_at: datetime | None
+    ttl_seconds: float | None
+    text_author: str | None
+    redacted: tuple[str, ...]
+    flags: tuple[str, ...]
+
+
 @dataclass(slots=True, kw_only=True)
 class WriteRequest:
     actor: str
@@ -62,6 +78,7 @@ class WriteRequest:
     salience: dict[str, float] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
     acting_for: str | None = None  # The user whose rights and own space an agent's write uses.
+    copy: Copy | None = None
 
     @property
     def principal(self) -> str:

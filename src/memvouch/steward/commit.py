@@ -18,7 +18,7 @@ from memvouch.model.config import DedupeSettings
 from memvouch.model.errors import Conflict, for_each
 from memvouch.model.memories import Operation, Saved
 from memvouch.model.proofs import Receipt
-from memvouch.steward import idempotency
+from memvouch.steward import copying, idempotency
 from memvouch.steward.access import policy_of, require
 from memvouch.steward.deduplication import Judge, identity
 from memvouch.steward.draft import Draft
@@ -60,6 +60,7 @@ class Commit:
     def store(self, drafts: Sequence[Draft]) -> list[Formation]:
         bodies = [(draft, self._body(draft)) for draft in drafts]
         self._judge.expect(bodies)
+        copying.require_unerased(self._work, [draft.request for draft in drafts])
         return for_each(bodies, lambda pair: self._add(*pair))
 
     def _add(self, draft: Draft, body: MemoryBody) -> Formation:
@@ -71,24 +72,25 @@ class Commit:
                 return self._replay(draft, first)
 
         space = work.open_space(draft.space_name)
-        earlier = self._earlier_versions(draft, space)
+        earlier, copy = self._earlier_versions(draft, space), request.copy
         verdict = self._judge.verdict(draft, body, space, earlier)
         timeline = earlier or verdict.same_as
+        merged = timeline is not None and (copy.is_merge if copy else earlier is None)
         body = replace(
             body,
             related=verdict.related,
             similarity=verdict.similarity,
             degraded=draft.degraded,
-            **self._place_in(timeline, draft, body, merged=verdict.same_as is not None),
+            **self._place_in(timeline, draft, body, merged=merged),
         )
         record, receipt = work.append(
             body,
             self._claims(draft),
-            op="update" if earlier else "merge" if timeline else "create",
+            op="merge" if merged else "update" if timeline else "create",
             space=space,
-            subject=timeline.memory_id if timeline else work.new_id(),
+            subject=timeline.memory_id if timeline else copy.memory_id if copy else work.new_id(),
             actor=work.intern(ACTOR, request.actor),
-            decision=self._decision(timeline, body, merged=verdict.same_as is not None),
+            decision=copying.decision(copy, timeline, body) if copy else self._decision(timeline, body, merged=merged),
         )
         if draft.vectors is not None and self._vectorizer.model is not None:
             store_vectors(work, self._vectorizer.model.name, space, record.seq, draft.vectors)
@@ -105,6 +107,9 @@ class Commit:
             raise _stale()
         if draft.vectors is not None and not self._vectorizer.matches(work.head):
             raise _stale()
+        if draft.request.copy:
+            copying.require_space(work, draft.space_name)
+            return
         require(work, actor, draft.space_name, "write")
         for source in () if draft.is_retry or draft.revision else draft.request.derived_from:
             # Under the lock, so that nothing can be derived from a memory just after its erasure has passed by.
@@ -117,7 +122,9 @@ class Commit:
             if timeline != drafted:
                 raise _stale()
             return timeline
-        key = draft.request.key
+        copy, key = draft.request.copy, draft.request.key
+        if copy and (timeline := copying.earlier_versions(self._work, copy, space)):
+            return timeline
         return None if key is None else Timeline.of_key(self._work, space, key, self._work.now)
 
     def _body(self, draft: Draft) -> MemoryBody:
@@ -146,6 +153,8 @@ class Commit:
         )
         if draft.revision is not None:
             body = draft.revision.carry_over(body)
+        if request.copy is not None:
+            body = copying.carry_over(request.copy, body)
         return body if (same := identity(body)) is None else replace(body, identity=same)
 
     def _place_in(self, timeline: Timeline | None, draft: Draft, body: MemoryBody, *, merged: bool) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from memvouch.steward.idempotency import is_known
 from memvouch.steward.resolution import Strategy, resolve_space
 from memvouch.steward.timeline import Timeline, version_number
 
-_REDACTED_FIELDS = ("text", "speaker", "metadata", "context", "attachments")
+REDACTED_FIELDS = ("text", "speaker", "metadata", "context", "attachments")
 
 
 @dataclass(slots=True)
@@ -65,7 +65,7 @@ class Draft:
     def redact(self, redactor: Redactor) -> None:
         request, policy = self.request, self.policy
         obligations = (DEFAULT_OBLIGATIONS if policy.default_redaction else ()) + policy.obligations
-        document = {name: value for name in _REDACTED_FIELDS if (value := getattr(request, name))}
+        document = {name: value for name in REDACTED_FIELDS if (value := getattr(request, name))}
         result = redactor.apply(document, obligations + request.obligations, scope=self.space_name)
         if result.applied:
             self.request = dataclasses.replace(request, **result.document)
@@ -77,6 +77,9 @@ class Draft:
 
 
 def draft_write(view: View, request: WriteRequest) -> Draft:
+    if (copy := request.copy) and (name := request.space):
+        space, policy = view.id_of(SPACE, name), policy_of(view, name)
+        return Draft(request, name, space, "explicit", *policy, redacted=copy.redacted, flags=copy.flags)
     space_name, strategy = resolve_space(view, request)
     draft = Draft(request, space_name, view.id_of(SPACE, space_name), strategy, *policy_of(view, space_name))
     draft.is_retry = is_known(view, request)

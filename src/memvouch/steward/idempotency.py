@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from memvouch.ledger.episode import B, Record, canonical
 from memvouch.ledger.view import View, pages
@@ -26,13 +27,26 @@ def is_known(view: View, request: WriteRequest) -> bool:
     return request.request_id is not None and _seq_of(view, request.actor, request.request_id) is not None
 
 
-def used_ids(view: View, actor: str, request_ids: Iterable[str]) -> dict[str, str | None]:
-    """For each that has been used, the subject that it wrote, or None if that is erased."""
+class Use(NamedTuple):
+    """The episode that a request id wrote."""
+
+    seq: int
+    subject: str | None  # None if it is erased.
+
+
+def uses_of(view: View, actor: str, request_ids: Iterable[str]) -> dict[str, Use]:
+    """For those that have been used."""
     by_hash = {_hash(view, actor, request_id): request_id for request_id in request_ids}
     query = "SELECT seq, request FROM mv_requests WHERE tenant = :tenant AND request IN (?*)"
-    by_seq = {seq: by_hash[found] for page in pages(by_hash) for seq, found in view.session.rows(query, page)}
-    erased = view.erased_among(by_seq)
-    return {by_seq[e.seq]: None if e.seq in erased else e.header.subject for e in view.episodes(by_seq)}
+    seqs = {by_hash[found]: seq for page in pages(by_hash) for seq, found in view.session.rows(query, page)}
+    alive = set(seqs.values()) - view.erased_among(seqs.values())
+    subjects = {episode.seq: episode.header.subject for episode in view.episodes(alive)}
+    return {request_id: Use(seq, subjects.get(seq)) for request_id, seq in seqs.items()}
+
+
+def used_ids(view: View, actor: str, request_ids: Iterable[str]) -> dict[str, str | None]:
+    """For each that has been used, the subject that it wrote, or None if that is erased."""
+    return {request_id: use.subject for request_id, use in uses_of(view, actor, request_ids).items()}
 
 
 def first_result(view: View, kind: type[B], actor: str, request_id: str, expected: str | None) -> Record[B] | None:

@@ -18,6 +18,9 @@ from memvouch.model.errors import InvalidInput
 
 _FILES_NAMED = 10
 _REMARKS = {
+    "records": "Agents' records",
+    "frames": "Frames",
+    "outcomes": "Outcomes",
     "merged": "Merged with a fact already here",
     "removed": "Erased, no longer in their file",
     "repeated": "Skipped, stored before",
@@ -25,7 +28,7 @@ _REMARKS = {
     "bad": "Skipped, bad",
     "alike": "With the words of an earlier row, but other values",
     "moved": "Put in your own space, as you may not write theirs",
-    "unlinked": "Derived from a memory that is not here",
+    "masked": "Masked further by this store's redaction",
 }
 
 
@@ -42,7 +45,7 @@ def import_files(
     column: Annotated[list[str] | None, option("FIELD=NAME", "Where a field is, as in text=Comment.")] = None,
     encoding: Annotated[str | None, option("NAME", "For files that are not Unicode, such as cp1250.")] = None,
     date_order: Annotated[DateOrder | None, option("dmy|mdy", "How to read a date like 03/04/2025.")] = None,
-    users: Annotated[Users | None, option("separate|together", "For rows of several users or authors.")] = None,
+    users: Annotated[Users | None, option("separate|together", "Keep each user and author apart, or not.")] = None,
     skip_bad: Annotated[bool, flag("--skip-bad", "List the bad rows, and import the others.")] = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -83,8 +86,8 @@ def export(
 ) -> None:
     """Print all of an actor's data, as JSON Lines that import again.
 
-    That is their own space, what they wrote elsewhere and what is about them, with every version and receipt. CSV and
-    Markdown have the current version of each memory.
+    That is their own space, what they wrote elsewhere and what is about them, with every version and receipt, and
+    their turns, frames and outcomes. CSV and Markdown have the current version of each memory.
     """
     file = _standard_output() if output in (None, STANDARD_INPUT) else output
     count = export_file(cli.store(), file, actor=cli.options.actor, format=format)

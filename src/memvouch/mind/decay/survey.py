@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from memvouch.frames.history import Usage
 from memvouch.ledger.episode import Episode, Record
@@ -13,10 +14,12 @@ from memvouch.mind.decay.score import relevance, retention
 from memvouch.mind.state.bodies import BehaviorBody, EmotionBody, EventBody
 from memvouch.model.agent_settings import DecaySettings
 from memvouch.model.agent_state import RetentionScore
-from memvouch.model.bodies import MemoryBody
+from memvouch.model.bodies import Body, MemoryBody
 from memvouch.model.requests import DEFAULT_PRIORITY
 
 Snapshot = Record[EmotionBody]
+
+_RECORDED_AT = attrgetter("recorded_at")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ class Survey:
         self._view = view
         self._space = space
         self._emotions: defaultdict[str | None, list[Snapshot]] = defaultdict(list)
-        for snapshot in sorted(view.in_space(EmotionBody, space), key=lambda record: record.header.time):
+        for snapshot in sorted(view.in_space(EmotionBody, space), key=_RECORDED_AT):
             self._emotions[snapshot.header.actor].append(snapshot)
 
     def memories(self) -> list[Candidate]:
@@ -64,7 +67,7 @@ class Survey:
                 exempt.add(subject)
             earlier = found[subject].priority if subject in found else DEFAULT_PRIORITY
             found[subject] = self._candidate(
-                record, max(record.header.time, body.at), body.salience.get("priority", earlier)
+                record, max(record.recorded_at, body.at), body.salience.get("priority", earlier)
             )
         return [candidate for subject, candidate in found.items() if subject not in exempt]
 
@@ -74,15 +77,15 @@ class Survey:
         behaviors = list(view.in_space(BehaviorBody, space))
         present = {record.header.actor: record.seq for record in behaviors}.values()
         records = [*view.in_space(EventBody, space), *(record for record in behaviors if record.seq not in present)]
-        yield from (self._candidate(record, record.header.time) for record in records)
+        yield from (self._candidate(record, record.recorded_at) for record in records)
         for snapshots in self._emotions.values():
             past = sorted(snapshots, key=lambda record: record.seq)[:-1]
-            yield from (Candidate(_bare(record), record.header.time, DEFAULT_PRIORITY, record) for record in past)
+            yield from (Candidate(_bare(record), record.recorded_at, DEFAULT_PRIORITY, record) for record in past)
 
-    def _candidate(self, episode: Episode, since: datetime, priority: float = DEFAULT_PRIORITY) -> Candidate:
-        snapshots = self._emotions.get(episode.header.actor, [])
-        position = bisect_right(snapshots, episode.header.time, key=lambda record: record.header.time)
-        return Candidate(_bare(episode), since, priority, snapshots[position - 1] if position else None)
+    def _candidate(self, record: Record[Body], since: datetime, priority: float = DEFAULT_PRIORITY) -> Candidate:
+        snapshots = self._emotions.get(record.header.actor, [])
+        position = bisect_right(snapshots, record.recorded_at, key=_RECORDED_AT)
+        return Candidate(_bare(record), since, priority, snapshots[position - 1] if position else None)
 
 
 def _bare(episode: Episode) -> Episode:

@@ -5,7 +5,7 @@ from datetime import datetime
 from heapq import merge
 from itertools import islice, takewhile
 
-from memvouch.ledger.episode import Episode, Record
+from memvouch.ledger.episode import Record
 from memvouch.ledger.view import View
 from memvouch.mind.state.bodies import AcceptanceBody, HandoffBody
 from memvouch.mind.state.scope import Scope, bare, user_of
@@ -50,8 +50,8 @@ def received(view: View, agent: str, handoff_id: str) -> Sent:
     return sent
 
 
-def acceptance_of(view: View, sent: Sent) -> Episode | None:
-    return next(view.episodes_about(sent.header.subject, after=sent.seq), None)
+def acceptance_of(view: View, sent: Sent) -> Record[AcceptanceBody] | None:
+    return next(view.about(AcceptanceBody, sent.header.subject), None)
 
 
 def readable_memories(view: View, ids: Iterable[str], scopes: Iterable[Scope], now: datetime) -> list[Version]:
@@ -69,7 +69,7 @@ def as_handoff(view: View, sent: Sent, reader: str, now: datetime) -> Handoff:
         from_agent=bare(body.agent),
         to_agent=bare(body.receiver),
         calibration=body.calibration,
-        timestamp=stamp(sent.header.time),
+        timestamp=stamp(sent.recorded_at),
         reason=body.reason,
         user=user,
         goal=body.goal,
@@ -77,7 +77,7 @@ def as_handoff(view: View, sent: Sent, reader: str, now: datetime) -> Handoff:
         working={carried.key: carried.value for carried in body.working},
         memory_ids=tuple(memory.header.subject for memory in memories),
         memories=tuple(as_memory(view, memory, user or reader) for memory in memories),
-        accepted_at=stamp(acceptance.header.time) if acceptance else None,
+        accepted_at=stamp(acceptance.recorded_at) if acceptance else None,
     )
 
 

@@ -31,7 +31,7 @@ class LogQuery:
         else:
             logs = visible_logs(view, kind, Scope(self.agent, self.user))
         records = heapq.merge(*logs, key=lambda record: -record.seq)
-        return list(islice((record for record in records if self._covers(record.header.time)), self.limit))[::-1]
+        return list(islice((record for record in records if self._covers(record.recorded_at)), self.limit))[::-1]
 
     def _covers(self, moment: datetime) -> bool:
         return (self.since is None or self.since <= moment) and (self.until is None or moment < self.until)
@@ -62,4 +62,4 @@ def as_behavioral(view: View, record: Record[BehaviorBody]) -> BehaviorSnapshot:
 
 
 def _common(view: View, record: Record[LogBody]) -> dict[str, Any]:
-    return {"agent_id": bare(record.body.agent), "timestamp": stamp(record.header.time), "user": user_of(view, record)}
+    return {"agent_id": bare(record.body.agent), "timestamp": stamp(record.recorded_at), "user": user_of(view, record)}

@@ -61,7 +61,7 @@ class Mood:
 
     def seconds_since_snapshots(self) -> float | None:
         """Since the older of the two. None if the agent has recorded neither."""
-        times = [record.header.time for record in (self._emotion, self._behavior) if record]
+        times = [record.recorded_at for record in (self._emotion, self._behavior) if record]
         return (self._pen.work.now - min(times)).total_seconds() if times else None
 
     def _is_change(self, emotion: Emotion) -> bool:

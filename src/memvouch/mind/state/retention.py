@@ -5,15 +5,16 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import takewhile
 
-from memvouch.ledger.episode import Episode
+from memvouch.ledger.episode import Record
 from memvouch.ledger.view import View, pages
 from memvouch.mind.services import Services
 from memvouch.mind.state.bodies import LOG_KINDS, AcceptanceBody, WorkingBody
 from memvouch.mind.state.scope import all_agents
+from memvouch.model.bodies import Body
 from memvouch.steward.eraser import Order
 from memvouch.steward.lineage import Doomed
 
-IsOld = Callable[[Episode], bool]
+IsOld = Callable[[Record[Body]], bool]
 Group = list[int]  # Episodes that go together.
 
 _GROUPS_PER_COMMIT = 2000
@@ -31,8 +32,8 @@ def erase_old_records(services: Services) -> int:
 def _erase(services: Services, find: Callable[[View, str, IsOld], Iterator[Group]], days: float) -> int:
     now, age = services.ledger.clock(), timedelta(days=days)
 
-    def is_old(episode: Episode) -> bool:
-        return now - episode.header.time >= age
+    def is_old(record: Record[Body]) -> bool:
+        return now - record.recorded_at >= age
 
     with services.ledger.view() as view:
         groups = [group for agent in all_agents(view) for group in find(view, agent, is_old)]

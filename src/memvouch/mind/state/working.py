@@ -5,6 +5,7 @@ from typing import Any
 
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import ACTOR, View
+from memvouch.ledger.work import UnitOfWork
 from memvouch.mind.scribe import Document, Pen
 from memvouch.mind.state.bodies import Slot, WorkingBody
 from memvouch.mind.state.desk import Desk
@@ -111,11 +112,15 @@ class WorkingEditor:
         change = self._pen.append(
             WorkingBody(agent=scope.agent, slots=self._desk.in_order(), key=key, value=value),
             op=op,
-            subject=_subject(work.open_space(scope.space_name), work.intern(ACTOR, scope.agent)),
+            subject=subject_of(work, scope),
             decision={"tick": self._desk.tick, "evicted": [slot.seq for slot in evicted]},
         )
         work.announce("working_memory_updated", {"keys_added": added, "keys_evicted": len(evicted)})
         return change
+
+
+def subject_of(work: UnitOfWork, scope: Scope) -> str:
+    return _subject(work.open_space(scope.space_name), work.intern(ACTOR, scope.agent))
 
 
 def _subject(space: str, agent: str) -> str:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from memvouch.ledger.view import View
 from memvouch.mind.scribe import Pen
 from memvouch.mind.turns.history import History
 from memvouch.mind.turns.progress import Key, Progress
@@ -90,13 +91,10 @@ def append_answer(pen: Pen, progress: Progress, answer: Answer, data: dict[str, 
 
 
 def append_commit(pen: Pen, progress: Progress) -> None:
-    opening, answer, first = progress.opening, progress.answer, progress.first
+    opening, answer = progress.opening, progress.answer
     state = {name: value for name, value in progress.conclusions.items() if name in (ATMOSPHERE, INTENT)}
     if physio_states := [stage.data[PHYSIO] for stage in (opening, answer) if stage and PHYSIO in stage.data]:
         state[PHYSIO] = physio_states[-1]
-    # A turn that is dated in the future would otherwise stay the newest until then.
-    place = (to_micros(min(opening.at or first.header.time, first.header.time)), first.seq)
-    last = History(pen.work, opening.agent, first.header.space).last_commit()
     body = CommittedBody(
         agent=opening.agent,
         context_id=opening.context_id,
@@ -107,7 +105,15 @@ def append_commit(pen: Pen, progress: Progress) -> None:
         reply_id=answer.reply_id if answer else None,
         frame_id=progress.seen.frame_id,
         incomplete=not progress.is_complete,
-        place=place,
-        furthest=max(place, last.body.furthest) if last else place,
+        **placing(pen.work, progress),
     )
     progress.note(pen.append(body, op="commit", subject=progress.subject, refs=2 if answer else 1))
+
+
+def placing(view: View, progress: Progress) -> dict[str, Any]:
+    """The fields of a commit that give the turn its place in the history."""
+    opening, first = progress.opening, progress.first
+    # A turn that is dated in the future would otherwise stay the newest until then.
+    place = (to_micros(min(opening.at or first.recorded_at, first.recorded_at)), first.seq)
+    last = History(view, opening.agent, first.header.space).last_commit()
+    return {"place": place, "furthest": max(place, last.body.furthest) if last else place}

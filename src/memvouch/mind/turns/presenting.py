@@ -33,8 +33,8 @@ def as_buffer(view: View, progress: Progress, now: datetime) -> Buffer:
     return Buffer(
         context_id=opening.context_id,
         user=opening.user,
-        opened_at=progress.first.header.time,
-        committed_at=committed.header.time if committed else None,
+        opened_at=progress.first.recorded_at,
+        committed_at=committed.recorded_at if committed else None,
         incomplete=committed.body.incomplete if committed else not progress.is_complete,
         stages=tuple(stages),
     )

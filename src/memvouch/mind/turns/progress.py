@@ -38,7 +38,7 @@ class Progress:
 
     @classmethod
     def start(cls, record: Record[OpeningBody]) -> Self:
-        return cls(record, record.body, record.header.time, frozenset([record.seq]))
+        return cls(record, record.body, record.recorded_at, frozenset([record.seq]))
 
     @classmethod
     def find(cls, view: View, agent: str, context_id: str) -> Self | None:
@@ -68,7 +68,7 @@ class Progress:
         return progress
 
     def note(self, record: Record[TurnBody]) -> None:
-        self.touched_at, self.seqs = record.header.time, self.seqs | {record.seq}
+        self.touched_at, self.seqs = record.recorded_at, self.seqs | {record.seq}
         match record.body:
             case OpeningBody() as body:
                 self.opening = body

@@ -1,46 +1,77 @@
 """The lines that `export` writes, and the objects that `list --json` and `get --json` print."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
 
-from memvouch.exchange.entry import Content, Entry, Item, LeftOut, Membership, Original
-from memvouch.model.checks import check_json
+from memvouch.exchange.copying.lines import FrameLine, Line, Link, MemoryLine, RecordLine, SpaceLine, Version
+from memvouch.exchange.entry import Content
+from memvouch.frames.portable import parse_portable
+from memvouch.mind.copying import originals
+from memvouch.model.bodies import GrantBody, PolicyBody
+from memvouch.model.checks import check_json, check_labels, check_name
 from memvouch.model.errors import InvalidInput
-from memvouch.model.ids import check_space_id, owner_of
+from memvouch.model.ids import check_actor_id, check_opaque_id, check_space_id
 from memvouch.model.memories import Hit
+from memvouch.model.requests import Copy
+from memvouch.model.spaces import Policy, Role
+from memvouch.model.time import parse_time
 
-_KNOWN_FIELDS = frozenset({*Hit.__struct_fields__, "receipt", "proof", "details", "other_versions"})
+_KNOWN_FIELDS = frozenset(
+    {*Hit.__struct_fields__, "export_of", "receipt", "proof", "details", "decision", "other_versions", "superseded"}
+)
+
+Aware = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class _Receipt(msgspec.Struct):
     seq: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
     episode_hash: str
+    store_id: str = ""
+    tenant: str = ""
+
+    @property
+    def link(self) -> Link:
+        return Link(self.seq, self.episode_hash)
+
+    @property
+    def origin(self) -> str:
+        return f"{self.store_id}/{self.tenant}"
 
 
 class _Details(msgspec.Struct):
     obligations: tuple[str, ...] = ()
     duration_minutes: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
     salience: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] = {}
+    ttl_seconds: Annotated[float, msgspec.Meta(gt=0, le=1e11)] | None = None
+    text_author: str | None = None
+    redacted: tuple[str, ...] = ()
+
+
+class _Decision(msgspec.Struct):
+    wording: bool = False
 
 
 class _Version(msgspec.Struct, kw_only=True):
     text: str
     at: str | None = None
+    recorded_at: Aware | None = None
+    expires_at: Aware | None = None
     author: str | None = None
     speaker: str | None = None
     metadata: dict[str, Any] | None = None
-    expires_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
     pinned: bool = False
     about: tuple[str, ...] = ()
     derived_from: tuple[str, ...] = ()
     context: dict[str, Any] = {}
     attachments: tuple[dict[str, Any], ...] = ()
+    flags: tuple[str, ...] = ()
+    version: Annotated[int, msgspec.Meta(ge=1, le=2**48)] = 1
+    operation: str = "create"
     details: _Details = msgspec.field(default_factory=_Details)
-    version: int = 1
+    decision: _Decision = msgspec.field(default_factory=_Decision)
     receipt: _Receipt | None = None
 
 
@@ -50,81 +81,130 @@ class _Memory(_Version, kw_only=True):
     thread: str | None = None
     key: str | None = None
     other_versions: tuple[_Version, ...] = ()
+    superseded: bool = False
+
+
+class _RecordsReceipt(_Receipt, kw_only=True):
+    space_id: str
+    operation: originals.Op
+    timestamp: Aware
+
+
+class _Record(msgspec.Struct):
+    record: str
+    subject: str
+    details: dict[str, Any]
+    receipt: _RecordsReceipt
+    decision: originals.Decision = msgspec.field(default_factory=originals.Decision)
+
+
+class _Space(msgspec.Struct):
+    space_id: str
+    space_ref: str
+    policy: Policy
+    members: dict[str, Role]
 
 
 def is_exported(fields: Mapping[str, Any]) -> bool:
-    return {"memory_id", "space_id"} <= fields.keys() or (
-        "record" in fields and bool({"receipt", "role"} & fields.keys())
-    )
+    return {"memory_id", "space_id"} <= fields.keys() or {"record", "export_of"} <= fields.keys()
 
 
 def read_exported(fields: Mapping[str, Any]) -> list[Content]:
-    if fields.get("record") == "membership":
-        membership = msgspec.convert(fields, Membership)
-        return [membership if owner_of(check_space_id(membership.space_id)) is None else "memberships"]
-    if "memory_id" not in fields:
-        return ["other_records"]
-    memory, now = _parse(fields), datetime.now(UTC)
-    if memory.expires_at is not None and memory.expires_at <= now:
-        return ["expired"]
-    # A wording that was merged without becoming current repeats a version's number, and must not replace it.
-    numbered = {version.version: version for version in (*reversed(memory.other_versions), memory)}
-    versions = [numbered[number] for number in sorted(numbered)]
-    first, *later = items = [_item(memory, version, now) for version in versions]
-    wordings: list[LeftOut] = ["merged_wordings"] * (len(memory.other_versions) + 1 - len(versions))
-    if memory.key is None:
-        # An update cannot add people or sources, so the first version names all whose erasure must reach the memory.
-        first["about"] = tuple(person for each in (*versions, *memory.other_versions) for person in each.about)
-        sources = tuple(
-            dict.fromkeys(source for each in (*versions, *memory.other_versions) for source in each.derived_from)
-        )
-        original = replace(_original(memory, versions[0], is_first=True), derived_from=sources)
-        return [Entry(first, tuple(later), original), *wordings]
-    pairs = zip(items, versions, strict=True)
-    return [*(Entry(item, original=_original(memory, each, is_first=item is first)) for item, each in pairs), *wordings]
-
-
-def _parse(fields: Mapping[str, Any]) -> _Memory:
-    if unknown := fields.keys() - _KNOWN_FIELDS:
-        raise InvalidInput("unknown_field", f"{min(unknown)!r} is not a field of an export. Put it under metadata.")
+    if fields.get("record") in (PolicyBody.kind, GrantBody.kind):
+        return []  # They prove the past. The space's own line has what holds now.
     try:
-        return msgspec.convert(fields, _Memory)
+        return [_line(fields, None if fields.get("export_of") is None else check_actor_id(fields["export_of"]))]
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InvalidInput(
-            "invalid_export", f"This has a memory_id, but is not an exported memory ({error}). Export it again."
+            "invalid_export", f"This is not as memvouch exports it ({error}). Export it again."
         ) from None
 
 
-def _item(memory: _Memory, version: _Version, now: datetime) -> Item:
-    return {
-        "text": version.text,
-        "at": version.at,
-        "speaker": version.speaker,
+def _line(fields: Mapping[str, Any], export_of: str | None) -> Line:
+    match fields.get("record"):
+        case None:
+            return _memory_line(fields, export_of)
+        case "space":
+            return _space_line(msgspec.convert(fields, _Space), export_of)
+        case "frame" | "outcome" as kind:
+            return FrameLine(export_of=export_of, portable=parse_portable(kind, fields.get("details")))
+        case str(kind) if kind in originals.KINDS:
+            return _record_line(msgspec.convert(fields, _Record), export_of)
+    raise InvalidInput("invalid_export", "This kind of record is unknown. If a newer memvouch exported it, upgrade.")
+
+
+def _memory_line(fields: Mapping[str, Any], export_of: str | None) -> MemoryLine:
+    if unknown := fields.keys() - _KNOWN_FIELDS:
+        raise InvalidInput("unknown_field", f"{min(unknown)!r} is not a field of an export. Put it under metadata.")
+    memory = msgspec.convert(fields, _Memory)
+    written = sorted((memory, *memory.other_versions), key=lambda each: (each.receipt or _Receipt(0, "")).seq)
+    versions = tuple(_version(memory, each) for each in written)
+    return MemoryLine(
+        export_of=export_of,
+        origin=memory.receipt.origin if memory.receipt else "",
+        memory_id=check_name(memory.memory_id, "memory_id"),
+        space=memory.space_id and check_space_id(memory.space_id),
+        versions=versions,
+        place_of_leading=next(place for place, each in enumerate(written) if each is memory),
+        is_current=not memory.superseded,
+    )
+
+
+def _version(memory: _Memory, version: _Version) -> Version:
+    details = version.details
+    item = {
+        **{name: getattr(version, name) for name in ("text", "at", "speaker", "pinned", "about", "derived_from")},
         "metadata": version.metadata or {},
-        "ttl": version.expires_at - now if version.expires_at and version.expires_at > now else None,
         "thread": memory.thread,
         "key": memory.key,
-        "pinned": version.pinned,
-        "about": version.about,
-        "obligations": version.details.obligations,
-        "dedupe": False,  # What stood apart there stands apart here.
+        "obligations": details.obligations,
     }
-
-
-def _original(memory: _Memory, version: _Version, *, is_first: bool) -> Original:
     envelope = {
         "context": check_json(version.context, "context"),
         "attachments": tuple(check_json(version.attachments, "attachments")),
-        "duration_minutes": version.details.duration_minutes,
-        "salience": check_json(version.details.salience, "salience"),
+        "duration_minutes": details.duration_minutes,
+        "salience": check_json(details.salience, "salience"),
     }
-    return Original(
+    copy = Copy(
         memory_id=memory.memory_id,
-        version=None if is_first else version.version,
-        space=memory.space_id and check_space_id(memory.space_id),
-        author=version.author,
-        owners=frozenset(filter(None, (version.author, memory.author, owner_of(memory.space_id or ""), *memory.about))),
-        derived_from=version.derived_from,
-        episode=None if version.receipt is None else (version.receipt.seq, version.receipt.episode_hash),
-        envelope=envelope if any(envelope.values()) else None,
+        version=version.version,
+        is_merge=version.operation == "merge",
+        is_wording=version.operation == "merge" and version.decision.wording,
+        recorded_at=_in_utc(version.recorded_at, "recorded_at"),
+        expires_at=_in_utc(version.expires_at, "expires_at"),
+        ttl_seconds=details.ttl_seconds,
+        text_author=details.text_author and check_actor_id(details.text_author),
+        redacted=check_labels(details.redacted, "redacted"),
+        flags=check_labels(version.flags, "flags"),
+    )
+    author = check_actor_id(version.author) if version.author else None
+    link = version.receipt.link if version.receipt else None
+    return Version(item=item, envelope=envelope, author=author, copy=copy, link=link)
+
+
+def _in_utc(moment: datetime | None, what: str) -> datetime | None:
+    return moment and parse_time(moment, what, UTC).astimezone(UTC)
+
+
+def _record_line(record: _Record, export_of: str | None) -> RecordLine:
+    receipt = record.receipt
+    original = originals.Original(
+        body=originals.parse_body(record.record, record.details, receipt.timestamp),
+        space=receipt.space_id,
+        op=receipt.operation,
+        subject=record.subject,
+        seq=receipt.seq,
+        decision=record.decision,
+    )
+    return RecordLine(export_of=export_of, origin=receipt.origin, original=originals.check(original), link=receipt.link)
+
+
+def _space_line(space: _Space, export_of: str | None) -> SpaceLine:
+    check_labels(space.policy.obligations, "obligations")
+    return SpaceLine(
+        export_of=export_of,
+        space_id=check_space_id(space.space_id),
+        space_ref=check_opaque_id(space.space_ref, "space_ref"),
+        policy=space.policy,
+        members={check_actor_id(member): role for member, role in space.members.items()},
     )

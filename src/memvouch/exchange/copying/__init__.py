@@ -1,0 +1,1 @@
+"""Importing memvouch's own exports, whose lines are copied with all that they say and not remembered afresh."""

@@ -1,0 +1,102 @@
+"""Copying frames and outcomes, on which lift, learning and decay draw."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from memvouch.exchange.copying.lines import FrameLine
+from memvouch.exchange.copying.session import Session
+from memvouch.exchange.copying.trail import leave, mark_of, uses
+from memvouch.frames.copying import Copies
+from memvouch.frames.erased import when_erased
+from memvouch.frames.portable import Portable, PortableFrame, PortableOutcome
+from memvouch.ledger.view import View, pages
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.ids import AGENT, own_space
+from memvouch.steward.membership import change_policy
+
+_PER_COMMIT = 4096
+
+Person = tuple[str, str]  # An actor's id here, and the opaque id of their space where the export was made.
+
+
+class Frames:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._ledger = session.engine.ledger
+
+    def store(self, lines: Iterable[FrameLine]) -> None:
+        self._session.engine.frames.settle()
+        for owner, run in groupby(lines, self._owner):
+            for batch in pages(run, _PER_COMMIT):
+                counts = self._store(owner, batch) if owner else Counter(other_records=len(batch))
+                for outcome, count in counts.items():
+                    self._session.count(outcome, count)
+
+    def _owner(self, line: FrameLine) -> str | None:
+        """A person's export also has the frames of their turns, which are an agent's."""
+        session, copy = self._session, line.portable
+        owner = session.renamed(line, copy.owner)
+        is_of_a_turn = owner.startswith(AGENT) and not session.actor.startswith(AGENT)
+        if isinstance(copy, PortableFrame):
+            is_of_a_turn &= copy.user is not None and session.renamed(line, copy.user) == session.actor
+        elif isinstance(copy, PortableOutcome):
+            is_of_a_turn &= copy.named_its_frame
+        may_write = session.is_trusted or owner == session.actor or is_of_a_turn
+        return owner if may_write and session.takes_records_of(line) else None
+
+    def _store(self, owner: str, lines: Sequence[FrameLine]) -> Counter[str]:
+        copies = [self._translated(line) for line in lines]
+        if not self._session.dry_run:
+            return self._ledger.commit(partial(self._commit, owner, copies))
+        with self._ledger.view() as view:
+            kept = _of_the_unforgotten(view, owner, copies)
+            counts = Copies(self._session.engine.frames, owner, kept).rehearse(view)
+        return counts + Counter(erased=len(copies) - len(kept))
+
+    def _commit(self, owner: str, copies: list[Portable], work: UnitOfWork) -> Counter[str]:
+        kept = _of_the_unforgotten(work, owner, copies)
+        counts = Copies(self._session.engine.frames, owner, kept).store(work) if kept else Counter()
+        if counts["frames"] or counts["outcomes"]:
+            for person in sorted({person for copy in kept for person in _people(owner, copy)}):
+                _leave_mark(work, person)
+        return counts + Counter(erased=len(copies) - len(kept))
+
+    def _translated(self, line: FrameLine) -> Portable:
+        copy, subject = line.portable, self._session.trail.subject
+        if isinstance(copy, PortableOutcome):
+            return replace(copy, attributed_entities=list(dict.fromkeys(map(subject, copy.attributed_entities))))
+        assert isinstance(copy, PortableFrame)
+        # Two memories may have become one, through a key that both have.
+        picks = {subject(pick.entity_id): pick for pick in reversed(copy.entities)}
+        entities = sorted((replace(pick, entity_id=here) for here, pick in picks.items()), key=lambda pick: pick.rank)
+        return replace(copy, entities=entities, user=copy.user and self._session.renamed(line, copy.user))
+
+
+def _people(owner: str, copy: Portable) -> list[Person]:
+    """Those with whom it is erased."""
+    user = [(copy.user, copy.user_ref or "")] if isinstance(copy, PortableFrame) and copy.user else []
+    return [(owner, copy.owner_ref), *user]
+
+
+def _mark(person: Person) -> str:
+    return mark_of(own_space(person[0]), "frames", person[1])
+
+
+def _leave_mark(work: UnitOfWork, person: Person) -> None:
+    """Frames are off the ledger. So the mark goes on a restated policy, which is erased only with its space."""
+    if not uses(work, [_mark(person)]):
+        change_policy(work, own_space(person[0]), {})
+        leave(work, _mark(person), work.head.seq)
+
+
+def _of_the_unforgotten(view: View, owner: str, copies: list[Portable]) -> list[Portable]:
+    """Someone may have been forgotten since this store made the export, or since it last imported one."""
+    people = {person for copy in copies for person in _people(owner, copy)}
+    erased = when_erased(view, {ref for _, ref in people})
+    spent = {mark for mark, use in uses(view, map(_mark, people)).items() if use.subject is None}
+    forgotten = {person for person in people if person[1] in erased or _mark(person) in spent}
+    return [copy for copy in copies if forgotten.isdisjoint(_people(owner, copy))]

@@ -1,0 +1,63 @@
+"""The lines of an export, as its reader gives them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from memvouch.frames.portable import Portable
+from memvouch.mind.copying.originals import Original
+from memvouch.model.requests import Copy
+from memvouch.model.spaces import Policy, Role
+
+
+class Link(NamedTuple):
+    """An episode of the store that exported it."""
+
+    seq: int
+    hash: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Line:
+    export_of: str | None = None  # None where the file does not say, as CSV does not.
+    origin: str = ""  # The store and the tenant, which give a `seq` its meaning.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Version:
+    item: dict[str, Any]  # The arguments of `remember`.
+    envelope: dict[str, Any]  # What only `store.write` can give a memory, such as attachments.
+    author: str | None
+    copy: Copy
+    link: Link | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MemoryLine(Line):
+    memory_id: str
+    space: str | None
+    versions: tuple[Version, ...]  # In the order written.
+    place_of_leading: int
+    is_current: bool  # False where a long history goes on over several lines, for all but one.
+
+    @property
+    def leading(self) -> Version:
+        return self.versions[self.place_of_leading]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecordLine(Line):
+    original: Original
+    link: Link
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SpaceLine(Line):
+    space_id: str
+    space_ref: str  # Its opaque id.
+    policy: Policy
+    members: dict[str, Role]  # Of an own space, all. Of any other, only the actor whose export it is, if they are one.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FrameLine(Line):
+    portable: Portable  # A frame or an outcome.

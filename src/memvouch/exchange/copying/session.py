@@ -1,0 +1,64 @@
+"""What the parts of one import of exports share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from memvouch.engine import Engine
+from memvouch.exchange.copying.lines import Line, Link
+from memvouch.exchange.copying.trail import Skipped, Trail
+from memvouch.exchange.options import ImportOptions
+from memvouch.exchange.request_ids import digest
+from memvouch.ledger.head import holds
+from memvouch.ledger.view import SPACE, View
+from memvouch.model.ids import AGENT, PERSONAL, is_opaque_id, own_space, owner_of
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Session:
+    engine: Engine
+    actor: str
+    options: ImportOptions
+    trail: Trail
+    count: Callable[[str, int], None]
+    dry_run: bool
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether the file may name anyone, so that everything goes back to where it was."""
+        return self.options.users == "separate"
+
+    def renamed(self, line: Line, actor: str) -> str:
+        """The importing actor takes the place of the one whose export it is."""
+        return self.actor if actor == line.export_of and not self.is_trusted else actor
+
+    def takes_records_of(self, line: Line) -> bool:
+        """Records and frames have one place, and a person's cannot become an agent's."""
+        is_alike = (line.export_of or "").startswith(AGENT) == self.actor.startswith(AGENT)
+        return self.options.space is None and (self.is_trusted or is_alike)
+
+    def own_space_for(self, line: Line, space: str, author: str) -> str | None:
+        """Where what lay in an actor's own space goes. None if this import may not write there."""
+        owner = self.renamed(line, owner_of(space) or "")
+        is_agents_work = author == self.actor and author.startswith(AGENT) and space.startswith(PERSONAL)
+        return own_space(owner) if self.is_trusted or owner == self.actor or is_agents_work else None
+
+    def outcome_here(self, view: View, link: Link | None, *, is_theirs: bool) -> Skipped | None:
+        """For an export of this very store. Another actor or space may take a copy, but not of what is erased."""
+        if link is None or not holds(view.session, view.head, *link):
+            return None
+        if view.erased_among([link.seq]):
+            return "erased"
+        return "repeated" if is_theirs else None
+
+
+def subject_for(view: View, was: str, kind: str, space: str) -> str:
+    """A memory or a handoff keeps its id, unless something else here has it."""
+    first = next(view.episodes_about(was), None) if is_opaque_id(was) else None
+    is_free = first is None and is_opaque_id(was) and view.name_of(SPACE, was) is None
+    is_itself = first is not None and (first.header.kind, first.header.space) == (kind, view.id_of(SPACE, space))
+    return was if is_free or is_itself else other_name(space, was)
+
+
+def other_name(space: str, name: str) -> str:
+    """The same each time, so that an import that was stopped carries on with it."""
+    return digest([space, name])[:24]

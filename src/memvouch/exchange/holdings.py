@@ -1,0 +1,71 @@
+"""The episodes of `export_actor`, read in bounded memory."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
+from typing import NamedTuple
+
+from memvouch.exchange.scratch import scratch
+from memvouch.ledger.episode import SALT_SIZE, Episode, Record
+from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.receipts import stored_receipt
+from memvouch.ledger.view import SPACE, View, pages
+from memvouch.model.bodies import Body, MemoryBody, concerning, written_by
+from memvouch.model.ids import own_space
+from memvouch.model.memories import Memory
+from memvouch.model.proofs import Receipt
+from memvouch.recall.presenting import as_memory
+from memvouch.steward.timeline import Timeline
+
+_RECORDS_AT_ONCE = 64  # A text may be a million characters long.
+
+
+class Held(NamedTuple):
+    record: Record[Body]
+    receipt: Receipt
+    proof: dict[str, str]  # What the receipt's `content_hash` is a hash of.
+    memory: Memory | None  # None for a record of any other kind.
+    is_leading: bool  # The version that stands for its memory: the current one or, if that is another's, their last.
+
+
+def holdings(ledger: Ledger, actor: str) -> Iterator[Held]:
+    """Each memory's versions together, and then the other records. All are in the order written."""
+    with closing(scratch("held (seq INTEGER PRIMARY KEY, subject TEXT, is_other INTEGER)")) as plan:
+        with ledger.view() as view:
+            rows = ((e.seq, e.header.subject, e.header.kind != MemoryBody.kind) for e in _episodes_of(view, actor))
+            plan.executemany("INSERT OR IGNORE INTO held VALUES (?, ?, ?)", rows)
+        in_order = (
+            "SELECT seq, max(seq) OVER memory FROM held WINDOW memory AS (PARTITION BY subject) "
+            "ORDER BY is_other, CASE WHEN is_other THEN seq ELSE min(seq) OVER memory END, seq"
+        )
+        for page in pages(plan.execute(in_order), _RECORDS_AT_ONCE):
+            last_of = dict(page)
+            with ledger.view() as view:  # Closed before yielding, and what has been erased meanwhile is passed over.
+                held = []
+                for record in view.records(Body, last_of):
+                    current = _current_seq(view, record, ledger.clock())
+                    is_theirs = plan.execute("SELECT 1 FROM held WHERE seq = ?", (current,)).get
+                    held.append(_open(view, record, current if is_theirs else last_of[record.seq]))
+            yield from held
+
+
+def _episodes_of(view: View, actor: str) -> Iterator[Episode]:
+    if own := view.id_of(SPACE, own_space(actor)):
+        for kind in view.tenant.decoders:
+            yield from view.episodes_in(own, kind)
+    for record in view.tagged(Body, concerning(actor)):
+        yield from view.episodes_about(record.header.subject)
+    yield from view.tagged(Body, written_by(actor))
+
+
+def _current_seq(view: View, record: Record[Body], now: datetime) -> int:
+    timeline = Timeline.load(view, record.header.subject, now) if isinstance(record.body, MemoryBody) else None
+    return timeline.shown.seq if timeline else 0
+
+
+def _open(view: View, record: Record[Body], leading: int) -> Held:
+    [sealed] = view.session.column("SELECT sealed FROM mv_bodies WHERE tenant = :tenant AND seq = ?", record.seq)
+    salted, body = view.salted_body(record, sealed), record.body
+    proof = {"salt": salted[:SALT_SIZE].hex(), "body": salted[SALT_SIZE:].decode()}
+    memory = as_memory(view, Record(record.header, record.hash, body), None) if isinstance(body, MemoryBody) else None
+    return Held(record, stored_receipt(view, record), proof, memory, record.seq == leading)

@@ -1,0 +1,1 @@
+"""Taking in agents' records as another store exported them."""

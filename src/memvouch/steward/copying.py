@@ -1,0 +1,56 @@
+"""How the commit of a copy differs from that of a new write: it keeps what the store that exported it decided."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from memvouch.frames.erased import memories_among
+from memvouch.ledger.view import SPACE, View
+from memvouch.ledger.work import UnitOfWork
+from memvouch.model.bodies import MemoryBody
+from memvouch.model.errors import Conflict
+from memvouch.model.ids import owner_of
+from memvouch.model.requests import Copy, WriteRequest
+from memvouch.steward.timeline import FIRST_VERSION, Timeline
+
+
+def overtaken() -> Conflict:
+    return Conflict("import_overtaken", "Another writer has changed what this import had planned on. Run it again.")
+
+
+def require_unerased(view: View, requests: Sequence[WriteRequest]) -> None:
+    """Under the lock, so that no copy joins a memory, or is derived from one, just after its erasure."""
+    named = {each for request in requests if request.copy for each in (request.copy.memory_id, *request.derived_from)}
+    if named and memories_among(view, named).erased:
+        raise overtaken()
+
+
+def require_space(view: View, name: str) -> None:
+    if owner_of(name) is None and view.id_of(SPACE, name) is None:
+        raise overtaken()
+
+
+def earlier_versions(work: UnitOfWork, copy: Copy, space: str) -> Timeline | None:
+    timeline = Timeline.load(work, copy.memory_id, work.now)
+    if timeline is not None and timeline.space != space:
+        raise overtaken()
+    return timeline
+
+
+def carry_over(copy: Copy, body: MemoryBody) -> MemoryBody:
+    return replace(
+        body,
+        first_recorded_at=copy.recorded_at,
+        expires_at=copy.expires_at,
+        ttl_seconds=copy.ttl_seconds,
+        text_author=copy.text_author,
+    )
+
+
+def decision(copy: Copy, timeline: Timeline | None, body: MemoryBody) -> dict[str, Any]:
+    """A version keeps its number, unless the memory has got further here."""
+    if timeline is not None and copy.is_wording:
+        return timeline.next_wording()
+    decided: dict[str, Any] = timeline.next_version(body.at) if timeline else FIRST_VERSION
+    return decided | {"version": max(decided["version"], copy.version)}

@@ -1,0 +1,55 @@
+"""A JSON Lines export imports with nothing lost."""
+
+import io
+
+import pytest
+
+import memvouch
+from memvouch.exchange import export_file, import_files
+from tests.exchange.lives import ACTORS, Life, all_shown
+
+
+@pytest.fixture(params=range(4))
+def source(request, clock):
+    config = {"dedupe": {"strategy": "keep_first"}} if request.param % 2 else None
+    with memvouch.open(":memory:", embedder="none", clock=clock, config=config) as store:
+        yield store, request.param
+
+
+def exported(store, actor):
+    file = io.BytesIO()
+    export_file(store, file, actor=actor)
+    return io.BytesIO(file.getvalue())
+
+
+def new_things(report):
+    return report.stored, report.records, report.frames, report.outcomes
+
+
+def test_a_persons_export_brings_back_all_that_was_theirs(source, store, clock):
+    source, seed = source
+    life = Life(source, clock, seed, alone=True)
+    for _ in range(2):  # A later export carries on from an earlier one.
+        life.live(50)
+        clock.advance(days=1)
+        rehearsed = import_files(store, exported(source, "ana"), actor="ana", dry_run=True)
+        report = import_files(store, exported(source, "ana"), actor="ana")
+        assert all(new_things(report))
+        assert (report.left_out, report.moved, report.masked) == ({}, 0, 0)
+        assert new_things(rehearsed) == new_things(report)
+        assert all_shown(store) == all_shown(source)
+        life._do_forget = lambda person, agent: None  # An export cannot say what has been erased.
+    assert store.verify().ok
+    for each in (store, source):
+        assert not any(new_things(import_files(each, exported(source, "ana"), actor="ana")))
+    store.rebuild()
+    assert all_shown(store) == all_shown(source)
+
+
+def test_everyones_exports_together_bring_back_the_store(source, store, clock):
+    source, seed = source
+    Life(source, clock, seed).live(120)
+    report = import_files(store, [exported(source, actor) for actor in ACTORS], actor="me", users="separate")
+    assert (report.left_out, report.moved, report.masked) == ({}, 0, 0)
+    assert all_shown(store) == all_shown(source)
+    assert store.verify().ok
