@@ -5,8 +5,8 @@
 A path is a receipt or checkpoint (JSON), an export (JSON Lines), or an exported tree (a folder). It needs the
 `cryptography` and `rfc8785` packages.
 
-Nothing signs that an export is complete, nor its spaces, frames and outcomes, the fields in `NOT_SIGNED`, or which version
-is current. Of a tree it checks the episodes, and not the files that are worked out from them.
+Nothing signs that an export is complete, nor its spaces, frames and outcomes, the fields in `NOT_SIGNED`, or which
+version is current. Of a tree it checks the episodes, and not the files that are worked out from them.
 """
 
 import hashlib

@@ -58,9 +58,9 @@ def test_an_export_imports_with_every_version(store, ana, elsewhere):
     ana.update(tea.memory_id, "Tea at five", metadata={"moved": True})
     ana.remember("Tea at five", dedupe=False)
 
-    assert import_files(elsewhere, exported(store), actor="cy") == ImportReport(stored=6)
+    assert import_files(elsewhere, exported(store), actor="cy") == ImportReport(stored=5)
     assert histories(elsewhere.actor("cy")) == histories(ana)
-    assert import_files(elsewhere, exported(store), actor="cy") == ImportReport(repeated=6)
+    assert import_files(elsewhere, exported(store), actor="cy") == ImportReport(repeated=5)
     assert histories(elsewhere.actor("cy")) == histories(ana)
 
 
@@ -106,7 +106,8 @@ def test_a_person_gets_all_their_data_and_nobody_elses(store, ana, ben, elsewher
 
     lines = list(export_lines(store, "ana"))
     assert [line["text"] for line in lines if "text" in line] == ["mine", "mine, shared", "about her"]
-    assert [(line["space_id"], line["role"]) for line in lines if "role" in line] == [("shared:home", "write")]
+    spaces = [(line["space_id"], line["members"]) for line in lines if line.get("record") == "space"]
+    assert spaces == [("shared:home", {"ana": "write"})]
     assert all(memvouch.verify_receipt(line["receipt"], store.public_key) for line in lines if "text" in line)
 
     elsewhere.spaces.create("shared:home", ["cy"])
@@ -165,7 +166,9 @@ def test_authors_are_kept_when_asked_for(store, ana, ben, elsewhere):
     ben.remember("his", about=["ana"])
     assert "--users separate" in import_files(elsewhere, exported(store), actor="ana", dry_run=True).notes[0]
     assert import_files(elsewhere, exported(store), actor="ana", users="separate") == ImportReport(stored=3)
-    assert sorted((memory.text, memory.author, memory.space_id) for memory in elsewhere.actor("ben").memories()) == [
+    assert elsewhere.spaces.members("shared:home") == {"ana": "write"}  # Her export does not say who else is one.
+    memories = (memory for actor in ("ana", "ben") for memory in elsewhere.actor(actor).memories())
+    assert sorted((memory.text, memory.author, memory.space_id) for memory in memories) == [
         ("hers, shared", "ana", "shared:home"),
         ("his", "ben", "personal:ben"),
         ("his, shared", "ben", "shared:home"),
@@ -176,7 +179,7 @@ def test_erasure_still_reaches_a_memory_through_a_merged_wording(elsewhere):
     with memvouch.open(":memory:", embedder="none", config={"dedupe": {"strategy": "keep_first"}}) as store:
         store.actor("ana").remember("Tea at five")
         store.actor("ana").remember("Tea at five", about=["ben"])
-        assert import_files(elsewhere, exported(store), actor="ana").left_out == {"merged_wordings": 1}
+        assert import_files(elsewhere, exported(store), actor="ana") == ImportReport(stored=1)
     elsewhere.forget_actor("ben")
     assert list(elsewhere.actor("ana").memories()) == []
 

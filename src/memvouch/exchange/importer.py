@@ -139,8 +139,8 @@ class Importer:
         )
 
     def _store_exports(self, run: Run) -> list[str]:
-        def read(kind: type[T]) -> Iterator[T]:
-            return (line for rows in self._files for line in self._sound(rows, kind))
+        def read(kind: type[T]) -> list[Iterator[T]]:
+            return [self._sound(rows, kind) for rows in self._files if (rows, kind) in self._kinds]
 
         with closing(Trail()) as trail:
             session = Session(

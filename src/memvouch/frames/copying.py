@@ -1,7 +1,7 @@
 """Storing one owner's frames and outcomes as another store exported them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from memvouch.frames.shelf import Shelf
 from memvouch.frames.table import Table
 from memvouch.ledger.view import SPACE, View
 from memvouch.ledger.work import UnitOfWork
-from memvouch.model.frame_ids import FrameKey, parse_frame_id
+from memvouch.model.frame_ids import ISSUED, FrameKey, parse_frame_id
 from memvouch.model.ids import own_space
 
 
@@ -28,8 +28,10 @@ class Copies:
     def __init__(self, store: FrameStore, owner: str, copies: Sequence[Portable]) -> None:
         self._store = store
         self._owner = owner
-        self._frames = self._table([copy for copy in copies if isinstance(copy, PortableFrame)])
-        self._outcomes = [self._outcome(copy) for copy in copies if isinstance(copy, PortableOutcome)]
+        distinct = {self._identity(copy): copy for copy in copies}.values()  # Two people's exports may both have one.
+        self._doubles = len(copies) - len(distinct)
+        self._frames = self._table([copy for copy in distinct if isinstance(copy, PortableFrame)])
+        self._outcomes = [self._outcome(copy) for copy in distinct if isinstance(copy, PortableOutcome)]
 
     def store(self, work: UnitOfWork) -> Counter[str]:
         enrol(work, self._owner)
@@ -55,7 +57,15 @@ class Copies:
 
     def _counts(self, frames: int, outcomes: int, known: int) -> Counter[str]:
         repeated, unattached = len(self._frames) - frames + known, len(self._outcomes) - outcomes - known
-        return Counter(frames=frames, outcomes=outcomes, repeated=repeated, unattached=unattached)
+        return Counter(frames=frames, outcomes=outcomes, repeated=repeated + self._doubles, unattached=unattached)
+
+    def _identity(self, copy: Portable) -> Hashable:
+        if isinstance(copy, PortableOutcome):
+            return copy.outcome_id
+        assert isinstance(copy, PortableFrame)
+        key = self._key(copy, copy.frame_id)
+        # An emitted frame's number is small, so another store may have given it to another frame.
+        return key if key.number >= ISSUED else (key, *(pick.entity_id for pick in copy.entities))
 
     def _shelf(self, view: View) -> Shelf:
         return self._store.history_in(view, self._owner).shelf

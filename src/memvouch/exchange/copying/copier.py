@@ -1,6 +1,8 @@
 """The order in which the lines of exports are stored."""
 
+import heapq
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Protocol, TypeVar
 
 from memvouch.exchange.copying.frames import Frames
@@ -9,12 +11,17 @@ from memvouch.exchange.copying.memories import Memories
 from memvouch.exchange.copying.records import Records
 from memvouch.exchange.copying.session import Session
 from memvouch.exchange.copying.spaces import Spaces
+from memvouch.ledger.view import pages
 
 L = TypeVar("L", bound=Line)
+Numbered = TypeVar("Numbered", MemoryLine, RecordLine)
+
+_FILES_OPEN = 128
 
 
 class Read(Protocol):
-    def __call__(self, kind: type[L], /) -> Iterator[L]: ...
+    def __call__(self, kind: type[L], /) -> list[Iterator[L]]:
+        """The lines of this kind, file by file."""
 
 
 def copy_lines(session: Session, described: Iterable[SpaceLine], read: Read) -> list[str]:
@@ -22,8 +29,14 @@ def copy_lines(session: Session, described: Iterable[SpaceLine], read: Read) -> 
     spaces = Spaces(session)
     spaces.settle(described)
     memories = Memories(session, spaces)
-    memories.plan(read(MemoryLine))
-    memories.store(read(MemoryLine))
-    Records(session).store(read(RecordLine))
-    Frames(session).store(read(FrameLine))
+    memories.plan(_as_written(read(MemoryLine)))
+    memories.store(_as_written(read(MemoryLine)))
+    Records(session).store(_as_written(read(RecordLine)))
+    Frames(session).store(chain.from_iterable(read(FrameLine)))
     return spaces.notes
+
+
+def _as_written(files: list[Iterator[Numbered]]) -> Iterator[Numbered]:
+    """Several actors' exports of one store are interleaved, so that an agent's newest record is the newest again."""
+    for some in pages(files, _FILES_OPEN):
+        yield from heapq.merge(*some, key=lambda line: (line.origin, line.link.seq if line.link else 0))

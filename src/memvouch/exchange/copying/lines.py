@@ -43,6 +43,10 @@ class MemoryLine(Line):
     def leading(self) -> Version:
         return self.versions[self.place_of_leading]
 
+    @property
+    def link(self) -> Link | None:
+        return self.versions[0].link
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RecordLine(Line):

@@ -30,7 +30,7 @@ class Reference(msgspec.Struct, frozen=True, array_like=True):
     """Enough to show an item again for as long as its record has a body, and none of its content."""
 
     section: Section
-    seq: int
+    seq: int  # Negative in an imported turn, where the export lacked the record.
     start: int  # For a memory, the characters that were shown. For a note, `start` is its line in the record.
     end: int
 

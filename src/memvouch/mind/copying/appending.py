@@ -98,7 +98,8 @@ def _append_stage(pen: Pen, body: TurnBody, original: Original, here: Translatio
         case _ if turn is None:
             return None
         case ReasoningBody(seen=seen):
-            context = tuple(replace(each, seq=seq) for each in seen.context if (seq := here.seq(each.seq)))
+            # Citations are numbered by place, so what is not here keeps its own, under a number that no episode has.
+            context = tuple(replace(each, seq=here.seq(each.seq) or -n) for n, each in enumerate(seen.context, 1))
             frame_id = here.frame(original.body.agent, seen.frame_id)
             seen = replace(seen, memory_ids=_subjects(seen.memory_ids, here), context=context, frame_id=frame_id)
             body = replace(body, seen=seen)

@@ -53,7 +53,7 @@ def shown_again(view: View, progress: Progress, now: datetime) -> Context:
     """The turn's last context, less what has been erased, has expired, or may no longer be read."""
     opening, seen = progress.opening, progress.seen
     spaces = set(readable(view, opening.user, None, opening.agent))
-    found = view.records(Body, dict.fromkeys(reference.seq for reference in seen.context))
+    found = view.records(Body, dict.fromkeys(reference.seq for reference in seen.context if reference.seq > 0))
     records = {record.seq: record for record in found if record.header.space in spaces}
     memory_ids = (record.header.subject for record in records.values() if isinstance(record.body, MemoryBody))
     alive = current_versions(view, memory_ids, now)
