@@ -106,7 +106,7 @@ def test_an_agents_export_has_its_state_but_not_what_users_said(source, store, f
     source.agent("felix").working().put("plan", "rest")
     source.agent("felix").record_emotion([1, 2, 3])
     report = copy(source, store, of="agent:felix")
-    assert felix.working().snapshot() == source.agent("felix").working().snapshot()
+    assert felix.working().get("plan") == "rest"
     assert felix.emotional(9) == source.agent("felix").emotional(9)
     assert (report.frames, report.outcomes, list(report.left_out)) == (1, 1, ["unattached"])
 

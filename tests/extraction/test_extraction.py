@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 import memvouch
+from memvouch.exchange import export_file, import_files
 from tests.support.checks import raises, start_python, texts
 
 CARD = "4111 1111 1111 1111"
@@ -52,6 +53,13 @@ class TestOnBothDatabases:
         assert ana.forget(saved.memory_id).count == 2
         assert list(ana.memories()) == []
         assert store.verify().ok
+
+    def test_an_export_brings_its_facts_and_is_not_extracted_again(self, store, ana, ben, extractor, tmp_path):
+        ana.remember("I keep bees", thread="chat")
+        export_file(store, tmp_path / "ana.jsonl", actor="ana")
+        import_files(store, tmp_path / "ana.jsonl", actor="ben")
+        store.flush()
+        assert (facts(ben), len(extractor.calls)) == (["Said: I keep bees"], 1)
 
     def test_a_failure_keeps_the_message_and_is_retried_once(self, store, ana, extractor, caplog):
         extractor.meanwhile = [fail]

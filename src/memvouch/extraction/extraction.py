@@ -47,7 +47,8 @@ class Extraction(Part):
     def note(self, work: UnitOfWork, records: Sequence[Version]) -> None:
         for record in records:
             header, thread = record.header, record.body.thread
-            if thread is not None and header.op == "create":
+            is_copy = record.body.first_recorded_at is not None  # Its facts come in the same export.
+            if thread is not None and header.op == "create" and not is_copy:
                 backlog.add(work, header.seq, header.subject, (header.space, thread, batches.whose(work, record)))
 
     def follow_up(self, message_ids: Sequence[str]) -> dict[str, Sequel]:
