@@ -112,7 +112,7 @@ def test_a_person_gets_all_their_data_and_nobody_elses(store, ana, ben, elsewher
 
     elsewhere.spaces.create("shared:home", ["cy"])
     report = import_files(elsewhere, exported(store), actor="ana")
-    assert (report.stored, report.moved, report.left_out) == (3, 1, {"memberships": 1})
+    assert (report.stored, report.moved, report.left_out) == (3, 2, {"memberships": 1})
     assert {memory.space_id for memory in elsewhere.actor("ana").memories()} == {"personal:ana"}
 
 
