@@ -186,10 +186,13 @@ def test_erasure_still_reaches_a_memory_through_a_merged_wording(elsewhere):
 
 def test_what_came_in_an_envelope_carries_over(store, elsewhere):
     intent = {"content": "A walk", "context": {"place": "park"}, "attachments": [{"kind": "photo"}]}
-    store.write({"actor": {"person_id": "ana"}, "write_intent": intent})
+    intent["temporal"] = {"duration_minutes": 45}
+    store.write({"actor": {"person_id": "ana"}, "write_intent": intent, "salience": {"priority": 0.9}})
     import_files(elsewhere, exported(store), actor="ana")
     [memory] = elsewhere.actor("ana").memories()
     assert (memory.context, memory.attachments) == ({"place": "park"}, ({"kind": "photo"},))
+    assert (memory.duration_minutes, memory.salience) == (45, {"priority": 0.9})
+    assert [memory] == list(store.actor("ana").memories())
 
 
 def test_the_lines_are_the_records_of_export_actor(store, ana, ben):

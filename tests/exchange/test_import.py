@@ -23,6 +23,13 @@ def texts(actor):
     return [memory.text for memory in actor.memories()]
 
 
+def test_relative_dates_resolve_against_the_row_and_not_the_day_of_import(store, ana):
+    said = {"I moved yesterday": "2023-05-24", "I painted the fence yesterday": "2023-08-02"}
+    import_files(store, lines(*({"text": text, "at": at} for text, at in said.items())), actor="ana")
+    assert ana.recall("What happened on 23 May 2023?")[0].text == "I moved yesterday"
+    assert ana.recall("What happened on 1 August 2023?")[0].text == "I painted the fence yesterday"
+
+
 def test_a_line_is_remembers_arguments(store, ana):
     row = {"text": "Tea", "key": "drink", "at": "2020-03-03T14:30+01:00", "metadata": {"n": 2**70}, "thread": None}
     assert import_files(store, lines(row), actor="ana") == ImportReport(stored=1)

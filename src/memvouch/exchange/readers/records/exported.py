@@ -43,8 +43,6 @@ class _Receipt(msgspec.Struct):
 
 class _Details(msgspec.Struct):
     obligations: tuple[str, ...] = ()
-    duration_minutes: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
-    salience: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] = {}
     ttl_seconds: Annotated[float, msgspec.Meta(gt=0, le=1e11)] | None = None
     text_author: str | None = None
     redacted: tuple[str, ...] = ()
@@ -67,6 +65,8 @@ class _Version(msgspec.Struct, kw_only=True):
     derived_from: tuple[str, ...] = ()
     context: dict[str, Any] = {}
     attachments: tuple[dict[str, Any], ...] = ()
+    duration_minutes: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
+    salience: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] = {}
     flags: tuple[str, ...] = ()
     version: Annotated[int, msgspec.Meta(ge=1, le=2**48)] = 1
     operation: str = "create"
@@ -162,8 +162,8 @@ def _version(memory: _Memory, version: _Version) -> Version:
     envelope = {
         "context": check_json(version.context, "context"),
         "attachments": tuple(check_json(version.attachments, "attachments")),
-        "duration_minutes": details.duration_minutes,
-        "salience": check_json(details.salience, "salience"),
+        "duration_minutes": version.duration_minutes,
+        "salience": check_json(version.salience, "salience"),
     }
     copy = Copy(
         memory_id=memory.memory_id,
