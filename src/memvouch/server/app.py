@@ -2,23 +2,20 @@
 
 import re
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import cache
 
 import msgspec
-from fastapi import FastAPI
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
 
 from memvouch.mcp import http as mcp
 from memvouch.model.errors import MemvouchError
 from memvouch.server import dashboard
 from memvouch.server.access import Access
-from memvouch.server.guard import TEMPLATE, Guard, caller_of
+from memvouch.server.guard import Guard, caller_of
 from memvouch.server.openapi import describe
 from memvouch.server.operation import Operation
 from memvouch.server.problems import problem_response
@@ -29,16 +26,11 @@ from memvouch.server.tenants import Tenants
 OPEN_PATHS = re.compile(rf"/healthz|/openapi\.json|{dashboard.PATHS.pattern}")
 
 
-def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> FastAPI:
+def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> Starlette:
     """Setting `stopping` ends the event streams, which would otherwise hold up a shutdown."""
     max_body_bytes = tenants.home.config.server.max_body_bytes
     access, operations = Access(tenants), all_operations(stopping or threading.Event())
     mcp_endpoint = mcp.streamable_http(_mcp_caller, max_body_bytes=max_body_bytes)
-
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with mcp_endpoint.lifespan():
-            yield
 
     @cache
     def document() -> bytes:
@@ -51,15 +43,7 @@ def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> Fas
             return JSONResponse({"status": "unavailable", "code": error.code}, 503)
         return JSONResponse({"status": "ok"})
 
-    app = FastAPI(
-        openapi_url=None,  # FastAPI's pages for it load scripts from elsewhere.
-        redirect_slashes=False,
-        lifespan=lifespan,
-        exception_handlers={HTTPException: _router_error},
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},  # Paths hold names.
-    )
     shortcuts = {(each.method, each.path): each.perform for each in operations if not each.path_names}
-    app.add_middleware(Guard, access=access, open_paths=OPEN_PATHS, shortcuts=shortcuts, max_body_bytes=max_body_bytes)
     routes = [
         *(_route(path, operations) for path in dict.fromkeys(operation.path for operation in operations)),
         Route("/mcp", mcp_endpoint),
@@ -67,7 +51,9 @@ def create_app(tenants: Tenants, stopping: threading.Event | None = None) -> Fas
         Route("/openapi.json", lambda request: Response(document(), media_type="application/json")),
         *dashboard.routes(access),
     ]
-    app.router.routes += map(_named_in_metrics, routes)
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _router_error}, lifespan=mcp_endpoint.lifespan)
+    app.router.redirect_slashes = False
+    app.add_middleware(Guard, access=access, open_paths=OPEN_PATHS, shortcuts=shortcuts, max_body_bytes=max_body_bytes)
     return app
 
 
@@ -79,18 +65,6 @@ def _route(path: str, operations: list[Operation]) -> Route:
         return await by_method["GET" if request.method == "HEAD" else request.method].respond(request)
 
     return Route(path, respond, methods=list(by_method))
-
-
-def _named_in_metrics(route: Route) -> Route:
-    """FastAPI notes only routes of its own class in the scope."""
-    serve = route.app
-
-    async def note_and_serve(scope: Scope, receive: Receive, send: Send) -> None:
-        scope[TEMPLATE] = route.path
-        await serve(scope, receive, send)
-
-    route.app = note_and_serve
-    return route
 
 
 async def _router_error(request: Request, error: Exception) -> Response:

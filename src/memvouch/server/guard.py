@@ -22,10 +22,10 @@ from memvouch.server.problems import TooLarge, problem_response
 from memvouch.server.threads import in_thread
 
 USER_HEADER = "Memvouch-User"
-TEMPLATE = "memvouch.route"  # Where a route leaves its path in the scope, for the metrics.
 
 Shortcut = Callable[[Caller, Request, bytes], Response]
 
+_SHORTCUT = "memvouch.shortcut"  # Where its path goes in the scope. The router leaves its own choice under "route".
 _SMALL_BYTES = 65_536  # uvicorn buffers as much by itself.
 _ON_EVERY_ANSWER = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
 
@@ -81,7 +81,7 @@ class Guard:
             response = problem_response(error, scope["path"])
             if answer.status is None:
                 await response(scope, receive, answer.send)
-        route = scope.get(TEMPLATE, "other")
+        route = scope["route"].path if "route" in scope else scope.get(_SHORTCUT, "other")
         http_metrics().observe(route, scope["method"], answer.status or 0, time.perf_counter() - started)
 
     async def _serve_bearer(self, request: Request, holding: ExitStack, send: Send) -> None:
@@ -94,7 +94,7 @@ class Guard:
 
         shortcut = self._shortcuts.get((scope["method"], path))
         if shortcut and self._is_small(request.headers) and (threads := self._access.threads_for(secret)):
-            scope[TEMPLATE], body = path, await self._read_body(request)
+            scope[_SHORTCUT], body = path, await self._read_body(request)
             async with threads:
                 response = await in_thread(lambda: shortcut(admit(), request, body))
             await response(scope, request.receive, send)
