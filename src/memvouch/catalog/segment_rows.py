@@ -107,6 +107,5 @@ def _entry(record: Record[MemoryBody], vectors: bytes | None) -> Entry:
         expires_at=body.expires_at,
         scheduled=body.scheduled,
         wording=decision.get("wording", False),
-        pinned=body.pinned,
         vectors=vectors,
     )

@@ -29,5 +29,4 @@ class Entry:
     expires_at: datetime | None = None
     scheduled: bool = False
     wording: bool = False
-    pinned: bool = False
     vectors: bytes | None = None  # As `index.vectors.pack` wrote them; None while the model has not seen the text.
