@@ -23,7 +23,7 @@ from memvouch.model.checks import check_count, check_flag, check_name
 from memvouch.model.config import ConfigSource, load_config
 from memvouch.model.errors import InvalidInput
 from memvouch.model.events import Event
-from memvouch.model.ids import AGENT, Entropy, check_actor_id, check_person_id, check_tenant, is_opaque_id, own_space
+from memvouch.model.ids import AGENT, Entropy, check_actor_id, check_person_id, check_tenant, own_space
 from memvouch.model.memories import Erasure
 from memvouch.model.operations import Backup
 from memvouch.model.paths import check_path
@@ -36,6 +36,7 @@ from memvouch.runtime.metrics import metrics
 from memvouch.steward.envelope import parse_envelope, response_envelope
 from memvouch.steward.eraser import Order
 from memvouch.steward.selection import everything_of
+from memvouch.steward.timeline import first_episode
 from memvouch.storage.copying import tenants_in
 from memvouch.storage.location import Location
 
@@ -114,7 +115,7 @@ class Store:
         """The space that a memory was written to, or None if there is no such id, or no longer such a space."""
         wanted = check_name(memory_id, "memory_id")
         with self._engine.ledger.view() as view:
-            first = next(view.episodes_about(wanted), None) if is_opaque_id(wanted) else None
+            first = first_episode(view, wanted)
             return None if first is None else view.name_of(SPACE, first.header.space)
 
     def forget_actor(self, id: str, dry_run: bool = False) -> Erasure:

@@ -14,12 +14,12 @@ from memvouch.ledger.view import PAGE, SPACE, View
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.errors import InvalidInput, NotFound
 from memvouch.model.filters import Filters
-from memvouch.model.ids import is_opaque_id, own_space
+from memvouch.model.ids import own_space
 from memvouch.model.memories import Memory
 from memvouch.model.proofs import Receipt
 from memvouch.recall.presenting import as_memory
 from memvouch.steward.access import readable, recording_denials, roles_of
-from memvouch.steward.timeline import Timeline, Version, memory_not_found
+from memvouch.steward.timeline import Timeline, Version, first_visible_to, memory_not_found
 
 
 class Reader:
@@ -126,7 +126,6 @@ def _current(timeline: Timeline) -> Version:
 
 def _origin_of(view: View, actor: str, memory_id: str) -> int:
     """Where a memory stands in a listing. Headers tell, so paging carries on past one that has been erased."""
-    first = next(view.episodes_about(memory_id), None) if is_opaque_id(memory_id) else None
-    if first is None or first.header.space not in roles_of(view, actor):
+    if (first := first_visible_to(view, actor, memory_id)) is None:
         raise memory_not_found()
     return first.seq

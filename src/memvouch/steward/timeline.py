@@ -58,9 +58,7 @@ class Timeline:
     @classmethod
     def visible_to(cls, view: View, actor: str, memory_id: str, now: datetime) -> Self:
         # The space is checked first, so that not even damage to another's memory shows.
-        first = next(view.episodes_about(memory_id), None) if is_opaque_id(memory_id) else None
-        may_read = first is not None and first.header.space in roles_of(view, actor)
-        timeline = cls.load(view, memory_id, now) if may_read else None
+        timeline = cls.load(view, memory_id, now) if first_visible_to(view, actor, memory_id) else None
         if timeline is None or timeline.is_expired or timeline.space not in roles_of(view, actor):
             raise memory_not_found()
         return timeline
@@ -89,6 +87,17 @@ class Timeline:
 
 
 FIRST_VERSION = {"version": 1}
+
+
+def first_episode(view: View, memory_id: str) -> Episode | None:
+    """Only a header is read, so it is found even after an erasure."""
+    return next(view.episodes_about(memory_id), None) if is_opaque_id(memory_id) else None
+
+
+def first_visible_to(view: View, actor: str, memory_id: str) -> Episode | None:
+    """Likewise, but None in a space that the actor may not read."""
+    first = first_episode(view, memory_id)
+    return first if first is not None and first.header.space in roles_of(view, actor) else None
 
 
 def is_in_force(record: Version, now: datetime) -> bool:
