@@ -6,7 +6,7 @@ from memvouch.api.actor import Actor
 from memvouch.api.agent import Agent
 from memvouch.api.store import Store
 from memvouch.model.errors import Denied
-from memvouch.model.ids import AGENT, own_space
+from memvouch.model.ids import AGENT, bare, own_space
 
 OWN_SPACE = "personal"  # How a model names the caller's own space, whose id it need not know.
 
@@ -30,7 +30,7 @@ class Caller:
     def agent(self) -> Agent:
         if not self.is_agent:
             raise Denied("not_an_agent", "This tool is for agents. Connect as agent:NAME to use it.")
-        return self.store.agent(self.actor.removeprefix(AGENT))
+        return self.store.agent(bare(self.actor))
 
     @property
     def spaces(self) -> tuple[str, ...] | None:

@@ -7,7 +7,7 @@ before it is stored cannot wait for that count, so its number is issued at rando
 import re
 from typing import Any, NamedTuple
 
-from memvouch.model.ids import AGENT
+from memvouch.model.ids import bare
 
 ISSUED = 1 << 62
 LAST_MS = 253_402_214_400_000  # The last day that a datetime can hold, in any zone.
@@ -22,7 +22,7 @@ class FrameKey(NamedTuple):
 
 
 def citizen_of(owner: str) -> str:
-    return owner.removeprefix(AGENT)
+    return bare(owner)
 
 
 def format_frame_id(owner: str, at_ms: int, number: int) -> str:

@@ -52,7 +52,7 @@ def check_person_id(value: object) -> str:
 def check_actor_id(value: object) -> str:
     """A person's id, or `agent:` and an agent's."""
     if isinstance(value, str) and value.startswith(AGENT):
-        return AGENT + check_name(value.removeprefix(AGENT), "The agent's id")
+        return AGENT + check_name(bare(value), "The agent's id")
     return check_person_id(value)
 
 
@@ -69,6 +69,11 @@ def check_space_id(value: object) -> str:
 def check_space_ids(values: object) -> tuple[str, ...] | None:
     """The `spaces` of a read. None stands for all that the reader may read."""
     return None if values is None else tuple(map(check_space_id, check_labels(values, "spaces")))
+
+
+def bare(actor: str) -> str:
+    """An agent's name without `agent:`. A person's id stays as it is."""
+    return actor.removeprefix(AGENT)
 
 
 def own_space(actor: str) -> str:

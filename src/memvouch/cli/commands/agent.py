@@ -13,7 +13,7 @@ from memvouch.cli.registry import Commands
 from memvouch.cli.text import counted, styled
 from memvouch.cli.views import show_report
 from memvouch.model.errors import NotFound
-from memvouch.model.ids import AGENT
+from memvouch.model.ids import AGENT, bare
 
 Name = Annotated[str, argument("AGENT", "The agent's name.")]
 Folder = Annotated[str, argument("FOLDER", "The tree's folder.")]
@@ -34,7 +34,7 @@ def register(app: Commands) -> None:
 
 def list_agents(cli: Invocation) -> None:
     """List the agents."""
-    names = [actor.removeprefix(AGENT) for actor in cli.store("empty").actors() if actor.startswith(AGENT)]
+    names = [bare(actor) for actor in cli.store("empty").actors() if actor.startswith(AGENT)]
     cli.out.listing(names, (), lambda name: (name,), empty="There are no agents yet.")
 
 
@@ -186,7 +186,7 @@ def verify(
 
 def _agent(cli: Invocation, name: str) -> Agent:
     store = cli.store()
-    agent = store.agent(name.removeprefix(AGENT))
+    agent = store.agent(bare(name))
     if agent.id not in store.actors():
         raise NotFound("agent_not_found", "This store knows no agent of that name. See: memvouch agent list")
     return agent

@@ -7,7 +7,7 @@ from enum import IntEnum
 import msgspec
 
 from memvouch.mind.context.markup import as_data
-from memvouch.model.ids import AGENT
+from memvouch.model.ids import bare
 from memvouch.steward.timeline import Version, origin
 
 ELLIPSIS = "…"
@@ -85,4 +85,4 @@ def speaker_of(record: Version, reader: str, agent: str | None) -> str | None:
     body = record.body
     author = body.text_author or body.author
     needs_name = body.thread is not None or author not in (reader, agent)
-    return body.speaker or (author.removeprefix(AGENT) if needs_name else None)
+    return body.speaker or (bare(author) if needs_name else None)

@@ -8,11 +8,12 @@ from memvouch.mind.services import Services
 from memvouch.mind.state import inbox
 from memvouch.mind.state.bodies import AcceptanceBody, Carried, EventBody, HandoffBody
 from memvouch.mind.state.mood import Mood
-from memvouch.mind.state.scope import Scope, bare, user_of
+from memvouch.mind.state.scope import Scope, user_of
 from memvouch.mind.state.working import WorkingEditor, redacted_values, snapshot, to_redact
 from memvouch.model.agent_state import Handoff, WorkingEntry
 from memvouch.model.emotion import calibrate
 from memvouch.model.errors import Conflict, NotFound
+from memvouch.model.ids import bare
 from memvouch.steward.timeline import memory_not_found
 
 

@@ -8,10 +8,10 @@ from itertools import islice, takewhile
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import View
 from memvouch.mind.state.bodies import AcceptanceBody, HandoffBody
-from memvouch.mind.state.scope import Scope, bare, user_of
+from memvouch.mind.state.scope import Scope, user_of
 from memvouch.model.agent_state import Handoff, stamp
 from memvouch.model.errors import NotFound
-from memvouch.model.ids import is_opaque_id
+from memvouch.model.ids import bare, is_opaque_id
 from memvouch.recall.presenting import as_memory
 from memvouch.steward.access import readable
 from memvouch.steward.timeline import Timeline, Version

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from memvouch.ledger.episode import Record
 from memvouch.ledger.view import View
 from memvouch.mind.state.bodies import BehaviorBody, EmotionBody, EventBody, LogBody
-from memvouch.mind.state.scope import Scope, bare, user_of
+from memvouch.mind.state.scope import Scope, user_of
 from memvouch.model.agent_state import BehaviorSnapshot, EmotionalSnapshot, EpisodicEvent, stamp
+from memvouch.model.ids import bare
 
 L = TypeVar("L", bound=LogBody)
 

@@ -32,10 +32,6 @@ class Scope:
         return Pen(work, self.agent, self.space_name)
 
 
-def bare(agent: str) -> str:
-    return agent.removeprefix(AGENT)
-
-
 def user_of(view: View, episode: Episode) -> str | None:
     owner = owner_of(view.name_of(SPACE, episode.header.space) or "")
     return None if owner is None or owner.startswith(AGENT) else owner

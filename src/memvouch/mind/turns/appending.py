@@ -17,7 +17,7 @@ from memvouch.mind.turns.records import (
     ReasoningBody,
 )
 from memvouch.mind.turns.stages import Answer, Opening, Reasoning
-from memvouch.model.ids import AGENT
+from memvouch.model.ids import bare
 from memvouch.model.requests import Origin, WriteRequest
 from memvouch.model.time import to_micros
 
@@ -42,7 +42,7 @@ def reply_request(
         actor=key.agent,
         acting_for=user,
         text=answer.response,
-        speaker=key.agent.removeprefix(AGENT),
+        speaker=bare(key.agent),
         thread=thread,
         at=at,
         metadata=metadata,

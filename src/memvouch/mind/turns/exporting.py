@@ -15,7 +15,7 @@ from memvouch.mind.turns.history import Committed, History, past_turns
 from memvouch.mind.turns.presenting import as_buffer
 from memvouch.mind.turns.progress import Progress
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT
-from memvouch.model.ids import AGENT, owner_of
+from memvouch.model.ids import AGENT, bare, owner_of
 from memvouch.model.turns import PastTurn, TurnsExport
 
 INDEX, CONTEXTS, USERS = "episodic_index.jsonl", "10_context_storage", "08_User_block"
@@ -63,7 +63,7 @@ def _context_file(view: View, agent: str, turn: PastTurn, now: datetime) -> tupl
 
 def _user_file(user: str, history: History) -> tuple[str, bytes]:
     state = history.standing(history.recent(1))._asdict()
-    fields = {"agent": history.agent.removeprefix(AGENT), "user": user, "user_profile": state.pop("user_profile")}
+    fields = {"agent": bare(history.agent), "user": user, "user_profile": state.pop("user_profile")}
     return _path(USERS, user), _document(_USER_SCHEMA, {**fields, "mental_state": state})
 
 

@@ -14,7 +14,7 @@ from memvouch.mind.state.bodies import AcceptanceBody, HandoffBody
 from memvouch.mind.tagging import seqs_tagged
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, ProfileBody
 from memvouch.model.bodies import MemoryBody, Tag
-from memvouch.model.ids import AGENT, own_space
+from memvouch.model.ids import bare, own_space
 from memvouch.model.turns import NEUTRAL, PastTurn
 from memvouch.steward.timeline import Timeline, Version
 
@@ -130,7 +130,7 @@ def past_turns(view: View, turns: Sequence[Committed], now: datetime) -> list[Pa
 def _past_turn(turn: CommittedBody, message: MemoryBody, reply: MemoryBody | None) -> PastTurn:
     return PastTurn(
         context_id=turn.context_id,
-        agent=turn.agent.removeprefix(AGENT),
+        agent=bare(turn.agent),
         user=turn.user,
         thread=turn.thread,
         at=message.at,

@@ -11,13 +11,12 @@ from memvouch.mind.context.items import Item, Note, Quote, Section, speaker_of
 from memvouch.mind.context.packing import quarter_of_characters
 from memvouch.mind.state.agent_states import AgentStates
 from memvouch.mind.state.bodies import HandoffBody, WorkingBody
-from memvouch.mind.state.scope import bare
 from memvouch.mind.turns.history import History, current_versions, messages_of
 from memvouch.mind.turns.progress import Progress
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, ProfileBody
 from memvouch.model.bodies import Body, MemoryBody
 from memvouch.model.config import Config
-from memvouch.model.ids import own_space
+from memvouch.model.ids import bare, own_space
 from memvouch.model.turns import Context
 from memvouch.steward.access import readable
 
