@@ -5,7 +5,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from memvouch.ledger.outbox import StoredEvent, read_events, with_names
+from memvouch.ledger.outbox import StoredEvent, delete_events, read_events, with_names
 from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import IntegrityError, InvalidInput
@@ -89,8 +89,7 @@ def prune_some(work: UnitOfWork, before: datetime, through: int) -> int:
         count = last - last_pruned(work)
     except IntegrityError:  # Damage must not keep a row for ever, and these cannot be counted.
         count = 1
-    # No erasure ever looks for these bytes, so it does not matter that deleting them moves their neighbours.
-    work.session.run("DELETE FROM mv_outbox WHERE tenant = :tenant AND last_seq <= ?", last)
+    delete_events(work, last)
     work.change_head(events_pruned=last)
     return count
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memvouch.frames.cache import BlockCache
 from memvouch.frames.erased import memories_among
-from memvouch.frames.shelf import Shelf, damaged_frames, shelved_spaces
+from memvouch.frames.shelf import Shelf, damaged_frames, shelved_spaces, stored_blocks
 from memvouch.ledger.view import SPACE, View
 from memvouch.model.errors import IntegrityError
 
@@ -20,8 +20,7 @@ def check_frames(view: View) -> Iterator[IntegrityError]:
 
 def _check_shelf(shelf: Shelf) -> None:
     view, space = shelf.view, shelf.space
-    stored = view.session.column("SELECT block FROM mv_frame_blocks WHERE tenant = :tenant AND space = ?", space)
-    if set(stored) != {entry.id for entry in (*shelf.manifest.frames, *shelf.manifest.outcomes)}:
+    if set(stored_blocks(view, space)) != {entry.id for entry in (*shelf.manifest.frames, *shelf.manifest.outcomes)}:
         raise damaged_frames(space, "have lost a block, or have one that is not listed")
 
     entities, users = set[str](), set[str]()

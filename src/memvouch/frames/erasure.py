@@ -13,7 +13,7 @@ from memvouch.frames.blocks import Block, FrameBlock, OutcomeBlock
 from memvouch.frames.cache import BlockCache
 from memvouch.frames.erased import memories_among, note_erased_names
 from memvouch.frames.linking import forget_outcome_ids
-from memvouch.frames.shelf import Shelf, shelves_drawing_on
+from memvouch.frames.shelf import Shelf, shelves_drawing_on, stored_blocks
 from memvouch.ledger.part import Erased
 from memvouch.ledger.view import pages
 from memvouch.ledger.work import UnitOfWork
@@ -53,7 +53,7 @@ def erase_outcomes_of_unstored(shelf: Shelf, frames: Set[tuple[int, int]]) -> No
 
 
 def _clear_shelf(work: UnitOfWork, space: str, cache: BlockCache) -> None:
-    for block in work.session.column("SELECT block FROM mv_frame_blocks WHERE tenant = :tenant AND space = ?", space):
+    for block in stored_blocks(work, space):
         cache.forget(block)
     for table in _TABLES:
         work.session.run(f"DELETE FROM {table} WHERE tenant = :tenant AND space = ?", space)
@@ -109,7 +109,7 @@ class _Scrub:
 
     def _frames(self, block: FrameBlock) -> bool:
         memories = self._memories.selected_in(block)
-        if not (memories or mentions(block, "user", self._users)):
+        if not (memories or _mentions(block, "user", self._users)):
             return False
         table = block.table()
         theirs = table.among("user", self._users)
@@ -147,7 +147,7 @@ def _is_among(sought: Keys, in_order: Keys) -> NDArray[np.bool_]:
     return in_order.searchsorted(sought, "left") < in_order.searchsorted(sought, "right")
 
 
-def mentions(block: FrameBlock, column: str, words: Set[str]) -> bool:
+def _mentions(block: FrameBlock, column: str, words: Set[str]) -> bool:
     if len(words) <= _FEW:
         return any(block.code_of(column, word) is not None for word in words)
     return not words.isdisjoint(block.words(column))

@@ -145,6 +145,11 @@ def shelved_spaces(view: View) -> list[str]:
     return view.session.column("SELECT space FROM mv_frame_shelves WHERE tenant = :tenant ORDER BY space")
 
 
+def stored_blocks(view: View, space: str) -> list[int]:
+    """As the rows have them, whatever the manifest says."""
+    return view.session.column("SELECT block FROM mv_frame_blocks WHERE tenant = :tenant AND space = ?", space)
+
+
 def shelves_drawing_on(view: View, sources: Iterable[str]) -> set[str]:
     """The spaces whose frames or outcomes may name memories of these spaces, or their owners as users."""
     query = "SELECT space FROM mv_frame_sources WHERE tenant = :tenant AND source IN (?*)"

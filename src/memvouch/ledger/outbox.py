@@ -54,6 +54,11 @@ def read_events(view: View, after: int) -> Iterator[StoredEvent]:
             after = last_seq
 
 
+def delete_events(view: View, through: int) -> None:
+    """No erasure ever looks for these bytes, so it does not matter that deleting them moves their neighbours."""
+    view.session.run("DELETE FROM mv_outbox WHERE tenant = :tenant AND last_seq <= ?", through)
+
+
 def with_names(topic: str, payload: dict[str, Any], name_of: Callable[[str, str], str | None]) -> dict[str, Any]:
     """The payload with `actor_id` and `space_id` in place of opaque ids. An erased name reads as None."""
     named = dict(payload)

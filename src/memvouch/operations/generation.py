@@ -6,7 +6,7 @@ from itertools import groupby, takewhile
 
 from memvouch.engine import Engine
 from memvouch.ledger.journal import Line
-from memvouch.ledger.outbox import append_events, read_events
+from memvouch.ledger.outbox import append_events, delete_events, read_events
 from memvouch.ledger.seq_set import SeqSet
 from memvouch.ledger.view import ACTOR, SPACE, View, pages
 from memvouch.ledger.work import UnitOfWork
@@ -70,7 +70,7 @@ def _renumber_events(work: UnitOfWork, start: int) -> None:
     for at, events in groupby(pending, key=lambda event: event.at):
         for page in pages(((event.topic, event.payload) for event in events), _EVENTS_AT_ONCE):
             work.change_head(event_seq=append_events(work, page, at))
-    session.run("DELETE FROM mv_outbox WHERE tenant = :tenant AND last_seq <= ?", last)
+    delete_events(work, last)
     session.run(
         "UPDATE mv_sinks SET last_seq = last_seq + ?, holder = NULL, lease_us = 0 WHERE tenant = :tenant",
         work.head.event_seq - last,
