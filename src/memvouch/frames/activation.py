@@ -9,6 +9,7 @@ import numpy as np
 
 from memvouch.frames.history import History, Window, tally
 from memvouch.frames.intake import Context
+from memvouch.frames.proportions import rate
 from memvouch.frames.table import decode_context
 from memvouch.frames.times import from_millis
 from memvouch.model.frame_reports import Bucket, ChannelActivation, CoSelection, Coverage, LikelyEntity, Rows
@@ -26,10 +27,6 @@ def coverage(history: History, window: Window) -> Coverage:
         warm_frames=tiers["warm"],
         cold_frames=tiers["cold"],
     )
-
-
-def rate(part: float, whole: int) -> float | None:
-    return part / whole if whole else None
 
 
 def co_selection(history: History, a: str, b: str, window: Window) -> CoSelection:

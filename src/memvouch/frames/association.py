@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from memvouch.frames.activation import co_selection, context_divergence, coverage, rate
+from memvouch.frames.activation import co_selection, context_divergence, coverage
 from memvouch.frames.history import History, Window, in_window, once_per_frame
-from memvouch.frames.proportions import wilson_interval
+from memvouch.frames.proportions import rate, wilson_interval
 from memvouch.frames.table import Array
 from memvouch.frames.trials import Trials
 from memvouch.model.errors import NotFound

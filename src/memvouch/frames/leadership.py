@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from memvouch.frames.activation import commonest, coverage, rate
+from memvouch.frames.activation import commonest, coverage
 from memvouch.frames.history import History, Window, tally
+from memvouch.frames.proportions import rate
 from memvouch.frames.table import Array, decode_context, frames_of_slots, recode
 from memvouch.model.frame_reports import Dominance, Habit, Rows
 

@@ -1,8 +1,12 @@
-"""How far an observed rate can be trusted."""
+"""Observed rates, and how far they can be trusted."""
 
 import math
 
 _Z_95 = 1.959964
+
+
+def rate(part: float, whole: int) -> float | None:
+    return part / whole if whole else None
 
 
 def wilson_interval(rate: float, size: float) -> tuple[float, float]:
