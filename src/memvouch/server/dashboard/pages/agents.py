@@ -11,7 +11,6 @@ from memvouch.server.dashboard.names import Names
 from memvouch.server.dashboard.visit import Visit
 
 _RECENT = 200  # How many of an agent's newest records make its chart, and name its users.
-_EVERY_ONE = 2**62
 
 
 def _of_an_agent(page: Callable[[Visit, Agent], Response]) -> Callable[[Visit], Response]:
@@ -61,9 +60,7 @@ def emotion(visit: Visit, agent: Agent) -> Response:
 
 @_of_an_agent
 def handoffs(visit: Visit, agent: Agent) -> Response:
-    caller = visit.caller
-    wanted = visit.reach if caller.acts_for_users else _EVERY_ONE  # Those that it may not see would fill the page.
-    return visit.show("handoffs", sheet=visit.numbered(caller.visible(agent.handoffs(wanted))[::-1]))
+    return visit.show("handoffs", sheet=visit.numbered(visit.caller.newest_visible(agent.handoffs, visit.reach)[::-1]))
 
 
 def _recent_users(visit: Visit, agent: Agent) -> list[str]:
