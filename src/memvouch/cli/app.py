@@ -5,8 +5,8 @@ import io
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import typer
 
@@ -36,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return report(error, Output())
 
 
-def run(app: typer.Typer, words: Sequence[str]) -> int:
+def run(app: Callable[..., Any], words: Sequence[str]) -> int:
+    """`app` is `build_app`'s, or the command that typer makes of it."""
     return int(app(words, prog_name="memvouch", standalone_mode=False) or ExitStatus.DONE)
 
 

@@ -1,5 +1,6 @@
 """The guided tour, and the dashboard on sample data."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,14 +8,14 @@ import typer
 from typer.main import get_command
 
 import memvouch
-from memvouch.cli.app import build_app
+from memvouch.cli.app import build_app, run
 from memvouch.cli.arguments import flag
 from memvouch.cli.commands.serve import run_server
 from memvouch.cli.demo.sample import SampleClock, fill_store
 from memvouch.cli.demo.stage import STORE, Stage, temporary_home
 from memvouch.cli.demo.story import CHAPTERS, NARRATOR
-from memvouch.cli.errors import ExitStatus
 from memvouch.cli.invocation import Invocation, SharedOptions
+from memvouch.cli.model_trial import try_model
 from memvouch.cli.registry import Commands
 from memvouch.model.errors import Unavailable
 
@@ -51,7 +52,7 @@ def _serve_sample(cli: Invocation, port: int) -> None:
 
 def _tour(cli: Invocation) -> None:
     app = get_command(build_app())  # Once, and not for every step.
-    stage = Stage(cli.out, lambda words: app(words, prog_name="memvouch", standalone_mode=False) or ExitStatus.DONE)
+    stage = Stage(cli.out, partial(run, app))
     with temporary_home(actor=NARRATOR, embedder=_usable_embedder(cli)):
         for number, (title, chapter) in enumerate(CHAPTERS.items(), 1):
             stage.heading(f"{number}. {title}")
@@ -68,9 +69,7 @@ def _usable_embedder(cli: Invocation) -> str:
     """Tried once here, so that a missing model is mentioned once and not at every step."""
     embedder = cli.options.embedder
     try:
-        with memvouch.open(":memory:", embedder=embedder) as trial:
-            if trial.status().embedder is not None:
-                trial.reembed()
+        try_model(embedder)
     except Unavailable as error:
         cli.out.notice(f"The demo runs on words alone. {error.message}", style="yellow")
         return "none"

@@ -12,6 +12,7 @@ import typer
 import memvouch
 from memvouch.cli.errors import ExitStatus, status_of
 from memvouch.cli.invocation import Invocation
+from memvouch.cli.model_trial import try_model
 from memvouch.cli.registry import Commands
 from memvouch.cli.text import counted, styled
 from memvouch.model.errors import MemvouchError, NotFound
@@ -98,15 +99,11 @@ def _anchor(status: Status) -> Iterator[Finding]:
 
 
 def _model(embedder: str, config: str | None) -> Finding:
-    """Tries it on a store of its own, so that it can be checked when the user's will not open."""
     try:
-        with memvouch.open(":memory:", embedder=embedder, config=config) as trial:
-            if (name := trial.status().embedder) is None:
-                return Finding("model", "ok", "None was asked for: recall works on words alone.")
-            trial.reembed()
+        name = try_model(embedder, config)
     except MemvouchError as error:
         return Finding("model", "problem", str(error))
-    return Finding("model", "ok", name)
+    return Finding("model", "ok", name or "None was asked for: recall works on words alone.")
 
 
 def _vectors(status: Status) -> Finding:

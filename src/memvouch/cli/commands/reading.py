@@ -27,6 +27,9 @@ from memvouch.model.errors import InvalidInput
 
 _ACTORS_NAMED = 5
 
+Query = Annotated[str, argument("QUERY", "A question, or some words; - reads standard input.")]
+MinScore = Annotated[float | None, option("0..1", "Leave out whatever scores less.")]
+
 
 def register(app: Commands) -> None:
     app.add(recall)
@@ -38,9 +41,9 @@ def register(app: Commands) -> None:
 
 def recall(
     cli: Invocation,
-    query: Annotated[str, argument("QUERY", "A question, or some words; - reads standard input.")],
+    query: Query,
     limit: Annotated[int, option("N", "At most this many. Default: 10.", "--limit", "-n")] = 10,
-    min_score: Annotated[float | None, option("0..1", "Leave out whatever scores less.")] = None,
+    min_score: MinScore = None,
     explain: Annotated[bool, flag("--explain", "Show each signal's share of the score.")] = False,
     spaces: Spaces = None,
     where: Where = None,
@@ -60,9 +63,9 @@ def recall(
 
 def context(
     cli: Invocation,
-    query: Annotated[str, argument("QUERY", "A question, or some words; - reads standard input.")],
+    query: Query,
     max_tokens: Annotated[int, option("N", "The budget, at four characters a token. Default: 1500.")] = 1500,
-    min_score: Annotated[float | None, option("0..1", "Leave out whatever scores less.")] = None,
+    min_score: MinScore = None,
     spaces: Spaces = None,
     where: Where = None,
     thread: Thread = None,
