@@ -12,8 +12,7 @@ from memvouch.ledger.work import NewBody, UnitOfWork
 from memvouch.mind.services import Services
 from memvouch.model.errors import Conflict
 from memvouch.model.requests import UpdateRequest, WriteRequest
-from memvouch.redaction import DEFAULT_OBLIGATIONS
-from memvouch.steward.access import policy_of
+from memvouch.steward.access import obligations_under, policy_of
 from memvouch.steward.commit import Formation
 
 logger = logging.getLogger("memvouch")
@@ -116,8 +115,7 @@ class Scribe:
             return _Draft(author, space_name, document, (), None)
         with self._services.ledger.view() as view:
             policy, version = policy_of(view, space_name)
-        obligations = (DEFAULT_OBLIGATIONS if policy.default_redaction else ()) + policy.obligations
-        result = self._services.redactor.apply(document, obligations, scope=space_name)
+        result = self._services.redactor.apply(document, obligations_under(policy), scope=space_name)
         if result.flags:
             logger.warning("An agent's record was masked by every detector (%s).", ", ".join(result.flags))
         return _Draft(author, space_name, result.document, result.applied, version)

@@ -14,6 +14,7 @@ from memvouch.model.bodies import GrantBody, PolicyBody, Tag
 from memvouch.model.errors import Denied
 from memvouch.model.ids import PERSONAL, own_space
 from memvouch.model.spaces import Policy, Role
+from memvouch.redaction import DEFAULT_OBLIGATIONS
 from memvouch.steward.notices import record_notice
 
 DEFAULT_POLICY_VERSION = "default"
@@ -48,6 +49,11 @@ def policy_of(view: View, space_name: str) -> tuple[Policy, str]:
         return (newest.body.policy, str(newest.seq)) if newest else (Policy(), DEFAULT_POLICY_VERSION)
 
     return view.cached(("policy", space_name), load)
+
+
+def obligations_under(policy: Policy) -> tuple[str, ...]:
+    """What is redacted from everything that is written to a space with this policy."""
+    return (DEFAULT_OBLIGATIONS if policy.default_redaction else ()) + policy.obligations
 
 
 def require(view: View, actor: str, space_name: str, role: Role) -> str | None:

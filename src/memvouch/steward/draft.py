@@ -13,8 +13,8 @@ from memvouch.model.bodies import MemoryBody
 from memvouch.model.errors import Conflict
 from memvouch.model.requests import UpdateRequest, WriteRequest
 from memvouch.model.spaces import Policy
-from memvouch.redaction import DEFAULT_OBLIGATIONS, Redactor
-from memvouch.steward.access import policy_of, require
+from memvouch.redaction import Redactor
+from memvouch.steward.access import obligations_under, policy_of, require
 from memvouch.steward.idempotency import is_known
 from memvouch.steward.resolution import Strategy, resolve_space
 from memvouch.steward.timeline import Timeline, version_number
@@ -63,8 +63,7 @@ class Draft:
         return self.request.thread is None and self.request.dedupe
 
     def redact(self, redactor: Redactor) -> None:
-        request, policy = self.request, self.policy
-        obligations = (DEFAULT_OBLIGATIONS if policy.default_redaction else ()) + policy.obligations
+        request, obligations = self.request, obligations_under(self.policy)
         document = {name: value for name in REDACTED_FIELDS if (value := getattr(request, name))}
         result = redactor.apply(document, obligations + request.obligations, scope=self.space_name)
         if result.applied:
