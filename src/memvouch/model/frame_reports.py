@@ -1,11 +1,11 @@
 """Answers to questions about frames. A rate that is undefined is None."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, TypeVar
 
 from memvouch.model.frames import OutcomeType
+from memvouch.model.listing import Listing
 from memvouch.model.value import Value
 
 V = TypeVar("V", bound=Value)
@@ -23,22 +23,12 @@ class Coverage(Value, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Rows(Sequence[V]):
+class Rows(Listing[V]):
     rows: tuple[V, ...]
     coverage: Coverage
 
-    @overload
-    def __getitem__(self, index: int) -> V: ...
-    @overload
-    def __getitem__(self, index: slice) -> tuple[V, ...]: ...
-    def __getitem__(self, index: int | slice) -> V | tuple[V, ...]:
-        return self.rows[index]
-
-    def __iter__(self) -> Iterator[V]:
-        return iter(self.rows)
-
-    def __len__(self) -> int:
-        return len(self.rows)
+    def _items(self) -> tuple[V, ...]:
+        return self.rows
 
     def to_dict(self) -> dict[str, Any]:
         return {"rows": [row.to_dict() for row in self], "coverage": self.coverage.to_dict()}

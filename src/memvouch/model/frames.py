@@ -1,11 +1,11 @@
 """Frames, outcomes and the links between them."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, overload
+from typing import Any, Literal
 
 from memvouch.model.errors import InvalidInput
+from memvouch.model.listing import Listing
 from memvouch.model.value import Value
 
 OutcomeType = Literal["success", "failure", "neutral"]
@@ -81,24 +81,14 @@ class Outcome(Value, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Selection(Sequence[SelectedEntity]):
+class Selection(Listing[SelectedEntity]):
     """What `select` chose, by rank."""
 
     entities: tuple[SelectedEntity, ...]
     frame_id: str
 
-    @overload
-    def __getitem__(self, index: int) -> SelectedEntity: ...
-    @overload
-    def __getitem__(self, index: slice) -> tuple[SelectedEntity, ...]: ...
-    def __getitem__(self, index: int | slice) -> SelectedEntity | tuple[SelectedEntity, ...]:
-        return self.entities[index]
-
-    def __iter__(self) -> Iterator[SelectedEntity]:
-        return iter(self.entities)
-
-    def __len__(self) -> int:
-        return len(self.entities)
+    def _items(self) -> tuple[SelectedEntity, ...]:
+        return self.entities
 
     def to_dict(self) -> dict[str, Any]:
         return {"entities": [entity.to_dict() for entity in self], "frame_id": self.frame_id}

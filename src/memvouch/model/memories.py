@@ -1,10 +1,11 @@
 """Memories, and the results of writing, finding and erasing them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, overload
+from typing import Any, Literal
 
+from memvouch.model.listing import Listing
 from memvouch.model.proofs import Receipt
 from memvouch.model.value import Value
 
@@ -45,25 +46,15 @@ class Hit(Memory, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Hits(Sequence[Hit]):
+class Hits(Listing[Hit]):
     """What recall found, best first. `degraded` names what it had to do without."""
 
     hits: tuple[Hit, ...]
     frame_id: str | None = None
     degraded: tuple[str, ...] = ()
 
-    @overload
-    def __getitem__(self, index: int) -> Hit: ...
-    @overload
-    def __getitem__(self, index: slice) -> tuple[Hit, ...]: ...
-    def __getitem__(self, index: int | slice) -> Hit | tuple[Hit, ...]:
-        return self.hits[index]
-
-    def __iter__(self) -> Iterator[Hit]:
-        return iter(self.hits)
-
-    def __len__(self) -> int:
-        return len(self.hits)
+    def _items(self) -> tuple[Hit, ...]:
+        return self.hits
 
     def to_dict(self) -> dict[str, Any]:
         return {"hits": [hit.to_dict() for hit in self], "frame_id": self.frame_id, "degraded": list(self.degraded)}
