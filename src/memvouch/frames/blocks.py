@@ -26,7 +26,8 @@ _PARTS = {
     "bitsets": ("common", "bitsets"),
     "time": ("at", "number"),
     "context": ("context", "context words", "rho"),
-    "slots": ("width", "entity", "rank", "withheld", "pinned", "holdout", "user"),
+    "slots": ("width", "entity", "withheld"),
+    "ranks": ("rank", "pinned", "holdout", "user"),
     "details": ("stimulus", "budget", "nodes", "created", "archived"),
     "scores": ("energy", "score"),
 }
@@ -93,6 +94,11 @@ def _packed(table: Table) -> dict[str, Packed]:
 
 def _unpacked(encoded: bytes) -> dict[str, Any]:
     return {name: unpack(packed) for name, packed in _decode_part(encoded).items()}
+
+
+def _bytes_held(column: Array | Words) -> int:
+    is_one_value = isinstance(column, np.ndarray) and column.strides == (0,)
+    return 0 if is_one_value else column.nbytes
 
 
 def _bitsets(table: Table) -> tuple[Array, Array]:
@@ -190,6 +196,6 @@ class FrameBlock(Block):
         def load() -> tuple[dict[str, Array | Words], int]:
             columns = _unpacked(self._read_part(self.entry, part))
             texts = self.entry.count * _TEXT_BYTES if "stimulus" in columns else 0
-            return columns, texts + sum(column.nbytes for column in columns.values())
+            return columns, texts + sum(map(_bytes_held, columns.values()))
 
         return self._cache.get(self.entry.id, part, load)[name]
