@@ -12,10 +12,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import memvouch
+from memvouch.exchange import export_file, import_files
 from tests.support.clock import Clock
 from tests.support.embedders import WordHashes
 
 STORES = Path(__file__).with_name("stores")
+IMPORTED = ("export.jsonl", "rows.csv", "notes.md")
 NOW = datetime(2025, 6, 1, 12, tzinfo=UTC)
 CONFIG = {"events": {"max_attempts": 1, "retention_days": 365}, "extraction": {"defer": True}}
 
@@ -49,6 +51,8 @@ def contents(store):
         "handoffs": [felix.handoffs(), billing.inbox("ana")],
         "coverage": felix.frames.coverage(),
         "lift": list(felix.frames.lift()),
+        "imported": list(store.actor("eve").memories()),
+        "co_selection": billing.frames.compute_co_selection("entity-0", "entity-99"),
     }
     return json.loads(json.dumps(found, default=lambda value: value.to_dict()))
 
@@ -69,6 +73,8 @@ def build(folder):
         store.rotate_master_key()
         _agents(store)
         _frames(store, clock)
+        _a_large_block(store, clock)
+        _imports(store, folder.parent)
         store.outbox.add_sink("broken", lambda event: 1 / 0, topic="token.created")
         secret = store.tokens.create("ana", rights=["admin"], label="laptop").secret
         store.flush()
@@ -123,6 +129,31 @@ def _frames(store, clock):
         entities = [{"entity_id": "planner", "energy": 0.25 * number}, "critic"]
         store.emit("wm.emit", {"citizen_id": "felix", "timestamp_ms": at - number, "selected_entities": entities})
     store.agent("felix").outcome("failure", attributed_entities=["critic"], kind="review")
+
+
+def _a_large_block(store, clock):
+    """It is stored in parts, with bitsets for some of its entities."""
+    at = int(clock().timestamp() * 1000)
+    store.agent("billing").frames.backfill(
+        {"citizen_id": "billing", "timestamp_ms": at - n, "selected_entities": [f"entity-{n % 99 + 1}", "entity-0"]}
+        for n in range(2048)
+    )
+
+
+def _imports(store, folder):
+    export, rows, notes = (folder / name for name in IMPORTED)
+    with open_sample(":memory:") as elsewhere:
+        with elsewhere.agent("otto").turn(user="eve", text="I keep bees") as turn:
+            turn.context(max_tokens=300)
+            turn.reply("How many hives?")
+        elsewhere.actor("eve").remember("Three hives", key="hives")
+        elsewhere.flush()
+        export_file(elsewhere, export, actor="eve")
+    rows.write_text("text,at\nHoney in June,2025-05-20\n")
+    notes.write_text("# Bees\n\nThe queen is marked blue.\n")
+    import_files(store, [export, rows], actor="eve")
+    with notes.open("rb") as stream:  # A path would be kept, and name this machine's folders.
+        import_files(store, stream, actor="eve", format="markdown")
 
 
 def main():

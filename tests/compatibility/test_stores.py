@@ -7,8 +7,9 @@ import pytest
 
 import memvouch
 from memvouch.engine import KINDS
+from memvouch.exchange import import_files
 from memvouch.storage.schema import format_version
-from tests.compatibility.sample import STORES, contents, open_sample
+from tests.compatibility.sample import IMPORTED, STORES, contents, open_sample
 from tests.support.checks import texts
 from tests.support.database import run_sql
 
@@ -57,6 +58,16 @@ def test_a_released_backup_restores(version, tmp_path):
     memvouch.restore(tmp_path / "backup", tmp_path / "restored")
     with open_sample(tmp_path / "restored") as store:
         assert len(list(store.agent("felix").frames.history())) == 3
+
+
+@pytest.mark.parametrize("version", range(1, NEWEST + 1))
+def test_a_released_export_imports_and_no_import_is_doubled(version, tmp_path):
+    expected, files = unpack(version, tmp_path)["contents"], [tmp_path / name for name in IMPORTED]
+    with open_sample(tmp_path / "store") as store, open_sample(":memory:") as new:
+        again, first = (import_files(each, files, actor="eve") for each in (store, new))
+        assert (again.stored, again.records, again.frames) == (0, 0, 0)
+        assert (first.stored, first.records, first.frames) == (5, 4, 1)
+        assert texts(new.actor("eve").memories()) == [memory["text"] for memory in expected["imported"]]
 
 
 def test_the_newest_store_has_every_kind_of_record(tmp_path):
