@@ -236,3 +236,14 @@ def test_a_runner_remembers_across_a_restart(folder):
     with memvouch.open(folder, embedder="none") as store:
         first, reply, second = converse(MemvouchSession("chat", store), "Which card?").last_call.input
     assert (first, reply["content"][0]["text"], second) == (user(f"My card is {CARD}"), "Noted.", user("Which card?"))
+
+
+@pytest.mark.parametrize("obligations", [[], ["mask:pii:email"]])
+def test_an_extracted_fact_holds_no_copy_of_its_item(folder, obligations):
+    with memvouch.open(folder, embedder="none", extractor=lambda *_: [{"text": "Pays by card"}]) as store:
+        store.spaces.create("shared:shop", members=["ana"], obligations=obligations)
+        session = MemvouchSession("monday", store, actor="ana", space="shared:shop")
+        run(session.add_items([user(f"Charge {CARD}")]))
+
+        [fact] = store.actor("ana").memories(kind="fact")
+        assert (fact.text, fact.metadata) == ("Pays by card", {"is_message": True})

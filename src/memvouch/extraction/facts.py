@@ -9,6 +9,7 @@ from memvouch.model.checks import check_list
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable, for_each
 from memvouch.model.memories import Memory
 from memvouch.model.requests import Origin, WriteRequest, parse_remember
+from memvouch.model.value_copies import EXACT, MASKED
 
 Extractor = Callable[[list[Memory], list[Memory]], Iterable[Mapping[str, Any]] | None]
 
@@ -58,6 +59,8 @@ def _inherit(request: WriteRequest, sources: Sequence[Memory], now: datetime) ->
     # Dated like its messages, so that an import or a late retry does not replace a keyed fact with an older one.
     request.at = request.at or max(source.at for source in sources)
     shared = {name: value for name, value in first.metadata.items() if _all_have(sources, name, value)}
+    for copy in (EXACT, MASKED):  # That is the message itself, perhaps with its secrets, and no label of it.
+        shared.pop(copy, None)
     request.metadata = shared | request.metadata
     # It will be erased with the first of them to expire, and must not be returned until `maintain` gets to that.
     lives = [max(source.expires_at - now, _SHORTEST_TTL) for source in sources if source.expires_at]

@@ -18,12 +18,11 @@ from memvouch.model.errors import Conflict, InvalidInput, NotFound
 from memvouch.model.ids import check_space_id, own_space
 from memvouch.model.memories import Memory
 from memvouch.model.sizes import VALUE_SIZE, Budget
+from memvouch.model.value_copies import EXACT, MASKED
 
 MAX_DEPTH = 500  # Well inside what Python can parse again, however deep the caller's stack.
 SEARCHED_LENGTH = 100_000
-MASKED = "masked_value"
 
-_EXACT = "exact_value"
 _FIRST_READ = 32
 
 
@@ -39,7 +38,7 @@ class Shelf:
 
     def record(self, value: Any, text: str, labels: Mapping[str, Any], *, exactly: bool) -> dict[str, Any]:
         """`remember`'s arguments for a value that `check_value` has passed."""
-        copy = {_EXACT: pack(value)} if exactly else {MASKED: [value]}
+        copy = {EXACT: pack(value)} if exactly else {MASKED: [value]}
         return {"text": _searchable(text), "space": self.space, "metadata": {**labels, **copy}, "dedupe": False}
 
     def find(self, key: str) -> Memory | None:
@@ -60,11 +59,11 @@ class Shelf:
 
 
 def is_record(memory: Memory) -> bool:
-    return _EXACT in memory.metadata or MASKED in memory.metadata
+    return EXACT in memory.metadata or MASKED in memory.metadata
 
 
 def value_of(memory: Memory) -> Any:
-    return memory.metadata[MASKED][0] if MASKED in memory.metadata else unpack(memory, _EXACT)
+    return memory.metadata[MASKED][0] if MASKED in memory.metadata else unpack(memory, EXACT)
 
 
 def pack(value: Any) -> list[str]:

@@ -4,13 +4,14 @@ from itertools import islice
 
 from langgraph.store.base import SearchOp
 
-from memvouch.integrations._records import MASKED, SEARCHED_LENGTH, Shelf, value_of, well_formed
+from memvouch.integrations._records import SEARCHED_LENGTH, Shelf, value_of, well_formed
 from memvouch.integrations._widening import recall_enough
 from memvouch.integrations.langgraph.filters import FIELDS, narrowing, parse_filter
 from memvouch.integrations.langgraph.items import INDEXED, under
 from memvouch.model.checks import check_count
 from memvouch.model.errors import InvalidInput
 from memvouch.model.memories import Hits, Memory
+from memvouch.model.value_copies import MASKED
 
 Found = tuple[Memory, float | None]
 

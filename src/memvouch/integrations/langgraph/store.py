@@ -21,7 +21,7 @@ from langgraph.store.base import (
 from memvouch import aio
 from memvouch.api.store import Store
 from memvouch.integrations._handles import synchronous
-from memvouch.integrations._records import MASKED, Shelf, check_value
+from memvouch.integrations._records import Shelf, check_value
 from memvouch.integrations.langgraph import items
 from memvouch.integrations.langgraph.filters import FIELDS, marks_of
 from memvouch.integrations.langgraph.items import Address, Namespace, memory_key, minutes
@@ -29,6 +29,7 @@ from memvouch.integrations.langgraph.namespaces import Namespaces
 from memvouch.integrations.langgraph.search import search
 from memvouch.model.errors import Conflict, Denied, InvalidInput, NotFound
 from memvouch.model.memories import Memory
+from memvouch.model.value_copies import MASKED
 
 # A renewal is a signed write, so a read that would add less than this share of the TTL, and under a second, makes none.
 _LEAST_RENEWAL, _LEAST_RENEWAL_SHARE = timedelta(seconds=1), 0.01
