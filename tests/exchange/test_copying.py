@@ -4,11 +4,12 @@ import io
 import json
 import random
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 
 import memvouch
-from memvouch.exchange import ImportReport, export_lines, import_files
+from memvouch.exchange import ImportReport, export_file, export_lines, import_files
 from tests.exchange.lives import Life, all_shown
 from tests.faults.harness import ROUNDS
 
@@ -159,6 +160,18 @@ def test_a_file_cannot_write_as_or_for_someone_else(source, store):
     assert list(store.actor("ben").frames.history()) == []
 
 
+def test_a_second_line_of_a_memory_cannot_speak_for_someone_else(source, store):
+    for each in (source, store):
+        each.spaces.create("shared:home", ["ana", "ben"])
+    bins = source.actor("ana").remember("Bins on Monday", space="shared:home").memory_id
+    source.actor("ben").update(bins, "I do the bins")
+    lines = [
+        line | {"export_of": "ana"} for of in ("ana", "ben") for line in export_lines(source, of) if "text" in line
+    ]
+    assert import_files(store, as_file(lines), actor="ana").left_out == {"other_records": 1}
+    assert [version.author for version in store.actor("ben").history(bins)] == ["ana"]
+
+
 def test_a_history_too_long_for_a_line_takes_several(source, store, ana):
     memory_id = source.actor("ana").remember("first").memory_id
     for letter in "abcdefgh":
@@ -195,6 +208,86 @@ def test_what_get_prints_imports_once(source, store, ana):
     for each in (store, source):
         assert import_files(each, as_file(printed), actor="ana") == ImportReport(repeated=1)
     assert ana.get(tea).text == "Tea at five"
+
+
+def test_what_was_erased_does_not_return_by_way_of_another_store(source, store):
+    source.actor("ana").remember("Tea")
+    source.agent("felix").set_user_profile("ana", {"language": "cy"})
+    copy(source, store, actor="cy")
+    source.forget_actor("ana")
+    report = copy(store, source, of="cy", actor="ana")
+    assert (new_things(report), report.erased) == ((0, 0, 0, 0), 2)
+
+
+def test_a_snapshot_that_repeats_an_imported_one_has_its_own_time(source, store, clock):
+    source.agent("felix").record_behavior("calm", 0.5, user="ana")
+    copy(source, store)
+    clock.advance(days=1)
+    for each in (source, store):
+        each.agent("felix").handoff(each.agent("billing"), reason="refund", user="ana")
+    assert store.agent("felix").behavioral(9) == source.agent("felix").behavioral(9)
+
+
+def test_a_key_that_was_freed_by_expiry_keeps_its_new_id(source, store, ana, clock):
+    source.actor("ana").remember("Room 4", key="room", ttl=timedelta(days=1))
+    clock.advance(days=2)
+    saved = source.actor("ana").remember("Room 9", key="room")
+    assert copy(source, store) == ImportReport(stored=1, left_out={"expired": 1})
+    assert ana.get(key="room").memory_id == saved.memory_id
+
+
+def test_what_was_about_the_exporter_is_about_the_importer(source, store):
+    source.actor("ana").remember("We swim on Fridays", about=["ana", "ben"])
+    copy(source, store, actor="cy")
+    assert store.forget_actor("ana").count == 0
+    assert [memory.about for memory in store.actor("cy").memories()] == [("cy", "ben")]
+
+
+def test_an_older_version_that_arrives_last_does_not_become_current(source, store, clock):
+    source.spaces.create("shared:home", ["ana", "ben"])
+    bins = source.actor("ana").remember("Bins go out", space="shared:home").memory_id
+    for actor, day in [("ben", "Monday"), ("ana", "Friday")]:
+        clock.advance(hours=1)
+        source.actor(actor).update(bins, metadata={"day": day})
+    import_files(store, [as_file(export_lines(source, of)) for of in ("ana", "ben")], actor="me", users="separate")
+    ben = store.actor("ben")
+    assert list(ben.memories()) == [ben.get(bins)] == [source.actor("ben").get(bins)]
+    assert sorted(ben.history(bins), key=lambda each: each.version) == source.actor("ben").history(bins)
+
+
+def test_a_history_can_follow_the_table_of_its_current_versions(source, store, ana, tmp_path):
+    bins = source.actor("ana").remember("Bins go out").memory_id
+    for day in ("Monday", "Friday"):
+        source.actor("ana").update(bins, metadata={"day": day})
+    export_file(source, tmp_path / "ana.csv", actor="ana")
+    import_files(store, tmp_path / "ana.csv", actor="ana")
+    copy(source, store)
+    assert (ana.get(bins).metadata, ana.get(bins).version, len(ana.history(bins))) == ({"day": "Friday"}, 3, 3)
+
+
+def test_a_row_added_to_an_exported_table_is_told_where_to_go(source, store, tmp_path):
+    export_file(source, table := tmp_path / "ana.csv", actor="ana")
+    header = table.read_text(encoding="utf-8")
+    table.write_text(header + "Tea" + "," * header.count(","), encoding="utf-8")
+    with pytest.raises(memvouch.InvalidInput, match="Put new rows in another file"):
+        import_files(store, table, actor="ana")
+
+
+def test_a_space_that_an_import_made_is_guarded_once_others_join(source, store):
+    source.spaces.create("shared:home", ["ana", "ben"])
+    source.actor("ben").remember("Ana swims", space="shared:home", about=["ana"])
+    assert copy(source, store).moved == 0
+    store.spaces.add_member("shared:home", "ben", "write")
+    source.actor("ben").remember("I owe Ana money", space="shared:home", about=["ana"])
+    report = copy(source, store)
+    assert (report.repeated, report.stored, report.moved) == (1, 1, 1)
+    assert [memory.text for memory in store.actor("ben").memories()] == ["Ana swims"]
+
+
+@pytest.mark.parametrize("others", [{"memory_id": 7, "space_id": "work"}, {"record": "a", "export_of": "crm"}])
+def test_a_row_that_shares_a_few_names_with_an_export_is_a_row(store, ana, others):
+    import_files(store, as_file([{"content": "Tea"} | others]), actor="ana")
+    assert [(memory.text, memory.metadata) for memory in ana.memories()] == [("Tea", others)]
 
 
 ODD = [None, True, -1, 0, 2**70, 0.5, "", "x", "ben", "\x00", "\ud800", "a" * 24, "9999-12-31T23:59:59Z", [], [[]], {}]

@@ -104,7 +104,7 @@ def test_an_encoding_that_cannot_be_told_is_asked_for(scratch):
         ('{"text": "a", "space": "personal:ben"}', "access_denied"),
         ('{"text": "a", "derived_from": ["nothing"]}', "memory_not_found"),
         ('{"text": "a", "request_id": "r1"}', "request_mismatch"),
-        ('{"text": "a", "memory_id": 7, "space_id": null}', "invalid_export"),
+        ('{"text": "a", "memory_id": 7, "space_id": null, "export_of": "ana"}', "invalid_export"),
     ],
     ids=lambda value: value[:45],
 )

@@ -56,7 +56,33 @@ def test_a_persons_export_brings_back_all_that_was_theirs(source, store, clock):
 def test_everyones_exports_together_bring_back_the_store(source, store, clock):
     source, seed = source
     Life(source, clock, seed).live(120)
-    report = import_files(store, [exported(source, actor) for actor in ACTORS], actor="me", users="separate")
+    rehearsed, report = (
+        import_files(store, [exported(source, a) for a in ACTORS], actor="me", users="separate", dry_run=dry_run)
+        for dry_run in (True, False)
+    )
+    assert rehearsed.to_dict() | {"dry_run": False} == report.to_dict()
     assert (report.left_out, report.moved, report.masked) == ({}, 0, 0)
     assert unnumbered(all_shown(store)) == unnumbered(all_shown(source))
     assert store.verify().ok
+
+
+def test_a_copy_is_known_in_every_store_that_it_passes_through(source, store, clock):
+    source, seed = source
+    life = Life(source, clock, seed, alone=True)
+    life.live(50)
+    import_files(store, exported(source, "ana"), actor="ana")
+    before = all_shown(source)
+    assert not any(new_things(import_files(source, exported(store, "ana"), actor="ana")))
+    table = io.BytesIO()
+    export_file(store, table, actor="ana", format="csv")
+    assert import_files(source, io.BytesIO(table.getvalue()), actor="ana").stored == 0
+    assert all_shown(source) == before
+
+    life.store, life._do_forget = store, lambda person, agent: None
+    life.live(40)
+    assert any(new_things(import_files(source, exported(store, "ana"), actor="ana")))
+    assert all_shown(source) == all_shown(store)
+    with memvouch.open(":memory:", embedder="none", clock=clock) as third:
+        import_files(third, exported(store, "ana"), actor="ana")
+        assert not any(new_things(import_files(third, exported(source, "ana"), actor="ana")))
+        assert all_shown(third) == all_shown(source)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 
@@ -10,6 +10,9 @@ from memvouch.model.spaces import Policy, Role
 
 # A way to find records, such as ("about", "ana"). The database holds only its keyed hash.
 Tag = tuple[str, ...]
+
+Seq = Annotated[int, msgspec.Meta(ge=1, le=2**62)]
+EpisodeHash = Annotated[str, msgspec.Meta(pattern=r"^sha256:[0-9a-f]{64}\Z")]
 
 
 def written_by(actor: str) -> Tag:
@@ -40,6 +43,7 @@ class Body(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     expires_at: datetime | None = None
     fingerprint: str | None = None  # Of the request, if it had an id: tells a retry from another request.
     first_recorded_at: datetime | None = None  # Of a copy: when the store that it was exported from recorded it.
+    first_episode: tuple[Seq, EpisodeHash] | None = None  # Of a copy: what it was in the store that first wrote it.
 
     def tags(self, space: str) -> Iterator[Tag]:
         """The tags of this body when it lies in the space with that opaque id."""

@@ -46,8 +46,9 @@ class Copy:
     memory_id: str
     version: int
     is_merge: bool
-    is_wording: bool  # A merge that did not become current.
+    is_wording: bool  # It did not become current.
     recorded_at: datetime | None
+    first_episode: tuple[int, str] | None
     expires_at: datetime | None
     ttl_seconds: float | None
     text_author: str | None

@@ -12,7 +12,7 @@ from memvouch.model.bodies import MemoryBody
 from memvouch.model.errors import Conflict
 from memvouch.model.ids import owner_of
 from memvouch.model.requests import Copy, WriteRequest
-from memvouch.steward.timeline import FIRST_VERSION, Timeline
+from memvouch.steward.timeline import FIRST_VERSION, Timeline, Version, version_number
 
 
 def overtaken() -> Conflict:
@@ -42,6 +42,7 @@ def carry_over(copy: Copy, body: MemoryBody) -> MemoryBody:
     return replace(
         body,
         first_recorded_at=copy.recorded_at,
+        first_episode=copy.first_episode,
         expires_at=copy.expires_at,
         ttl_seconds=copy.ttl_seconds,
         text_author=copy.text_author,
@@ -52,5 +53,13 @@ def decision(copy: Copy, timeline: Timeline | None, body: MemoryBody) -> dict[st
     """A version keeps its number, unless the memory has got further here."""
     if timeline is not None and copy.is_wording:
         return timeline.next_wording()
+    if timeline is not None and timeline.current is not None and _is_outdated(copy, body, timeline.current):
+        return timeline.next_wording() | {"version": copy.version}
     decided: dict[str, Any] = timeline.next_version(body.at) if timeline else FIRST_VERSION
     return decided | {"version": max(decided["version"], copy.version)}
+
+
+def _is_outdated(copy: Copy, body: MemoryBody, current: Version) -> bool:
+    """Of two versions with one `at` the last to arrive is current, and another file may bring the older one last."""
+    is_older = copy.recorded_at is not None and copy.recorded_at <= current.recorded_at
+    return is_older and copy.version < version_number(current) and body.at == current.body.at

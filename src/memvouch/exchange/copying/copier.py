@@ -33,7 +33,7 @@ def copy_lines(session: Session, described: Iterable[SpaceLine], read: Read) -> 
     memories.store(_as_written(read(MemoryLine)))
     Records(session).store(_as_written(read(RecordLine)))
     Frames(session).store(chain.from_iterable(read(FrameLine)))
-    return spaces.notes
+    return list(dict.fromkeys(spaces.notes))  # In a dry run, each export that describes a space repeats its note.
 
 
 def _as_written(files: list[Iterator[Numbered]]) -> Iterator[Numbered]:

@@ -54,8 +54,9 @@ class Frames:
             return self._ledger.commit(partial(self._commit, owner, copies))
         with self._ledger.view() as view:
             kept = _of_the_unforgotten(view, owner, copies)
-            counts = Copies(self._session.engine.frames, owner, kept).rehearse(view)
-        return counts + Counter(erased=len(copies) - len(kept))
+            new = [copy for copy in kept if self._session.trail.take([owner, repr(copy)])]
+            counts = Copies(self._session.engine.frames, owner, new).rehearse(view)
+        return counts + Counter(erased=len(copies) - len(kept), repeated=len(kept) - len(new))
 
     def _commit(self, owner: str, copies: list[Portable], work: UnitOfWork) -> Counter[str]:
         kept = _of_the_unforgotten(work, owner, copies)

@@ -10,7 +10,7 @@ from memvouch.model.spaces import Policy, Role
 
 
 class Link(NamedTuple):
-    """An episode of the store that exported it."""
+    """An episode of a store that it has been exported from."""
 
     seq: int
     hash: str
@@ -29,6 +29,11 @@ class Version:
     author: str | None
     copy: Copy
     link: Link | None
+
+    @property
+    def first(self) -> Link | None:
+        """The same for every copy, however many stores it has passed through."""
+        return self.copy.first_episode and Link(*self.copy.first_episode)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,6 +57,11 @@ class MemoryLine(Line):
 class RecordLine(Line):
     original: Original
     link: Link
+
+    @property
+    def first(self) -> Link:
+        """The same for every copy, however many stores it has passed through."""
+        return Link(*self.original.body.first_episode or self.link)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from memvouch.exchange.batches import batches
 from memvouch.exchange.copying.lines import MemoryLine, Version
-from memvouch.exchange.copying.session import Session, subject_for
+from memvouch.exchange.copying.session import Session, at_home, known_by, subject_for
 from memvouch.exchange.copying.spaces import Spaces
 from memvouch.exchange.copying.trail import Fate, Skipped, leave, mark_of, uses
 from memvouch.frames.erased import memories_among
@@ -61,7 +61,10 @@ class Memories:
 
     def _fate(self, view: View, line: MemoryLine) -> Fate:
         fate = self._trail.fate(line.memory_id) or self._first_fate(view, line)
-        return fate._replace(skipped=fate.skipped or self._reason_to_skip(view, line))
+        fate = fate._replace(skipped=fate.skipped or self._reason_to_skip(view, line))
+        if (key := line.leading.item["key"]) is not None:
+            self._trail.note_fate([fate.space, key], fate)
+        return fate
 
     def _first_fate(self, view: View, line: MemoryLine) -> Fate:
         space = self._space_of(view, line) or own_space(self._session.actor)
@@ -70,19 +73,17 @@ class Memories:
         if used and subject is None:
             return Fate(self._subject(view, line, space), space, "erased")
         fate = Fate(subject or self._subject(view, line, space), space)
-        if memories_among(view, [line.memory_id, fate.subject]).erased:
-            return fate._replace(skipped="erased")
-        if (key := line.leading.item["key"]) is not None:
-            self._trail.note_fate([space, key], fate)
-        return fate
+        return fate._replace(skipped="erased") if memories_among(view, [line.memory_id, fate.subject]).erased else fate
 
     def _space_of(self, view: View, line: MemoryLine) -> str | None:
-        return self._spaces.place(view, line, line.space, {self._author(line, each.author) for each in line.versions})
+        authors = {self._author(line, each.author) for each in line.versions}
+        marks = (_mark(line.space or "", line, version) for version in line.versions)
+        return self._spaces.place(view, line, line.space, authors, marks)
 
     def _subject(self, view: View, line: MemoryLine, space: str) -> str:
         """A key names one memory in its space, so a copy joins the one that has it."""
         if (key := line.leading.item["key"]) is not None:
-            if planned := self._trail.fate([space, key]):
+            if (planned := self._trail.fate([space, key])) and not planned.skipped:
                 return planned.subject
             if timeline := Timeline.of_key(view, view.id_of(SPACE, space) or "", key, self._ledger.clock()):
                 return timeline.memory_id
@@ -120,27 +121,29 @@ class Memories:
             raise overtaken()  # The file has changed since it was planned.
         if fate.skipped:
             return [fate.skipped]
+        space, own = self._space_of(view, line), own_space(self._session.actor)
+        if fate.space not in (space, own):  # An earlier line of this memory could go there, but this one may not.
+            return ["other_records"]
         outcomes = list(self._take_versions(view, line, fate, writes))
         if "stored" not in outcomes:
             return ["repeated" if "repeated" in outcomes else outcomes[0]]
-        is_moved = fate.space == own_space(self._session.actor) and self._space_of(view, line) is None
-        return ["stored", "moved"] if is_moved else ["stored"]
+        return ["stored", "moved"] if space is None else ["stored"]
 
     def _take_versions(self, view: View, line: MemoryLine, fate: Fate, writes: dict[str, _Write]) -> Iterator[str]:
         marks = [_mark(fate.space, line, version) for version in line.versions]
         used, is_itself = uses(view, marks), fate.subject == line.memory_id
         is_theirs = is_itself or self._is_theirs(line)
         for version, mark in zip(line.versions, marks, strict=True):
-            if mark in used:
-                self._note_seq(line, version, used[mark].seq)
-                yield "repeated" if used[mark].subject else "erased"
-            elif mark in writes or (is_itself and version.link is None and self._has_reached(view, line, version)):
+            links = version.link, version.first
+            if known := known_by(used[mark]) if mark in used else at_home(view, links, fate.space, is_theirs=is_theirs):
+                self._note_seq(line, version, known.seq)
+                yield known.outcome
+            elif is_itself and version.link is None and self._has_reached(view, line, version):
                 yield "repeated"
-            elif outcome := self._session.outcome_here(view, version.link, is_theirs=is_theirs):
-                self._note_seq(line, version, version.link.seq if version.link else 0)
-                yield outcome
             elif gone := self._gone(view, [version]):
                 yield gone
+            elif not self._trail.take(mark):
+                yield "repeated"
             else:
                 writes[mark] = _Write(line, version, mark, self._request(line, version, fate))
                 yield "stored"
@@ -162,7 +165,8 @@ class Memories:
             version.copy, memory_id=fate.subject, text_author=words_by and self._author(line, words_by)
         )
         sources = [self._trail.subject(source) for source in version.item["derived_from"]]
-        item = version.item | {"space": fate.space, "derived_from": sources, "dedupe": False}
+        about = [self._session.renamed(line, person) for person in version.item["about"]]
+        item = version.item | {"space": fate.space, "derived_from": sources, "about": about, "dedupe": False}
         request = parse_remember(author, item, self._session.engine.zone)
         return dataclasses.replace(request, **version.envelope, origin=Origin(source="import"), copy=copy)
 
@@ -189,8 +193,8 @@ class Memories:
 
 
 def _mark(space: str, line: MemoryLine, version: Version) -> str:
-    """CSV has no numbers, and several wordings share one, so the episode tells versions apart wherever it is known."""
-    return mark_of(space, line.memory_id, version.link.hash if version.link else version.copy.version)
+    """Several wordings share a number, so the episode tells versions apart wherever it is known."""
+    return mark_of(space, version.first.hash) if version.first else mark_of(space, line.memory_id, version.copy.version)
 
 
 def _mark_all(writes: Sequence[_Write], work: UnitOfWork, formations: list[Formation]) -> None:

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from memvouch.exchange.batches import batches
 from memvouch.exchange.copying.lines import RecordLine
-from memvouch.exchange.copying.session import Session, other_name, subject_for
+from memvouch.exchange.copying.session import Session, at_home, known_by, other_name, subject_for
 from memvouch.exchange.copying.trail import Fate, Skipped, leave, mark_of, uses
 from memvouch.ledger.view import View
 from memvouch.mind.copying.appending import append_copy
@@ -74,11 +74,13 @@ class Records:
         counts, new = Counter[str](), dict[str, RecordLine]()
         with self._ledger.view() as view:
             for line in batch:
-                mark = mark_of(space, line.link.hash)
-                if outcome := "repeated" if mark in new else self._reason_to_skip(view, line, space, mark):
+                mark = mark_of(space, line.first.hash)
+                if outcome := self._reason_to_skip(view, line, space, mark):
                     counts[outcome] += 1
-                else:
+                elif self._trail.take(mark):
                     new[mark] = line
+                else:
+                    counts["repeated"] += 1
         if not new or self._session.dry_run:
             return counts + Counter(records=len(new))
         document = {"records": [free_text(line.original.body) for line in new.values()]}
@@ -87,13 +89,10 @@ class Records:
 
     def _reason_to_skip(self, view: View, line: RecordLine, space: str, mark: str) -> Skipped | None:
         original, use = line.original, uses(view, [mark]).get(mark)
-        if use is not None:
-            skipped: Skipped | None = "repeated" if use.subject else "erased"
-        else:
-            is_theirs = space == original.space
-            skipped = self._session.outcome_here(view, line.link, is_theirs=is_theirs) or self._lost(view, line)
-        if use is not None or skipped == "repeated":
-            self._trail.note_seq(line.origin, line.link.seq, use.seq if use else line.link.seq)
+        known = known_by(use) if use else at_home(view, [line.link, line.first], space)
+        skipped = known.outcome if known else self._lost(view, line)
+        if known and (use or skipped == "repeated"):
+            self._trail.note_seq(line.origin, line.link.seq, known.seq)
         gone = None if skipped == "repeated" else skipped
         if isinstance(original.body, HandoffBody):
             subject = (use and use.subject) or subject_for(view, original.subject, HandoffBody.kind, space)

@@ -1,7 +1,8 @@
 """What the parts of one import of exports share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from memvouch.engine import Engine
 from memvouch.exchange.copying.lines import Line, Link
@@ -11,6 +12,12 @@ from memvouch.exchange.request_ids import digest
 from memvouch.ledger.head import holds
 from memvouch.ledger.view import SPACE, View
 from memvouch.model.ids import AGENT, PERSONAL, is_opaque_id, own_space, owner_of
+from memvouch.steward.idempotency import Use
+
+
+class Known(NamedTuple):
+    outcome: Skipped
+    seq: int  # Its episode here.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,13 +49,25 @@ class Session:
         is_agents_work = author == self.actor and author.startswith(AGENT) and space.startswith(PERSONAL)
         return own_space(owner) if self.is_trusted or owner == self.actor or is_agents_work else None
 
-    def outcome_here(self, view: View, link: Link | None, *, is_theirs: bool) -> Skipped | None:
-        """For an export of this very store. Another actor or space may take a copy, but not of what is erased."""
-        if link is None or not holds(view.session, view.head, *link):
-            return None
-        if view.erased_among([link.seq]):
-            return "erased"
-        return "repeated" if is_theirs else None
+
+def known_by(use: Use) -> Known:
+    """For what an earlier import has copied."""
+    return Known("repeated" if use.subject else "erased", use.seq)
+
+
+def at_home(view: View, links: Iterable[Link | None], space: str, *, is_theirs: bool = False) -> Known | None:
+    """For what this very store once exported. Another actor or space may take a copy, but not of what is erased.
+
+    `links` are its episodes in the store that exported it, of which `is_theirs` speaks, and in the first to write it.
+    """
+    for place, link in enumerate(dict.fromkeys(links)):
+        if link is not None and holds(view.session, view.head, *link):
+            if view.erased_among([link.seq]):
+                return Known("erased", link.seq)
+            [episode] = view.episodes([link.seq])
+            if (is_theirs and place == 0) or episode.header.space == view.id_of(SPACE, space):
+                return Known("repeated", link.seq)
+    return None
 
 
 def subject_for(view: View, was: str, kind: str, space: str) -> str:

@@ -36,8 +36,8 @@ class Spaces:
             if changes and not self._session.dry_run:
                 self._ledger.commit(partial(_apply, changes))
 
-    def place(self, view: View, line: Line, space: str | None, authors: set[str]) -> str | None:
-        """Where a memory goes. None if that cannot be where it was."""
+    def place(self, view: View, line: Line, space: str | None, authors: set[str], marks: Iterable[str]) -> str | None:
+        """Where a memory goes, or None if that cannot be where it was. `marks` are those that it would leave there."""
         session, actor = self._session, self._session.actor
         if session.options.space is not None or space is None:
             return session.options.space or own_space(actor)
@@ -49,9 +49,15 @@ class Spaces:
         if here is None or space in self._made or session.is_trusted:
             return space
         role = roles_of(view, actor).get(here)
-        was_made = role is not None and space in self._refs and uses(view, [mark_of(space, "made", self._refs[space])])
         # Where others read, a file speaks only for whoever imports it.
-        return space if was_made or (role == "write" and authors == {actor}) else None
+        if role == "write" and authors == {actor}:
+            return space
+        return space if role is not None and (self._is_only_theirs(view, space) or _are_used(view, marks)) else None
+
+    def _is_only_theirs(self, view: View, space: str) -> bool:
+        """Whether an earlier import made it, and nobody has joined since."""
+        was_made = space in self._refs and bool(uses(view, [mark_of(space, "made", self._refs[space])]))
+        return was_made and membership.describe_space(view, space).members.keys() == {self._session.actor}
 
     def provide(self, space: str, members: set[str]) -> None:
         """Makes a shared space that a memory needs and no line describes."""
@@ -103,6 +109,11 @@ class Spaces:
         if not policy.default_redaction:
             self.notes.append(f"{space} takes the export's policy, under which secrets and cards are not masked.")
         return {mark: partial(membership.change_policy, name=space, changes=asdict(policy))}
+
+
+def _are_used(view: View, marks: Iterable[str]) -> bool:
+    distinct = set(marks)
+    return len(uses(view, distinct)) == len(distinct)
 
 
 def _apply(changes: dict[str, Change], work: UnitOfWork) -> None:

@@ -43,10 +43,16 @@ class Trail:
         self._tables = scratch(
             "fates (was TEXT PRIMARY KEY, subject TEXT, space INTEGER, skipped TEXT)",
             "seqs (origin TEXT, was INTEGER, seq INTEGER, PRIMARY KEY (origin, was), UNIQUE (origin, seq))",
+            "taken (what TEXT PRIMARY KEY)",
         )
 
     def close(self) -> None:
         self._tables.close()
+
+    def take(self, what: object) -> bool:
+        """False if this import has taken it before. A dry run leaves no marks by which to tell."""
+        self._tables.execute("INSERT OR IGNORE INTO taken VALUES (?)", (digest(what),))
+        return self._tables.changes() > 0
 
     def fate(self, was: object) -> Fate | None:
         row = self._tables.execute("SELECT subject, space, skipped FROM fates WHERE was = ?", (digest(was),)).fetchone()

@@ -102,9 +102,15 @@ def _is_total(cells: list[str]) -> bool:
 def _exported(cells: dict[str, str]) -> dict[str, Any]:
     """A row of our own CSV, as a line of the JSON export."""
     fields: dict[str, Any] = {name: unescaped(cell) for name, cell in cells.items() if cell}
+    if "memory_id" not in fields:
+        raise InvalidInput("invalid_export", "This row of an export has no memory_id. Put new rows in another file.")
     for name in fields.keys() & {"metadata", "about", "derived_from", "receipt"}:
         fields[name] = as_structure(fields[name], name)
-    return fields | {"memory_id": fields.get("memory_id"), "pinned": as_flag(fields.get("pinned", False), "pinned")}
+    if (version := fields.get("version", "")).isdecimal() and len(version) < _LONGEST_NAME:
+        fields["version"] = int(version)
+    if isinstance(receipt := fields.get("receipt"), dict):
+        fields["details"] = {"first_episode": receipt.get("first")}
+    return fields | {"pinned": as_flag(fields.get("pinned", False), "pinned")}
 
 
 def _find_header(source: Source) -> _Header | None:

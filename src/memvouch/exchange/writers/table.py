@@ -7,7 +7,7 @@ from typing import Any
 
 COLUMNS = (
     *("text", "at", "speaker", "thread", "key", "metadata", "pinned", "about", "expires_at"),
-    *("space_id", "author", "memory_id", "derived_from", "receipt"),
+    *("space_id", "author", "memory_id", "derived_from", "version", "recorded_at", "receipt"),
 )
 
 # A spreadsheet that expects another separator starts a new cell after each of these, whatever the quotes say.
@@ -29,6 +29,7 @@ def write_table(memories: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     yield "\ufeff" + _row(COLUMNS)  # Excel needs the mark to read UTF-8.
     for memory in memories:
         episode = {name: memory["receipt"][name] for name in ("seq", "episode_hash")}
+        episode |= {"first": first} if (first := memory["details"].get("first_episode")) else {}
         yield _row(episode if name == "receipt" else memory[name] for name in COLUMNS)
 
 

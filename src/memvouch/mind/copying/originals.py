@@ -50,13 +50,14 @@ class Original:
     decision: Decision
 
 
-def parse_body(kind: str, details: dict[str, Any], recorded_at: datetime) -> AgentBody:
+def parse_body(kind: str, details: dict[str, Any], recorded_at: datetime, episode: tuple[int, str]) -> AgentBody:
     if unknown := details.keys() - set(KINDS[kind].__struct_fields__):
         raise _malformed(f"has the field {min(unknown)!r}")
     body: AgentBody = msgspec.convert(details, KINDS[kind])
     msgspec.json.decode(msgspec.json.encode(body), type=KINDS[kind])  # Fails on what would not read back, such as NaN.
     first = parse_time(body.first_recorded_at or recorded_at, "recorded_at", UTC).astimezone(UTC)
-    return replace(body, first_recorded_at=first, expires_at=None, fingerprint=None)
+    episode = body.first_episode or episode
+    return replace(body, first_recorded_at=first, first_episode=episode, expires_at=None, fingerprint=None)
 
 
 def check(original: Original) -> Original:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from memvouch.ledger.episode import Episode, Record
 from memvouch.ledger.view import View
 from memvouch.mind.scribe import Pen
@@ -55,6 +57,7 @@ class Mood:
     def take_snapshots(self, trigger: str) -> None:
         """Records both as they stand."""
         profile = self._behavior.body if self._behavior else self._profile(self.tendency, self.emotion.intensity)
+        profile = replace(profile, first_recorded_at=None, first_episode=None)  # What repeats a copy is no copy.
         emotion = EmotionBody(agent=self._agent, emotion=self.emotion)
         self._emotion = self._pen.append(emotion, op=trigger, decision={"repeats": _origin(self._emotion)})
         self._behavior = self._pen.append(profile, op=trigger, decision={"repeats": _origin(self._behavior)})

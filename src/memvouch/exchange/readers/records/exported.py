@@ -10,7 +10,7 @@ from memvouch.exchange.copying.lines import FrameLine, Line, Link, MemoryLine, R
 from memvouch.exchange.entry import Content
 from memvouch.frames.portable import parse_portable
 from memvouch.mind.copying import originals
-from memvouch.model.bodies import GrantBody, PolicyBody
+from memvouch.model.bodies import EpisodeHash, GrantBody, PolicyBody, Seq
 from memvouch.model.checks import check_json, check_labels, check_name
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import check_actor_id, check_opaque_id, check_space_id
@@ -22,13 +22,20 @@ from memvouch.model.time import parse_time
 _KNOWN_FIELDS = frozenset(
     {*Hit.__struct_fields__, "export_of", "receipt", "proof", "details", "decision", "other_versions", "superseded"}
 )
+# Enough of a line's fields that another product's row will not have them all by chance.
+_SIGNS = (
+    {"memory_id", "space_id", "export_of"},
+    {"memory_id", "space_id", "recorded_at", "operation"},
+    {"record", "export_of", "details"},
+    {"record", "export_of", "space_ref"},
+)
 
 Aware = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class _Receipt(msgspec.Struct):
-    seq: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
-    episode_hash: str
+    seq: Seq
+    episode_hash: EpisodeHash
     store_id: str = ""
     tenant: str = ""
 
@@ -46,6 +53,7 @@ class _Details(msgspec.Struct):
     ttl_seconds: Annotated[float, msgspec.Meta(gt=0, le=1e11)] | None = None
     text_author: str | None = None
     redacted: tuple[str, ...] = ()
+    first_episode: tuple[Seq, EpisodeHash] | None = None
 
 
 class _Decision(msgspec.Struct):
@@ -106,7 +114,7 @@ class _Space(msgspec.Struct):
 
 
 def is_exported(fields: Mapping[str, Any]) -> bool:
-    return {"memory_id", "space_id"} <= fields.keys() or {"record", "export_of"} <= fields.keys()
+    return any(names <= fields.keys() for names in _SIGNS)
 
 
 def read_exported(fields: Mapping[str, Any]) -> list[Content]:
@@ -151,7 +159,7 @@ def _memory_line(fields: Mapping[str, Any], export_of: str | None) -> MemoryLine
 
 
 def _version(memory: _Memory, version: _Version) -> Version:
-    details = version.details
+    details, link = version.details, version.receipt.link if version.receipt else None
     item = {
         **{name: getattr(version, name) for name in ("text", "at", "speaker", "pinned", "about", "derived_from")},
         "metadata": version.metadata or {},
@@ -169,8 +177,9 @@ def _version(memory: _Memory, version: _Version) -> Version:
         memory_id=memory.memory_id,
         version=version.version,
         is_merge=version.operation == "merge",
-        is_wording=version.operation == "merge" and version.decision.wording,
+        is_wording=version.decision.wording,
         recorded_at=_in_utc(version.recorded_at, "recorded_at"),
+        first_episode=details.first_episode or link,
         expires_at=_in_utc(version.expires_at, "expires_at"),
         ttl_seconds=details.ttl_seconds,
         text_author=details.text_author and check_actor_id(details.text_author),
@@ -178,7 +187,6 @@ def _version(memory: _Memory, version: _Version) -> Version:
         flags=check_labels(version.flags, "flags"),
     )
     author = check_actor_id(version.author) if version.author else None
-    link = version.receipt.link if version.receipt else None
     return Version(item=item, envelope=envelope, author=author, copy=copy, link=link)
 
 
@@ -189,7 +197,7 @@ def _in_utc(moment: datetime | None, what: str) -> datetime | None:
 def _record_line(record: _Record, export_of: str | None) -> RecordLine:
     receipt = record.receipt
     original = originals.Original(
-        body=originals.parse_body(record.record, record.details, receipt.timestamp),
+        body=originals.parse_body(record.record, record.details, receipt.timestamp, receipt.link),
         space=receipt.space_id,
         op=receipt.operation,
         subject=record.subject,
