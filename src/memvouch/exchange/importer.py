@@ -125,7 +125,8 @@ class Importer:
                 self._store_entries(run, rows)
         if files := [rows for rows in self._files if rows.is_document]:
             self._store_documents(run, files)
-        if self._options.users is None and run.space is None and any(counts[name] for name in _NEED_TRUST):
+        needs_trust = any(counts[name] > self._left_out[name] for name in _NEED_TRUST)  # Readers leave some out too.
+        if needs_trust and self._options.users is None and run.space is None:
             notes.append("Some of the export is others' to decide. To put it all back, pass --users separate.")
         notes += [f"{source.name}: {note}" for source in self._inputs.sources for note in source.notes]
         return ImportReport(
