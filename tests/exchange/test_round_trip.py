@@ -86,3 +86,17 @@ def test_a_copy_is_known_in_every_store_that_it_passes_through(source, store, cl
         import_files(third, exported(store, "ana"), actor="ana")
         assert not any(new_things(import_files(third, exported(source, "ana"), actor="ana")))
         assert all_shown(third) == all_shown(source)
+
+
+def test_archived_frames_and_decay_are_as_at_home(source, store, clock):
+    source, seed = source
+    life = Life(source, clock, seed, alone=True)
+    for _ in range(2):
+        life.live(30)
+        clock.advance(days=20)
+        source.maintain()
+    assert b'"archived_ms"' in exported(source, "ana").getvalue()
+    import_files(store, exported(source, "ana"), actor="ana")
+    assert all_shown(store) == all_shown(source)
+    there, here = ({s.memory_id: s for s in each.agent("felix").retention_scores("ana")} for each in (source, store))
+    assert here == there != {}
