@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from memvouch.exchange.scratch import scratch
-from memvouch.ledger.episode import SALT_SIZE, Episode, Record
+from memvouch.ledger.episode import Episode, Record
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.receipts import stored_receipt
 from memvouch.ledger.view import SPACE, View, pages
@@ -64,8 +64,7 @@ def _current_seq(view: View, record: Record[Body], now: datetime) -> int:
 
 
 def _open(view: View, record: Record[Body], leading: int) -> Held:
-    [sealed] = view.session.column("SELECT sealed FROM mv_bodies WHERE tenant = :tenant AND seq = ?", record.seq)
-    salted, body = view.salted_body(record, sealed), record.body
-    proof = {"salt": salted[:SALT_SIZE].hex(), "body": salted[SALT_SIZE:].decode()}
+    (salt, stored), body = view.proof(record), record.body
+    proof = {"salt": salt, "body": stored}
     memory = as_memory(view, Record(record.header, record.hash, body), None) if isinstance(body, MemoryBody) else None
     return Held(record, stored_receipt(view, record), proof, memory, record.seq == leading)

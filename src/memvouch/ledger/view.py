@@ -130,10 +130,16 @@ class View:
         return {seq for page in pages(seqs) for seq in self.session.column(query, page)}
 
     def open_body(self, episode: Episode, sealed: bytes | None) -> Body:
-        body: Body = self.tenant.decoders[episode.header.kind].decode(self.salted_body(episode, sealed)[SALT_SIZE:])
+        body: Body = self.tenant.decoders[episode.header.kind].decode(self._salted_body(episode, sealed)[SALT_SIZE:])
         return body
 
-    def salted_body(self, episode: Episode, sealed: bytes | None) -> bytes:
+    def proof(self, episode: Episode) -> tuple[str, str]:
+        """What the header's `body` is a hash of: the salt in hex, and the body as stored."""
+        [sealed] = self.session.column("SELECT sealed FROM mv_bodies WHERE tenant = :tenant AND seq = ?", episode.seq)
+        salted = self._salted_body(episode, sealed)
+        return salted[:SALT_SIZE].hex(), salted[SALT_SIZE:].decode()
+
+    def _salted_body(self, episode: Episode, sealed: bytes | None) -> bytes:
         """The salt and then the body's bytes, checked to be what the header commits to."""
         header = episode.header
         if sealed is None or is_shredded(sealed):

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from memvouch.ledger.chain_check import walk_chain
-from memvouch.ledger.episode import SALT_SIZE, Episode, canonical
+from memvouch.ledger.episode import Episode, canonical
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.receipts import checkpoint
 from memvouch.ledger.view import View
@@ -52,14 +52,8 @@ def _episode_files(view: View, with_bodies: Container[int]) -> Iterator[tuple[st
             raise step
         file = EpisodeFile(schema=layout.EPISODE_SCHEMA, header=step.header)
         if step.seq in with_bodies:
-            salted = _salted_body(view, step)
-            file.salt, file.body = salted[:SALT_SIZE].hex(), salted[SALT_SIZE:].decode()
+            file.salt, file.body = view.proof(step)
         yield step.hash, canonical(file)
-
-
-def _salted_body(view: View, episode: Episode) -> bytes:
-    [sealed] = view.session.column("SELECT sealed FROM mv_bodies WHERE tenant = :tenant AND seq = ?", episode.seq)
-    return view.salted_body(episode, sealed)
 
 
 def _fill(tree: Folder, folder: str, files: Iterable[tuple[str, bytes]]) -> None:
