@@ -21,9 +21,10 @@ from memvouch.index.space_index import SpaceIndex
 from memvouch.ledger.episode import ERASURE
 from memvouch.ledger.head import Head
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import View
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.errors import MemvouchError
+from memvouch.model.pages import pages
 
 logger = logging.getLogger("memvouch")
 

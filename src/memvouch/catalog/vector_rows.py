@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from memvouch.ledger.view import PAGE, View, pages
+from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
+from memvouch.model.pages import PAGE, pages
 from memvouch.storage.database import is_shredded
 from memvouch.storage.sealing import Identity
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from memvouch.embedding import Encoding, Model
 from memvouch.index.vectors import pack, passages
 from memvouch.ledger.head import Head
-from memvouch.ledger.view import pages
 from memvouch.model.errors import Unavailable
+from memvouch.model.pages import pages
 
 logger = logging.getLogger("memvouch")
 

@@ -9,6 +9,7 @@ from memvouch.embedding.failure import Cooldown
 from memvouch.embedding.vectors import bad_output, unit_rows
 from memvouch.model.embedder_settings import EmbedderSettings
 from memvouch.model.errors import Unavailable
+from memvouch.model.pages import pages
 from memvouch.runtime.endpoint import Endpoint
 
 COOLDOWN_SECONDS = 30
@@ -33,8 +34,7 @@ class EndpointModel:
         self._dim: int | None = None
 
     def encode(self, texts: Sequence[str], *, query: bool = False) -> list[Encoding]:
-        size = self._settings.batch_size
-        batches = (texts[start : start + size] for start in range(0, len(texts), size))
+        batches = pages(texts, self._settings.batch_size)
         return [encoding for batch in batches for encoding in self._encode_batch(batch)]
 
     def _encode_batch(self, texts: Sequence[str]) -> list[Encoding]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from memvouch.embedding.encoding import Encoding
 from memvouch.embedding.recipe import POOLED_OUTPUT, Recipe
 from memvouch.embedding.vectors import unit_rows
+from memvouch.model.pages import pages
 
 _BATCH_TOKENS = 512  # With padding. Larger batches fall out of the processor's cache, and are slower.
 _TEXTS_AT_ONCE = 1024
@@ -51,8 +52,7 @@ class OnnxEncoder:
 
     def __call__(self, texts: Sequence[str]) -> list[Encoding]:
         encode = self._one_by_one if self._recipe.dynamically_quantized else self._in_batches
-        groups = (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
-        return list(chain.from_iterable(map(encode, groups)))
+        return list(chain.from_iterable(map(encode, pages(texts, _TEXTS_AT_ONCE))))
 
     def _one_by_one(self, texts: Sequence[str]) -> list[Encoding]:
         def encode(text: str) -> Encoding:

@@ -7,10 +7,11 @@ import msgspec
 from memvouch.events.log import named
 from memvouch.ledger.outbox import StoredEvent
 from memvouch.ledger.part import Erased
-from memvouch.ledger.view import ACTOR, SPACE, View, pages
+from memvouch.ledger.view import ACTOR, SPACE, View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import IntegrityError
 from memvouch.model.events import DeadLetter
+from memvouch.model.pages import pages
 from memvouch.model.time import from_micros, to_micros
 from memvouch.storage.database import Row, Session
 

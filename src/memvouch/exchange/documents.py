@@ -17,8 +17,8 @@ from memvouch.exchange.origins import Origins
 from memvouch.exchange.request_ids import Identified, plain_spelling
 from memvouch.exchange.scratch import scratch
 from memvouch.exchange.spelling import spell
-from memvouch.ledger.view import pages
 from memvouch.model.memories import Memory
+from memvouch.model.pages import pages
 
 _RELEASES = "memvouch:import:released"
 

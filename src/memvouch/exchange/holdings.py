@@ -9,10 +9,11 @@ from memvouch.exchange.scratch import scratch
 from memvouch.ledger.episode import Episode, Record
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.receipts import stored_receipt
-from memvouch.ledger.view import SPACE, View, pages
+from memvouch.ledger.view import SPACE, View
 from memvouch.model.bodies import Body, MemoryBody, concerning, written_by
 from memvouch.model.ids import own_space
 from memvouch.model.memories import Memory
+from memvouch.model.pages import pages
 from memvouch.model.proofs import Receipt
 from memvouch.recall.presenting import as_memory
 from memvouch.steward.timeline import Timeline

@@ -7,13 +7,14 @@ from datetime import datetime
 from itertools import chain, islice, zip_longest
 
 from memvouch.extraction.backlog import Waiting
-from memvouch.ledger.view import SPACE, View, pages
+from memvouch.ledger.view import SPACE, View
 from memvouch.mind.turns.progress import Progress
 from memvouch.mind.turns.records import TurnBody
 from memvouch.model.bodies import MemoryBody, made_from
 from memvouch.model.filters import Filters
 from memvouch.model.ids import AGENT, owner_of
 from memvouch.model.memories import Memory
+from memvouch.model.pages import pages
 from memvouch.recall.presenting import as_memory
 from memvouch.recall.searcher import Searcher
 from memvouch.steward.access import roles_of

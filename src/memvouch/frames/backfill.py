@@ -9,11 +9,11 @@ from memvouch.frames.intake import FRAME_TOPIC, OUTCOME_TOPIC, Draft, parse_fram
 from memvouch.frames.linking import Claim
 from memvouch.frames.shelf import MAX_FRAMES, MAX_OUTCOMES
 from memvouch.frames.times import DAY_MS
-from memvouch.ledger.view import pages
 from memvouch.model.errors import Conflict, Denied, InvalidInput, MemvouchError
 from memvouch.model.frame_ids import LAST_MS
 from memvouch.model.frames import Loaded
 from memvouch.model.ids import AGENT
+from memvouch.model.pages import pages
 
 logger = logging.getLogger("memvouch")
 

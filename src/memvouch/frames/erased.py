@@ -5,10 +5,11 @@ from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from memvouch.ledger.episode import ERASURE
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.ids import is_opaque_id
+from memvouch.model.pages import pages
 
 
 class Memories(NamedTuple):

@@ -15,10 +15,10 @@ from memvouch.frames.erased import memories_among, note_erased_names
 from memvouch.frames.linking import forget_outcome_ids
 from memvouch.frames.shelf import Shelf, shelves_drawing_on, stored_blocks
 from memvouch.ledger.part import Erased
-from memvouch.ledger.view import pages
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import IntegrityError
 from memvouch.model.ids import is_opaque_id
+from memvouch.model.pages import pages
 
 logger = logging.getLogger("memvouch")
 

@@ -12,9 +12,9 @@ from memvouch.frames.intake import Report
 from memvouch.frames.merging import merge_small_blocks
 from memvouch.frames.shelf import Shelf
 from memvouch.frames.times import MINUTE_MS
-from memvouch.ledger.view import pages
 from memvouch.model.frame_ids import FrameKey
 from memvouch.model.frame_settings import FrameSettings
+from memvouch.model.pages import pages
 
 
 class Claim(NamedTuple):

@@ -14,12 +14,12 @@ from memvouch.frames.intake import Context, Draft, Label, Number, Pick, convert
 from memvouch.frames.owners import owner_by_space
 from memvouch.frames.shelf import shelves_drawing_on
 from memvouch.frames.table import Table
-from memvouch.ledger.view import pages
 from memvouch.model.errors import InvalidInput
 from memvouch.model.frame_ids import LAST_MS, format_frame_id, parse_frame_id
 from memvouch.model.frames import OutcomeType
 from memvouch.model.ids import check_actor_id, check_opaque_id, check_person_id
 from memvouch.model.lift_settings import HoldoutRate
+from memvouch.model.pages import pages
 
 Millis = Annotated[int, Meta(ge=0, le=LAST_MS)]
 

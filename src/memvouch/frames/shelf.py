@@ -12,10 +12,11 @@ from memvouch.frames.blocks import WHOLE, Block, Entry, FrameBlock, OutcomeBlock
 from memvouch.frames.cache import BlockCache
 from memvouch.frames.table import Table
 from memvouch.ledger.episode import sha256
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import View
 from memvouch.model.errors import IntegrityError
 from memvouch.model.frame_ids import LAST_MS
 from memvouch.model.frames import Tier
+from memvouch.model.pages import pages
 from memvouch.storage.sealing import Identity
 from memvouch.storage.sqlite import PADDING
 

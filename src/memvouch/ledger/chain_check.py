@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from memvouch.ledger.episode import DamagedEpisode, Episode, damaged
-from memvouch.ledger.view import PAGE, View
+from memvouch.ledger.view import View
 from memvouch.model.errors import IntegrityError
+from memvouch.model.pages import PAGE
 from memvouch.storage.database import Row
 
 

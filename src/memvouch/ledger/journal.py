@@ -13,7 +13,7 @@ import msgspec
 from memvouch.ledger.episode import ERASURE, Episode
 from memvouch.ledger.head import holds
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import pages
+from memvouch.model.pages import pages
 from memvouch.storage.database import Session
 
 _TAIL_BYTES = 256 * 1024  # Holds at least one whole line.

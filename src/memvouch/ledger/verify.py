@@ -11,8 +11,9 @@ from memvouch.ledger.head import End, continues, holds, read_head
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.seq_set import SeqSet
 from memvouch.ledger.signing import verify_receipt
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import View
 from memvouch.model.errors import IntegrityError, InvalidInput
+from memvouch.model.pages import pages
 from memvouch.model.proofs import Problem, Report, Statement
 
 Check = Callable[[View], Iterable[IntegrityError]]

@@ -4,7 +4,7 @@ The database's indexes only suggest where to look: each record found through one
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import islice, starmap
+from itertools import starmap
 from typing import Any, TypeVar
 
 from memvouch.ledger.episode import SALT_SIZE, B, Episode, Record, damaged, sha256
@@ -13,13 +13,13 @@ from memvouch.ledger.signing import Signer
 from memvouch.ledger.tenant import SIGNING, Tenant
 from memvouch.model.bodies import Body, Tag
 from memvouch.model.errors import IntegrityError
+from memvouch.model.pages import PAGE, pages
 from memvouch.storage.database import Row, Session, is_shredded
 from memvouch.storage.sealing import Cipher, Identity
 
 T = TypeVar("T")
 
 ACTOR, SPACE = "actor", "space"  # Kinds of names.
-PAGE = 512
 
 _END = 2**63 - 1
 _DIRECTORY_SIZE = 50_000
@@ -195,12 +195,6 @@ class View:
                 return
             after, through = (after, page[-1] - 1) if newest_first else (page[-1], through)
             size = min(size * 8, PAGE)
-
-
-def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while page := list(islice(remaining, size)):
-        yield page
 
 
 def _in_order(seqs: list[int], rows: list[Row]) -> Iterator[Row]:

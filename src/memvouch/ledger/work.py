@@ -23,9 +23,10 @@ from memvouch.ledger.head import Head
 from memvouch.ledger.outbox import Announcement, append_events
 from memvouch.ledger.receipts import Claims, issue
 from memvouch.ledger.tenant import Tenant
-from memvouch.ledger.view import SPACE, View, pages
+from memvouch.ledger.view import SPACE, View
 from memvouch.model.bodies import Body
 from memvouch.model.ids import Entropy
+from memvouch.model.pages import pages
 from memvouch.model.proofs import Receipt
 from memvouch.model.time import to_micros
 from memvouch.storage.database import Session

@@ -8,9 +8,10 @@ from memvouch.engine import Engine
 from memvouch.ledger.journal import Line
 from memvouch.ledger.outbox import append_events, delete_events, read_events
 from memvouch.ledger.seq_set import SeqSet
-from memvouch.ledger.view import ACTOR, SPACE, View, pages
+from memvouch.ledger.view import ACTOR, SPACE, View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import MemoryBody
+from memvouch.model.pages import pages
 from memvouch.steward.eraser import Order
 from memvouch.steward.lineage import Doomed
 from memvouch.steward.selection import everything_of

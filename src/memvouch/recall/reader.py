@@ -10,12 +10,13 @@ from memvouch.catalog.vector_rows import fetch_vectors
 from memvouch.index.vectors import whole
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.receipts import stored_receipt
-from memvouch.ledger.view import PAGE, SPACE, View
+from memvouch.ledger.view import SPACE, View
 from memvouch.model.bodies import MemoryBody
 from memvouch.model.errors import InvalidInput, NotFound
 from memvouch.model.filters import Filters
 from memvouch.model.ids import own_space
 from memvouch.model.memories import Memory
+from memvouch.model.pages import PAGE
 from memvouch.model.proofs import Receipt
 from memvouch.recall.presenting import as_memory
 from memvouch.steward.access import readable, recording_denials, roles_of

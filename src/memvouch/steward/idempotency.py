@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memvouch.ledger.episode import B, Record, canonical
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import Conflict
+from memvouch.model.pages import pages
 from memvouch.model.requests import WriteRequest
 
 # What a retry may change without becoming another request.

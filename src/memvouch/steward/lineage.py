@@ -9,10 +9,11 @@ import numpy as np
 
 from memvouch.ledger.episode import Episode
 from memvouch.ledger.seq_set import SeqSet
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import View
 from memvouch.model.bodies import MemoryBody, Tag, made_from
 from memvouch.model.ids import is_opaque_id
 from memvouch.model.packed_ids import PackedIds
+from memvouch.model.pages import pages
 from memvouch.steward.timeline import origin
 
 _FEW = 64

@@ -5,10 +5,11 @@ from datetime import datetime
 
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.seq_set import SeqSet
-from memvouch.ledger.view import SPACE, View, pages
+from memvouch.ledger.view import SPACE, View
 from memvouch.model.bodies import Body, MemoryBody, concerning, written_by
 from memvouch.model.filters import Filters
 from memvouch.model.ids import is_opaque_id, own_space
+from memvouch.model.pages import pages
 from memvouch.model.time import to_micros
 from memvouch.steward.access import require, roles_of
 from memvouch.steward.lineage import Doomed

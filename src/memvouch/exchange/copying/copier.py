@@ -11,7 +11,7 @@ from memvouch.exchange.copying.memories import Memories
 from memvouch.exchange.copying.records import Records
 from memvouch.exchange.copying.session import Session
 from memvouch.exchange.copying.spaces import Spaces
-from memvouch.ledger.view import pages
+from memvouch.model.pages import pages
 
 L = TypeVar("L", bound=Line)
 Numbered = TypeVar("Numbered", MemoryLine, RecordLine)

@@ -13,9 +13,10 @@ from memvouch.exchange.copying.trail import leave, mark_of, uses
 from memvouch.frames.copying import Copies
 from memvouch.frames.erased import when_erased
 from memvouch.frames.portable import Portable, PortableFrame, PortableOutcome
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.ids import AGENT, own_space
+from memvouch.model.pages import pages
 from memvouch.steward.membership import change_policy
 
 _PER_COMMIT = 4096

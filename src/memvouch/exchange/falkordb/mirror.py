@@ -9,9 +9,9 @@ from memvouch.api.frame_history import Frames
 from memvouch.exchange.falkordb import schema
 from memvouch.exchange.falkordb.connection import Graph, storable
 from memvouch.frames.times import from_millis
-from memvouch.ledger.view import pages
 from memvouch.model.frame_ids import LAST_MS
 from memvouch.model.frames import Frame
+from memvouch.model.pages import pages
 
 _PAGE = 1000
 

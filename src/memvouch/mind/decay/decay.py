@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from datetime import datetime
 from fnmatch import fnmatchcase
 
-from memvouch.ledger.view import SPACE, View, pages
+from memvouch.ledger.view import SPACE, View
 from memvouch.mind.decay.survey import Candidate, Survey
 from memvouch.mind.decay.usage import UNUSED, UsageIn
 from memvouch.mind.services import Services
 from memvouch.model.agent_state import RetentionScore
 from memvouch.model.bodies import MemoryBody
+from memvouch.model.pages import pages
 from memvouch.steward.eraser import Order
 from memvouch.steward.lineage import Doomed
 

@@ -9,7 +9,7 @@ import msgspec
 
 from memvouch.ledger.episode import Record, canonical, sha256
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import ACTOR, PAGE, View
+from memvouch.ledger.view import ACTOR, View
 from memvouch.mind.projections.layout import LATTICES, hashed_path
 from memvouch.mind.state.scope import Scope
 from memvouch.mind.state.working import snapshot
@@ -17,6 +17,7 @@ from memvouch.model.agent_settings import LatticeSettings
 from memvouch.model.agent_state import Lattice, LatticeItem
 from memvouch.model.bodies import Body
 from memvouch.model.errors import IntegrityError, InvalidInput, NotFound
+from memvouch.model.pages import PAGE
 
 
 def records_of(view: View, scope: Scope) -> Iterator[Record[Body]]:

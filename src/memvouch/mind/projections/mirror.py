@@ -14,9 +14,10 @@ import msgspec
 
 from memvouch.ledger.episode import sha256
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import PAGE, View
+from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.model.errors import MemvouchError, Unavailable
+from memvouch.model.pages import PAGE
 from memvouch.model.paths import expand_home
 
 logger = logging.getLogger("memvouch")

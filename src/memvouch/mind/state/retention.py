@@ -6,11 +6,12 @@ from functools import partial
 from itertools import takewhile
 
 from memvouch.ledger.episode import Record
-from memvouch.ledger.view import View, pages
+from memvouch.ledger.view import View
 from memvouch.mind.services import Services
 from memvouch.mind.state.bodies import LOG_KINDS, AcceptanceBody, WorkingBody
 from memvouch.mind.state.scope import all_agents
 from memvouch.model.bodies import Body
+from memvouch.model.pages import pages
 from memvouch.steward.eraser import Order
 from memvouch.steward.lineage import Doomed
 

@@ -10,7 +10,6 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
-from memvouch.ledger.view import pages
 from memvouch.ledger.work import UnitOfWork
 from memvouch.mind.scribe import Document, Pen
 from memvouch.mind.services import Services
@@ -22,6 +21,7 @@ from memvouch.mind.turns.records import Seen
 from memvouch.mind.turns.stages import Answer, Opening, Reasoning
 from memvouch.model.errors import Conflict
 from memvouch.model.ids import own_space
+from memvouch.model.pages import pages
 from memvouch.model.requests import UpdateRequest, WriteRequest
 from memvouch.steward.access import readable
 from memvouch.steward.commit import Formation

@@ -9,13 +9,14 @@ from typing import Any
 
 import msgspec
 
-from memvouch.ledger.view import SPACE, View, pages
+from memvouch.ledger.view import SPACE, View
 from memvouch.mind.projections.folder import Folder
 from memvouch.mind.turns.history import Committed, History, past_turns
 from memvouch.mind.turns.presenting import as_buffer
 from memvouch.mind.turns.progress import Progress
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT
 from memvouch.model.ids import AGENT, bare, owner_of
+from memvouch.model.pages import pages
 from memvouch.model.turns import PastTurn, TurnsExport
 
 INDEX, CONTEXTS, USERS = "episodic_index.jsonl", "10_context_storage", "08_User_block"

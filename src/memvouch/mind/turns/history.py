@@ -9,12 +9,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from memvouch.ledger.episode import Record
-from memvouch.ledger.view import SPACE, View, pages
+from memvouch.ledger.view import SPACE, View
 from memvouch.mind.state.bodies import AcceptanceBody, HandoffBody
 from memvouch.mind.tagging import seqs_tagged
 from memvouch.mind.turns.records import ATMOSPHERE, INTENT, PHYSIO, CommittedBody, ProfileBody
 from memvouch.model.bodies import MemoryBody, Tag
 from memvouch.model.ids import bare, own_space
+from memvouch.model.pages import pages
 from memvouch.model.turns import NEUTRAL, PastTurn
 from memvouch.steward.timeline import Timeline, Version
 
