@@ -22,6 +22,7 @@ from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import SPACE
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import check_actor_id, own_space, owner_of
+from memvouch.model.paths import unwritable
 from memvouch.model.spaces import Policy
 from memvouch.model.value import plain
 from memvouch.steward.access import roles_of
@@ -131,5 +132,5 @@ def _write_privately(path: Path, write: Callable[[IO[bytes]], int]) -> int:
                 os.fsync(file.fileno())
             draft.replace(path.resolve())
     except OSError as error:
-        raise InvalidInput("unwritable_file", f"{path} cannot be written: {error.strerror}. Check the path.") from None
+        raise unwritable(path, error) from None
     return count

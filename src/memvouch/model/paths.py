@@ -16,5 +16,9 @@ def check_path(value: object, what: str) -> Path:
     raise InvalidInput("invalid_path", f"{what} is no path on this machine. Pass one, as text or a Path.")
 
 
+def unwritable(path: Path, error: OSError) -> InvalidInput:
+    return InvalidInput("unwritable_file", f"{path} cannot be written: {error.strerror}. Check the path.")
+
+
 def expand_home(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for a name like "~draft".

@@ -13,6 +13,7 @@ from memvouch.cli.text import visible
 from memvouch.model.errors import InvalidInput, missing_extra
 from memvouch.model.frame_reports import Bucket
 from memvouch.model.lift import Lift
+from memvouch.model.paths import unwritable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -128,7 +129,7 @@ def _chart(file: str, title: str, inches: float, is_empty: bool) -> Iterator["Ax
     try:
         path.write_bytes(image.getvalue())
     except OSError as error:
-        raise InvalidInput("unwritable_file", f"{path} cannot be written: {error.strerror}. Check the path.") from None
+        raise unwritable(path, error) from None
     if path.suffix.lower() != ".svg" and any("Glyph" in str(warning.message) for warning in caught):
         logger.warning("The chart's font lacks some of these characters. Save it as .svg to use your own fonts.")
 
