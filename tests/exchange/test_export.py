@@ -223,6 +223,13 @@ def test_csv_holds_no_formula_and_imports_as_it_was(store, ana, elsewhere):
     assert import_files(store, exported(store, "csv"), actor="ana") == ImportReport(repeated=len(HOSTILE))
 
 
+def test_a_csv_export_is_known_however_its_header_is_spelled(store, ana, elsewhere):
+    ana.remember("Tea")
+    header, rows = exported(store, "csv").read().split(b"\n", 1)
+    import_files(elsewhere, io.BytesIO(header.replace(b"_", b" ").title() + b"\n" + rows), actor="ana")
+    assert list(elsewhere.actor("ana").memories()) == list(ana.memories())
+
+
 @given(st.text("='\";\t\r\n a-"))
 def test_escaping_a_cell_can_be_undone(cell):
     assert unescaped(escaped(cell)) == cell

@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 _LINES_SEARCHED = 30
 _LONGEST_NAME = 64
+_EXPORTED = {folded(name): name for name in COLUMNS}
 _TOTALS = ("total", "totals", "sum", "grandtotal")
 
 Cells = tuple[int, list[str] | InvalidInput]  # With the line where they start.
@@ -68,7 +69,9 @@ class _Table:
         self._needed = max(number for number, name in enumerate(header.names, 1) if name)
         if len(set(self._names)) < len(self._names):
             raise InvalidInput("repeated_field", "Two columns have one name. Rename one.")
-        self._is_export = set(COLUMNS) <= set(self._names)
+        self._is_export = _EXPORTED.keys() <= set(map(folded, self._names))
+        if self._is_export:
+            self._names = [_EXPORTED.get(folded(name), name) for name in self._names]
         if mem0.is_memory(self._names) and "hash" in self._names and not source.options.columns:
             columns_of = cache(lambda names: Columns(names, source, mem0.FIELDS))
             self._read: Callable[[dict[str, str]], Content] = lambda row: mem0.read_memory(row, columns_of)
