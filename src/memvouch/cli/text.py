@@ -37,10 +37,6 @@ def as_json(value: object, *, ascii_only: bool = False) -> str:
     return _UNSAFE.sub(lambda found: json.dumps(found[0]).strip('"').replace("\x7f", r"\u007f"), text)
 
 
-def counted(count: int, one: str = "memory", many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or ('memories' if one == 'memory' else f'{one}s')}"
-
-
 def _spelled(value: object) -> str:
     match value:
         case None:

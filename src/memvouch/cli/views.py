@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from rich.text import Text
 
 from memvouch.cli.output import Output
-from memvouch.cli.text import as_json, counted, noted, styled
+from memvouch.cli.text import as_json, noted, styled
 from memvouch.model.ids import own_space
 from memvouch.model.memories import Erasure, Hit, Memory, Saved
+from memvouch.model.plurals import counted
 from memvouch.model.proofs import Receipt, Report
 
 _LONGEST_IN_A_TABLE = 600

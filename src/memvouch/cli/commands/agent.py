@@ -10,10 +10,11 @@ from memvouch.cli.arguments import argument, flag, option, read_file
 from memvouch.cli.errors import ExitStatus
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import counted, styled
+from memvouch.cli.text import styled
 from memvouch.cli.views import show_report
 from memvouch.model.errors import NotFound
 from memvouch.model.ids import AGENT, bare
+from memvouch.model.plurals import counted
 
 Name = Annotated[str, argument("AGENT", "The agent's name.")]
 Folder = Annotated[str, argument("FOLDER", "The tree's folder.")]

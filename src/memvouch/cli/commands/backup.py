@@ -8,7 +8,7 @@ import typer
 import memvouch
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import counted
+from memvouch.model.plurals import counted
 
 KeyFile = Annotated[str | None, typer.Option(metavar="FILE", help="The store's key, if it is not where it was.")]
 

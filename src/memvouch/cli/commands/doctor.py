@@ -14,8 +14,9 @@ from memvouch.cli.errors import ExitStatus, status_of
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.model_trial import try_model
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import counted, styled
+from memvouch.cli.text import styled
 from memvouch.model.errors import MemvouchError, NotFound
+from memvouch.model.plurals import counted
 from memvouch.model.reports import Status
 from memvouch.model.value import Value
 

@@ -11,9 +11,10 @@ from memvouch.api.outbox import Outbox
 from memvouch.cli.arguments import Yes
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import as_json, counted
+from memvouch.cli.text import as_json
 from memvouch.model.errors import NotFound, Unavailable
 from memvouch.model.events import Event, SinkInfo
+from memvouch.model.plurals import counted
 
 _PAGE = 500
 

@@ -8,13 +8,14 @@ from typing import IO, Annotated, cast
 from memvouch.cli.arguments import STANDARD_INPUT, DryRun, argument, flag, option, standard_input
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import counted, visible
+from memvouch.cli.text import visible
 from memvouch.exchange import BadRow, ImportReport, export_file
 from memvouch.exchange.exporter import ExportFormat
 from memvouch.exchange.importer import Importer
 from memvouch.exchange.options import Format, ImportOptions, Users
 from memvouch.exchange.times import DateOrder
 from memvouch.model.errors import InvalidInput
+from memvouch.model.plurals import counted
 
 _FILES_NAMED = 10
 _REMARKS = {

@@ -6,9 +6,9 @@ from typing import Annotated
 from memvouch.cli.arguments import DryRun, Key, OptionalId, Since, Thread, Until, Where, Yes, flag, mapping, option
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import counted
 from memvouch.cli.views import show_erasure
 from memvouch.model.errors import InvalidInput
+from memvouch.model.plurals import counted
 
 
 def register(app: Commands) -> None:

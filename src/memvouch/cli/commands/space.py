@@ -8,9 +8,9 @@ from memvouch.api.store import Store
 from memvouch.cli.arguments import DryRun, Yes, argument, flag, option
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import counted
 from memvouch.cli.views import show_erasure
 from memvouch.model.errors import InvalidInput
+from memvouch.model.plurals import counted
 from memvouch.model.spaces import Role, SpaceInfo
 
 SpaceId = Annotated[str, argument("SPACE", "A whole id, such as shared:household.")]

@@ -2,7 +2,7 @@
 
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.registry import Commands
-from memvouch.cli.text import counted
+from memvouch.model.plurals import counted
 
 
 def register(app: Commands) -> None:

@@ -10,8 +10,8 @@ from memvouch.cli.arguments import Since, Until, argument, option, text_or_input
 from memvouch.cli.frames.options import Channel, Ending, Limit, MissionType, Partner, Stimulus, Tool, When
 from memvouch.cli.frames.views import Names, local_time, no_frames
 from memvouch.cli.invocation import Invocation
-from memvouch.cli.text import counted
 from memvouch.model.frames import Selection
+from memvouch.model.plurals import counted
 
 _ENTITIES_LISTED = 3
 

@@ -8,11 +8,11 @@ import typer
 
 from memvouch.cli.arguments import Since, Until, argument, flag, option
 from memvouch.cli.invocation import Invocation
-from memvouch.cli.text import counted
 from memvouch.exchange.durations import parse_ttl
 from memvouch.exchange.falkordb import export_to_falkordb
 from memvouch.model.frames import Loaded
 from memvouch.model.ids import AGENT
+from memvouch.model.plurals import counted
 
 _CHANGES = "{:,} added, {:,} updated, {:,} removed"
 

@@ -10,9 +10,10 @@ from rich.text import Text
 from memvouch import Denied, InvalidInput, NotFound
 from memvouch.cli.frames.charts import LONGEST_LABEL, one_line
 from memvouch.cli.invocation import Invocation
-from memvouch.cli.text import counted, styled
+from memvouch.cli.text import styled
 from memvouch.model.frame_reports import Coverage, Rows
 from memvouch.model.ids import is_opaque_id
+from memvouch.model.plurals import counted
 from memvouch.model.value import Value
 
 V = TypeVar("V", bound=Value)

@@ -10,6 +10,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 
 from memvouch.model.agent_state import moment_of
+from memvouch.model.plurals import counted
 from memvouch.model.value import plain
 
 _UNDEFINED = "–"
@@ -34,10 +35,6 @@ def percent(share: float | None) -> str:
 
 def points(difference: float | None) -> str:
     return _UNDEFINED if difference is None else f"{100 * difference:+.1f}".replace("-", "−")
-
-
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
 
 
 def clipped(text: str, longest: int = 400) -> str:
