@@ -51,7 +51,8 @@ def received(view: View, agent: str, handoff_id: str) -> Sent:
 
 
 def acceptance_of(view: View, sent: Sent) -> Record[AcceptanceBody] | None:
-    return next(view.about(AcceptanceBody, sent.header.subject), None)
+    later = [episode.seq for episode in view.episodes_about(sent.header.subject, after=sent.seq)]
+    return next(view.records(AcceptanceBody, later), None)
 
 
 def readable_memories(view: View, ids: Iterable[str], scopes: Iterable[Scope], now: datetime) -> list[Version]:
