@@ -3,7 +3,8 @@
 python -m benchmarks.growth LOCOMO_FOLDER
 
 Each is the command itself, in a process of its own, less the time that a command takes to start. There is no model,
-whose even cost for each text would flatter the import's ratio.
+whose even cost for each text would flatter the import's ratio. The machine's speed drifts, so the small figure is the
+mean of ten stores: five run just before the large one, and five just after.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import mean
 
 from benchmarks import locomo
 from benchmarks.memory import peak_megabytes
@@ -36,24 +38,32 @@ def main():
     arguments = parser.parse_args()
     trials = (trial for trial in locomo.trials(arguments.locomo) if trial.setting == "messages")
     said = [memory["text"] for trial in trials for memory in trial.memories]
-    small, large = (measure(said, arguments.messages * factor) for factor in (1, 10))
     print(f"{arguments.messages:,} messages, then ten times as many")
-    for name in COMMANDS:
-        (seconds, megabytes), (more_seconds, more_megabytes) = small[name], large[name]
-        times = f"{seconds:.1f} s, then {more_seconds:.1f}; ratio {verdict(more_seconds / seconds, at_most=12)}"
-        print(f"  {name}: {times}; peak memory {megabytes:.0f} MB, then {more_megabytes:.0f}")
+    with tempfile.TemporaryDirectory() as scratch:
+        factors = [1] * 5 + [10] + [1] * 5
+        folders = [prepare(Path(scratch, str(n)), said, arguments.messages * each) for n, each in enumerate(factors)]
+        for name, command in COMMANDS.items():
+            small = [measure(command, folder) for folder in folders]
+            more_seconds, more_megabytes = small.pop(factors.index(10))
+            seconds, megabytes = map(mean, zip(*small, strict=True))
+            times = f"{seconds:.1f} s, then {more_seconds:.1f}; ratio {verdict(more_seconds / seconds, at_most=12)}"
+            print(f"  {name}: {times}; peak memory {megabytes:.0f} MB, then {more_megabytes:.0f}", flush=True)
 
 
-def measure(said, count):
+def prepare(folder, said, count):
     draw = random.Random(0)
-    with tempfile.TemporaryDirectory() as folder:
-        with Path(folder, "messages.jsonl").open("w") as file:
-            for number in range(count):
-                print(json.dumps({"text": f"{draw.choice(said)} ({number})", "thread": f"t{number // 20}"}), file=file)
-        run("remember hello", folder)
-        start_up = min(run("checkpoint", folder)[0] for _ in range(3))
-        runs = {name: run(command, folder) for name, command in COMMANDS.items()}
-    return {name: (seconds - start_up, megabytes) for name, (seconds, megabytes) in runs.items()}
+    folder.mkdir()
+    with (folder / "messages.jsonl").open("w") as file:
+        for number in range(count):
+            print(json.dumps({"text": f"{draw.choice(said)} ({number})", "thread": f"t{number // 20}"}), file=file)
+    run("remember hello", folder)
+    return folder
+
+
+def measure(command, folder):
+    start_up, _ = run("checkpoint", folder)
+    seconds, megabytes = run(command, folder)
+    return seconds - start_up, megabytes
 
 
 def run(command, folder):
