@@ -27,6 +27,7 @@ COMMANDS = {
     "verify": "verify",
     "rebuild": "rebuild",
     "export": "export --output export.jsonl",
+    "import of that export": "import export.jsonl --tenant copy",
     "erasure": "forget --all --yes",
 }
 
