@@ -10,6 +10,7 @@ import pytest
 
 import memvouch
 from memvouch.exchange import ImportReport, export_file, export_lines, import_files
+from tests.exchange.exports import new_things
 from tests.exchange.lives import Life, all_shown
 from tests.faults.harness import ROUNDS
 
@@ -31,10 +32,6 @@ def as_file(lines):
 
 def copy(source, store, of="ana", **options):
     return import_files(store, as_file(export_lines(source, of)), **{"actor": of} | options)
-
-
-def new_things(report):
-    return report.stored, report.records, report.frames, report.outcomes
 
 
 def chat(store, user="ana", text="Where is my parcel?"):

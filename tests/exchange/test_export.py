@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 import memvouch
 from memvouch.exchange import ImportReport, export_file, export_lines, import_files
 from memvouch.exchange.writers.table import escaped, unescaped
+from tests.exchange.exports import exported
 
 KEPT = ("text", "at", "speaker", "thread", "key", "metadata", "pinned", "about", "version")
 HOSTILE = [
@@ -34,12 +35,6 @@ HOSTILE = [
 def elsewhere():
     with memvouch.open(":memory:", embedder="none") as store:
         yield store
-
-
-def exported(store, format=None):
-    file = io.BytesIO()
-    export_file(store, file, actor="ana", format=format)
-    return io.BytesIO(file.getvalue())
 
 
 def histories(actor):
