@@ -1,7 +1,7 @@
 """Changing the ledger. A unit of work holds the head's lock, and all that it does commits together or not at all."""
 
 import secrets
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -26,12 +26,11 @@ from memvouch.ledger.tenant import Tenant
 from memvouch.ledger.view import SPACE, View
 from memvouch.model.bodies import Body
 from memvouch.model.ids import Entropy
-from memvouch.model.pages import pages
+from memvouch.model.pages import pages_or_one_empty
 from memvouch.model.proofs import Receipt
 from memvouch.model.time import to_micros
 from memvouch.storage.database import Session
 
-T = TypeVar("T")
 NewBody = TypeVar("NewBody", bound=Body)
 
 _HEADER_VERSION = 1
@@ -180,10 +179,3 @@ class UnitOfWork(View):
         episode = Episode(header, sha256(encoded))
         self.change_head(seq=header.seq, hash=episode.hash)
         return episode
-
-
-def pages_or_one_empty(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """For a record that is due even when it has nothing to list."""
-    remaining = pages(items, size)
-    yield next(remaining, [])
-    yield from remaining

@@ -13,3 +13,10 @@ def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
     remaining = iter(items)
     while page := list(islice(remaining, size)):
         yield page
+
+
+def pages_or_one_empty(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """For a record that is due even when it has nothing to list."""
+    remaining = pages(items, size)
+    yield next(remaining, [])
+    yield from remaining

@@ -13,11 +13,12 @@ from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.part import Erased, Part
 from memvouch.ledger.receipts import Claims, erasure_receipt
 from memvouch.ledger.view import ACTOR, SPACE, View
-from memvouch.ledger.work import UnitOfWork, pages_or_one_empty
+from memvouch.ledger.work import UnitOfWork
 from memvouch.model.bodies import written_seeing
 from memvouch.model.errors import Unavailable
 from memvouch.model.memories import Erasure
 from memvouch.model.packed_ids import PackedIds
+from memvouch.model.pages import pages_or_one_empty
 from memvouch.steward.access import roles_of
 from memvouch.steward.lineage import Doomed, Share
 from memvouch.steward.membership import change_grant
