@@ -225,6 +225,13 @@ def test_a_csv_export_is_known_however_its_header_is_spelled(store, ana, elsewhe
     assert list(elsewhere.actor("ana").memories()) == list(ana.memories())
 
 
+def test_a_csv_export_with_one_column_spelled_two_ways_is_refused(store, ana, elsewhere):
+    ana.remember("Tea")
+    header, row = exported(store, "csv").read().splitlines()
+    with pytest.raises(memvouch.InvalidInput, match="Two columns"):
+        import_files(elsewhere, io.BytesIO(header + b",Space Id\n" + row + b",shared:home"), actor="ana")
+
+
 @given(st.text("='\";\t\r\n a-"))
 def test_escaping_a_cell_can_be_undone(cell):
     assert unescaped(escaped(cell)) == cell

@@ -67,11 +67,11 @@ class _Table:
         self._header = header.names
         self._names = [name.lower() or f"column {number}" for number, name in enumerate(header.names, 1)]
         self._needed = max(number for number, name in enumerate(header.names, 1) if name)
-        if len(set(self._names)) < len(self._names):
-            raise InvalidInput("repeated_field", "Two columns have one name. Rename one.")
         self._is_export = _EXPORTED.keys() <= set(map(folded, self._names))
         if self._is_export:
             self._names = [_EXPORTED.get(folded(name), name) for name in self._names]
+        if len(set(self._names)) < len(self._names):
+            raise InvalidInput("repeated_field", "Two columns have one name. Rename one.")
         if mem0.is_memory(self._names) and "hash" in self._names and not source.options.columns:
             columns_of = cache(lambda names: Columns(names, source, mem0.FIELDS))
             self._read: Callable[[dict[str, str]], Content] = lambda row: mem0.read_memory(row, columns_of)
