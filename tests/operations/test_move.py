@@ -75,3 +75,17 @@ def test_a_damaged_store_or_a_taken_destination_is_refused(source, folder, url, 
     with raises(IntegrityError, "body_missing"):
         memvouch.move(folder, tmp_path / "new")
     assert not (tmp_path / "new").exists()
+
+
+def test_settings_follow_a_store_to_a_folder_and_are_asked_for_on_postgresql(source, folder, url, tmp_path, caplog):
+    (folder / "memvouch.toml").write_text("[frames]\ncold_after_days = 1000000\n")
+    memvouch.move(folder, tmp_path / "new")
+    with memvouch.open(tmp_path / "new", embedder="none") as moved:
+        assert moved.config.frames.cold_after_days == 1_000_000
+        moved.backup(tmp_path / "backup")
+    assert "MEMVOUCH_CONFIG" not in caplog.text
+
+    memvouch.move(folder, url)
+    assert f"Keep a copy of {folder / 'memvouch.toml'}" in caplog.text
+    memvouch.restore(tmp_path / "backup", url, replace=True)
+    assert f"Keep a copy of {tmp_path / 'backup' / 'memvouch.toml'}" in caplog.text

@@ -10,6 +10,7 @@ from memvouch.model.operations import Move
 from memvouch.operations.keys import bring_journals, key_that_opens
 from memvouch.operations.transfer import (
     anchored,
+    bring_config,
     connected,
     copy_store,
     explaining_files,
@@ -39,6 +40,7 @@ def move(source: Location, target: Location, key_file: Path | None) -> Move:
         with connected(target) as new:
             require_room(survey(new)[0], store.store_id, replace=False)
             KeyFile(target.key_file).adopt(KeyFile(source.key_file))
+            bring_config(source.config_file, target)
             bring_journals(key_files, target, store.store_id, tenants)
             with new.write("") as session:
                 copy_store(old, session, replace=False)

@@ -21,6 +21,7 @@ from memvouch.operations.keys import key_that_opens
 from memvouch.operations.revocations import Access, access_in, revoke_again
 from memvouch.operations.transfer import (
     anchored,
+    bring_config,
     connected,
     copy_store,
     explaining_files,
@@ -32,7 +33,6 @@ from memvouch.operations.transfer import (
     survey,
 )
 from memvouch.storage.database import Session
-from memvouch.storage.files import write_atomically
 from memvouch.storage.key_file import KeyFile
 from memvouch.storage.location import CONFIG_FILE, DATABASE_FILE, KEY_FILE, Location, anchors_beside
 from memvouch.storage.schema import read_store_row
@@ -100,7 +100,7 @@ class _Restore:
         return generation
 
     def install(self) -> None:
-        target, config = self._target, self._path / CONFIG_FILE
+        target = self._target
         try:
             self._copy()
         except MemvouchError as error:
@@ -112,9 +112,7 @@ class _Restore:
                 ) from error
             set_aside(target.folder)
             self._copy()
-        if target.folder and config.exists():
-            with suppress(FileExistsError):
-                write_atomically(target.folder / CONFIG_FILE, config.read_bytes(), replace=False)
+        bring_config(self._path / CONFIG_FILE, target)
         for tenant in self.backup.episodes:
             with anchored(target, tenant) as engine:
                 engine.eraser.purge()

@@ -1,8 +1,10 @@
 """What backing up, restoring and moving share: opening a store's tenants, checking them, and copying them."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace as with_changes
+from pathlib import Path
 
 from memvouch.engine import Engine
 from memvouch.ledger.anchor import Anchor
@@ -12,9 +14,11 @@ from memvouch.model.ids import Entropy
 from memvouch.model.time import system_clock
 from memvouch.storage.copying import replace_tenant, tenants_in
 from memvouch.storage.database import Database, Session
-from memvouch.storage.files import disk_full_error, is_out_of_room
-from memvouch.storage.location import Location
+from memvouch.storage.files import disk_full_error, is_out_of_room, write_atomically
+from memvouch.storage.location import CONFIG_FILE, Location
 from memvouch.storage.schema import StoreRow, create, format_version, migrate, read_store_row
+
+logger = logging.getLogger("memvouch")
 
 
 def connected(location: Location) -> closing[Database]:
@@ -71,6 +75,21 @@ def copy_store(source: Database, target: Session, *, replace: bool) -> None:
     for tenant in tenants:
         with source.read(tenant) as session:
             replace_tenant(session, target.of_tenant(tenant))
+
+
+def bring_config(config: Path | None, target: Location) -> None:
+    """A store that fell back on the defaults would delete frames that it was told to keep, and feed no sink."""
+    if config is None or not config.exists():
+        return
+    if target.folder is None:
+        logger.warning(
+            "A PostgreSQL store has no folder for its settings. Keep a copy of %s and give it to every process, "
+            "with MEMVOUCH_CONFIG, --config or config=, or the defaults apply.",
+            config,
+        )
+        return
+    with suppress(FileExistsError):
+        write_atomically(target.folder / CONFIG_FILE, config.read_bytes(), replace=False)
 
 
 def require_room(present: StoreRow | None, store_id: str, *, replace: bool) -> None:
