@@ -211,3 +211,20 @@ def test_an_erasure_that_cannot_be_journalled_still_holds_against_a_restore(stor
     with read_only(anchors):
         assert in_child(forget).told == [1]
     assert memvouch.restore(tmp_path / "backup", location, replace=True).erased_again == 1
+
+
+def test_a_read_only_folder_can_be_moved_with_its_erasures(folder, tmp_path):
+    def move(tell):
+        heed_permissions()
+        tell(memvouch.move(folder, tmp_path / "new").episodes)
+
+    with opened(folder) as store:
+        ana = store.actor("ana")
+        doomed = ana.remember("I am expecting")
+        store.backup(tmp_path / "backup")
+        ana.forget(doomed.memory_id)
+    next(folder.glob("*/*.erasures.jsonl")).unlink()
+    with read_only(folder):
+        assert in_child(move).told == [{"default": 2}]
+    (tmp_path / "new" / "memory.db").unlink()
+    assert memvouch.restore(tmp_path / "backup", tmp_path / "new", replace=True).erased_again == 1

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from memvouch.ledger.anchor import Anchor
-from memvouch.ledger.journal import add_to_journal, read_journal
+from memvouch.ledger.journal import add_to_journal, lines_in_ledger, read_journal
 from memvouch.model.errors import IntegrityError
 from memvouch.storage.database import Database
 from memvouch.storage.key_file import KeyFile
@@ -24,9 +24,13 @@ def key_that_opens(database: Database, key_files: Sequence[Path]) -> Path:
     )
 
 
-def bring_journals(key_files: Sequence[Path], target: Location, store_id: str, tenants: Iterable[str]) -> None:
-    """So that restoring any other backup there will know of these erasures too."""
+def bring_journals(
+    source: Database, key_files: Sequence[Path], target: Location, store_id: str, tenants: Iterable[str]
+) -> None:
+    """So that restoring any other backup there will know of these erasures too, even those that no journal has yet."""
     for tenant in tenants:
         journal = Anchor(target.anchor_folder, store_id, tenant).journal
         for other in {Anchor(anchors_beside(key), store_id, tenant).journal for key in key_files} - {journal}:
             add_to_journal(journal, read_journal(other))
+        with source.read(tenant) as session:
+            add_to_journal(journal, lines_in_ledger(session))

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from memvouch.ledger.head import Head, claimed_head
-from memvouch.ledger.journal import catch_up_journal
 from memvouch.model.errors import Conflict
 from memvouch.model.operations import Move
 from memvouch.operations.keys import bring_journals, key_that_opens
@@ -41,7 +40,7 @@ def move(source: Location, target: Location, key_file: Path | None) -> Move:
             require_room(survey(new)[0], store.store_id, replace=False)
             KeyFile(target.key_file).adopt(KeyFile(source.key_file))
             bring_config(source.config_file, target)
-            bring_journals(key_files, target, store.store_id, tenants)
+            bring_journals(old, key_files, target, store.store_id, tenants)
             with new.write("") as session:
                 copy_store(old, session, replace=False)
                 with old.read("") as latest:
@@ -60,7 +59,6 @@ def _checked_head(source: Location, tenant: str) -> Head:
     with opened(source, tenant) as engine:
         head = engine.ledger.seen
         require_sound(engine, "The store", "Nothing was moved.")
-        catch_up_journal(engine.ledger)
         return head
 
 
