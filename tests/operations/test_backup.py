@@ -411,3 +411,13 @@ def test_a_plain_copy_of_a_closed_folder_opens_anywhere(folder, tmp_path):
     with memvouch.open(tmp_path / "copy", embedder="none") as store:
         assert texts(store.actor("ana").recall("tea")) == ["I like tea"]
         assert store.verify(saved.receipt).ok
+
+
+def test_a_backup_passes_over_others_tables_and_misses_none_of_its_own(store, ana, sql, backup, tmp_path):
+    ana.remember("I like tea")
+    sql("CREATE TABLE mv_daily_sales (total INTEGER)")
+    assert store.backup(backup).episodes == {"default": 1}
+    sql("ALTER TABLE mv_tokens RENAME TO mislaid")
+    with raises(IntegrityError, "database_damaged"):
+        store.backup(tmp_path / "partial")
+    assert not (tmp_path / "partial").exists()

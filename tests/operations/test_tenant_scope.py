@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import memvouch
+from memvouch.storage.schema import table_names
 from memvouch.storage.sqlite import SqliteSession
 from tests.support.database import run_sql
 from tests.support.postgres import CITUS_SQL, own_schema
@@ -30,6 +31,10 @@ def test_every_key_and_index_starts_with_the_tenant(url, tables):
     indexes = run_sql(url, "SELECT tablename, indexname, indexdef FROM pg_indexes WHERE schemaname = current_schema()")
     assert {table for table, name, _ in indexes if name.endswith("_pkey")} == tables
     assert {table for table, _, definition in indexes if not re.search(r"\(tenant[,)]", definition)} == {"mv_store"}
+
+
+def test_backups_and_moves_copy_every_table(tables):
+    assert table_names() == sorted(tables)
 
 
 def test_the_sql_for_citus_covers_every_table(url, tables):

@@ -1,6 +1,7 @@
 """Copying a tenant's rows between databases of either kind. They stay sealed, so no hash or signature changes."""
 
 from memvouch.storage.database import Session
+from memvouch.storage.schema import table_names
 
 _BYTES_PER_BATCH = 4 * 2**20
 _OVERWRITE_HEAD = "ON CONFLICT (tenant) DO UPDATE SET state = excluded.state, mac = excluded.mac"
@@ -11,10 +12,10 @@ def tenants_in(session: Session) -> list[str]:
 
 
 def replace_tenant(source: Session, target: Session) -> None:
-    """Makes the target's rows of this tenant the same as the source's. Both must have one format version."""
+    """Makes the target's rows of this tenant the same as the source's. Both must have the current format."""
     if target.locked_row("SELECT 1 FROM mv_heads WHERE tenant = :tenant"):
         target.note_moved_rows()
-    for table in source.tables():
+    for table in table_names():
         if table == "mv_heads":  # Updated in place, so that writers who wait for its lock still find it.
             _copy(source, target, table, _OVERWRITE_HEAD)
         elif table != "mv_store":

@@ -105,8 +105,7 @@ class Session(ABC):
         """Call after deleting or resizing sealed rows in any other way than `shred`."""
 
     @abstractmethod
-    def tables(self) -> list[str]:
-        """The store's tables, by name."""
+    def has_table(self, name: str) -> bool: ...
 
     @abstractmethod
     def require_sound_file(self) -> None:

@@ -1,6 +1,5 @@
 """PostgreSQL, for many processes and machines. It needs no extension."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar
@@ -42,10 +41,10 @@ class PostgresSession(Session):
     def note_moved_rows(self) -> None:
         pass  # `purge` promises nothing here, so there is nothing to keep track of.
 
-    def tables(self) -> list[str]:
+    def has_table(self, name: str) -> bool:
         # Unlike to_regclass, a query on the catalogue sees a table that was created while we waited for the lock.
-        found = self.unscoped("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()")
-        return sorted(name for [name] in found if re.fullmatch("mv_[a-z_]+", name))  # Not Citus's shards.
+        query = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?"
+        return bool(self.unscoped(query, name))
 
     def require_sound_file(self) -> None:
         pass  # The server's own checksums and amcheck are for that.

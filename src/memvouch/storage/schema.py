@@ -1,5 +1,6 @@
 """The format version, and the numbered migrations that lead to it."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,9 +21,15 @@ def format_version() -> int:
     return len(MIGRATIONS)
 
 
+def table_names() -> list[str]:
+    """Those that this format has. A database may have lost one, or hold others' tables with names like them."""
+    texts = (migration.read_text(encoding="utf-8") for migration in MIGRATIONS)
+    return sorted(name for text in texts for name in re.findall(r"CREATE TABLE (\w+)", text))
+
+
 def read_store_row(session: Session) -> StoreRow | None:
     """None for a database that holds no store yet."""
-    if "mv_store" not in session.tables():
+    if not session.has_table("mv_store"):
         return None
     rows = session.unscoped("SELECT store_id, format_version, first_master FROM mv_store")
     if len(rows) != 1:

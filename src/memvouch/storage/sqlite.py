@@ -49,10 +49,8 @@ class SqliteSession(Session):
     def note_moved_rows(self) -> None:
         self._connection.pragma("user_version", self._connection.pragma("user_version") + 1)
 
-    def tables(self) -> list[str]:
-        return sorted(
-            name for [name] in self.unscoped("SELECT tbl_name FROM sqlite_schema GROUP BY 1") if name[:3] == "mv_"
-        )
+    def has_table(self, name: str) -> bool:
+        return bool(self.unscoped("SELECT 1 FROM sqlite_schema WHERE tbl_name = ?", name))
 
     def require_sound_file(self) -> None:
         self.flush()
