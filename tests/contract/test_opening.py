@@ -134,6 +134,17 @@ def test_what_is_not_a_store_is_refused_and_left_alone(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.glob("*/*")} == before
 
 
+@pytest.mark.parametrize("key_is_elsewhere", [False, True])
+def test_a_database_whose_start_is_overwritten_is_damage_and_no_wrong_input(folder, monkeypatch, key_is_elsewhere):
+    if key_is_elsewhere:
+        monkeypatch.setenv("MEMVOUCH_KEY_FILE", str(folder.with_name("master.key")))
+    memvouch.open(folder, embedder="none").close()
+    with (folder / "memory.db").open("r+b") as database:
+        database.write(bytes(4096))
+    with raises(IntegrityError, "database_damaged"):
+        memvouch.open(folder, embedder="none")
+
+
 def test_a_lost_database_is_not_taken_for_a_new_store(folder):
     memvouch.open(folder).close()
     (folder / "memory.db").unlink()

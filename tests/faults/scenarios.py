@@ -238,7 +238,7 @@ class RestoringAfterALoss(Restoring):
     def check(self, told):
         if code := refusal(lambda: Scenario.check(self, told)):
             assert not told
-            assert code in ("not_a_store", "database_missing")
+            assert code in ("database_damaged", "database_missing")
         self.act(told.append)
         super().check(told)
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from memvouch.model.config import ConfigSource, LoadSettings
 from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, missing_extra
 from memvouch.model.paths import check_path, expand_home
-from memvouch.storage.database import Database
+from memvouch.storage.database import Database, damaged_error
 from memvouch.storage.files import disk_full_error, is_out_of_room
 from memvouch.storage.sqlite import SqliteDatabase
 
@@ -94,7 +94,12 @@ class Location:
             raise InvalidInput(
                 "not_a_store", f"{self.folder} cannot hold a store: {error.strerror}. Choose a folder you can write to."
             ) from None
-        return SqliteDatabase(self.folder / DATABASE_FILE, lock_timeout)
+        try:
+            return SqliteDatabase(self.folder / DATABASE_FILE, lock_timeout)
+        except InvalidInput as error:
+            if error.code == "not_a_store" and _was_made_a_store(self.folder):
+                raise damaged_error(f"{self.folder / DATABASE_FILE} no longer starts as it should") from None
+            raise
 
     def no_store(self) -> NotFound:
         return NotFound("no_store", f"There is no store at {self}. Check the location, or write to it to create one.")
@@ -155,6 +160,14 @@ def anchors_beside(key_file: Path) -> Path:
 
 def keep_out_of_git(folder: Path) -> None:
     (folder / ".gitignore").write_text(_GITIGNORE, encoding="utf-8")
+
+
+def _was_made_a_store(folder: Path) -> bool:
+    """By what a store leaves beside its database, which may be past telling."""
+    try:
+        return anchors_beside(folder / KEY_FILE).exists() or (folder / ".gitignore").read_bytes() == _GITIGNORE.encode()
+    except OSError:
+        return False
 
 
 def _default_folder() -> Path:
