@@ -10,6 +10,7 @@ import pytest
 
 import memvouch
 from memvouch import IntegrityError, InvalidInput, Unavailable
+from memvouch.storage.location import Location
 from tests.support.checks import raises, run_python, texts
 from tests.support.database import database_bytes
 from tests.support.servers import free_port
@@ -200,6 +201,29 @@ def test_a_server_that_cannot_be_used_is_explained_without_its_password(tmp_path
             memvouch.open(location)
         assert "hunter2" not in str(caught.value)
     assert not (tmp_path / "key").exists()
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("ana:hun#ter2@127.0.0.1:5432/db", "127.0.0.1:5432/db"),
+        ("ana:hun?ter2@127.0.0.1/db?user=ana@work", "127.0.0.1/db"),
+        ("ana:hun[ter2@[::1]:5432,127.0.0.1:5433/db", "[::1]:5432,127.0.0.1:5433/db"),
+        ("/db?host=/run/postgresql&password=hunter2", "/db"),
+        ("ana:hun%40ter%2F2@127.0.0.1", "127.0.0.1"),
+        ("ana:hun@ter2@127.0.0.1/db", None),
+        ("ana:hun/ter2@127.0.0.1/db", None),
+        ("ana:12/hunter@127.0.0.1/db", None),
+        ("ana:hun/te?r2@127.0.0.1/db", None),
+    ],
+)
+def test_no_part_of_a_password_is_shown_or_taken_for_a_host(url, shown, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMVOUCH_KEY_FILE", str(tmp_path / "key"))
+    if shown:
+        assert str(Location.parse(f"postgresql://{url}", None, may_create=False)) == f"postgresql://{shown}"
+    else:
+        with raises(InvalidInput, "invalid_location"):
+            Location.parse(f"postgresql://{url}", None, may_create=False)
 
 
 def test_use_touches_no_socket_and_starts_no_more_threads(folder):

@@ -1,10 +1,10 @@
 """Where a store lives: a folder, memory or PostgreSQL."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
 
 from memvouch.model.config import ConfigSource, LoadSettings
 from memvouch.model.errors import IntegrityError, InvalidInput, NotFound, missing_extra
@@ -20,6 +20,11 @@ BACKUP_MANIFEST = "backup.json"
 
 _GITIGNORE = f"# The store and its key do not belong in version control.\n*\n!{CONFIG_FILE}\n"
 _ALLOWED_IN_A_NEW_STORE = {CONFIG_FILE, KEY_FILE, ".gitignore", ".gitkeep", ".DS_Store", "lost+found"}
+
+# As libpq divides a URL, which is not as urllib does: the user and password end at the first @, unless a / comes first.
+_HOST = r"(?:\[[^\]@]*\]|[^\[:,/?@]*)(?::\d*)?"
+_USER = r"(?:[^@/]*@|(?![^@/]*@))"
+_URL = re.compile(rf"(?P<scheme>\w+://){_USER}(?P<place>{_HOST}(?:,{_HOST})*(?:/[^?@]*)?)(?:\?.*)?", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +65,7 @@ class Location:
                     "A PostgreSQL store keeps its key outside the database. Set MEMVOUCH_KEY_FILE to the key's path; "
                     "a new store creates the file there.",
                 )
+            _without_secrets(text)
             return cls(url=text, key_file=key_file)
         if "://" in text:
             raise _invalid_location()
@@ -67,10 +73,7 @@ class Location:
         return cls(folder=folder, key_file=key_file or folder / KEY_FILE)
 
     def __str__(self) -> str:
-        if self.url:
-            parts = urlsplit(self.url)  # Without the user, the password and the query, which can hold one too.
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        return str(self.folder or ":memory:")
+        return _without_secrets(self.url) if self.url else str(self.folder or ":memory:")
 
     @property
     def anchor_folder(self) -> Path | None:
@@ -168,6 +171,20 @@ def _was_made_a_store(folder: Path) -> bool:
         return anchors_beside(folder / KEY_FILE).exists() or (folder / ".gitignore").read_bytes() == _GITIGNORE.encode()
     except OSError:
         return False
+
+
+def _without_secrets(url: str) -> str:
+    """Leaves out the user, the password and the query, which can hold one too.
+
+    Refuses a URL in which part of a password would be taken for a host or a database, and so be looked up and quoted.
+    """
+    if not (parts := _URL.fullmatch(url)):
+        raise InvalidInput(
+            "invalid_location",
+            "The URL cannot be read. Write postgresql://user:password@host:5432/name, with %40 for an @ and %2F for "
+            "a / within any part.",
+        )
+    return parts["scheme"] + parts["place"]
 
 
 def _default_folder() -> Path:
