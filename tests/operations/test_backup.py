@@ -347,6 +347,16 @@ def test_the_key_is_in_a_backup_only_if_it_was_beside_the_data(store, location, 
         assert restored.verify().ok
 
 
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:30])])
+def test_a_dry_run_finds_that_a_backup_has_lost_its_key(store, location, backup, damage):
+    made = store.backup(backup, include_key=True)
+    damage(backup / "master.key")
+    with raises(IntegrityError, "backup_damaged"):
+        memvouch.restore(backup, location, dry_run=True)
+    assert memvouch.restore(backup, location, key_file=made.key_file, dry_run=True).generation == 1
+    assert memvouch.restore(backup, location, replace=True).generation == 1
+
+
 def test_a_store_in_memory_can_be_kept(backup, elsewhere):
     with memvouch.open(":memory:", embedder="none") as store:
         store.actor("ana").remember("I like tea")

@@ -44,6 +44,8 @@ def restore(path: Path, target: Location, key_file: Path | None, *, replace: boo
     require_lasting(target)
     with explaining_files("restore the backup"), tempfile.TemporaryDirectory(prefix="memvouch-restore-") as folder:
         job = _Restore(path, target, key_file, Path(folder), replace=replace or dry_run)
+        if dry_run and key_file is None:
+            job.require_own_key()
         generation = job.renew()
         if not dry_run:
             job.install()
@@ -80,6 +82,20 @@ class _Restore:
             for tenant, anchors in self._anchors.items()
         )
         self.knows_revocations = backup.episodes.keys() <= self._remains.access.keys()
+
+    def require_own_key(self) -> None:
+        """The store's own key file serves for now, but may be lost by the time that the backup is needed."""
+        if not self.backup.includes_key:
+            return
+        with connected(self._scratch) as database:
+            try:
+                key_that_opens(database, [self._path / KEY_FILE])
+            except IntegrityError:
+                raise IntegrityError(
+                    "backup_damaged",
+                    f"{self._path / KEY_FILE} is missing or was changed, so this backup cannot be read by itself. "
+                    "Make another or, if you keep its key apart, name that with key_file= or --key-file.",
+                ) from None
 
     def renew(self) -> int:
         """Verifies the copy, erases and revokes in it, and starts its new generation, which it returns."""
