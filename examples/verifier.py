@@ -2,8 +2,8 @@
 
     python examples/verifier.py public.pem PATH...
 
-A path is a receipt or checkpoint (JSON), an export (JSON Lines), or an exported tree (a folder). It needs the
-`cryptography` and `rfc8785` packages.
+A path is a receipt or checkpoint (JSON), an export (JSON Lines), or an exported tree (a folder). Of what `remember` or
+`forget` prints with `--json`, it checks only the receipt. It needs the `cryptography` and `rfc8785` packages.
 
 Nothing signs that an export is complete, nor its spaces, frames and outcomes, the fields in `NOT_SIGNED`, or which
 version is current. Of a tree it checks the episodes, and not the files that are worked out from them.
@@ -113,6 +113,8 @@ def check_export(lines: Iterator[Any], root: ec.EllipticCurvePublicKey) -> str:
             if record is not line and (record["memory_id"] != line["memory_id"] or "other_versions" in record):
                 raise Refuted(f"episode {record['receipt']['seq']} is listed as a version of another memory")
             proven.add(record["receipt"]["seq"])
+    if not (proven or unsigned):
+        raise Refuted("it is empty")
     return f"{len(proven)} records" + (f" (and {unsigned} spaces, frames or outcomes, unsigned)" if unsigned else "")
 
 
@@ -148,14 +150,21 @@ def check(path: Path, root: ec.EllipticCurvePublicKey) -> str:
             return check_export(map(parse, filter(str.strip, file)), root)
         found = parse(file.read())
     statements = found if isinstance(found, list) else [found]
+    if not statements:
+        raise Refuted("it is empty")
     for statement in statements:
-        check_statement(statement, root)
+        check_statement(statement if "schema" in statement else statement["receipt"], root)
     return f"{len(statements)} signed statements"
 
 
 def main(public_key: str, *paths: str) -> int:
-    root = serialization.load_pem_public_key(Path(public_key).read_bytes())
-    assert isinstance(root, ec.EllipticCurvePublicKey)
+    try:
+        root = serialization.load_pem_public_key(Path(public_key).read_bytes())
+    except (OSError, ValueError):
+        root = None
+    if not isinstance(root, ec.EllipticCurvePublicKey):
+        print(f"{public_key} cannot be read as a store's public key. Save `memvouch key public`.", file=sys.stderr)
+        return 2
     for path in paths:
         try:
             print(f"{path}: sound, {check(Path(path), root)}")

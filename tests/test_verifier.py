@@ -34,6 +34,7 @@ def original(tmp_path_factory):
         felix.export_tree(folder / "tree", user="ana")
         export_file(store, folder / "ana.jsonl", actor="ana")
         (folder / "receipt.json").write_text(json.dumps(tea.receipt.to_dict()))
+        (folder / "saved.json").write_text(json.dumps(tea.to_dict()))
         (folder / "checkpoint.json").write_text(json.dumps(store.checkpoint().to_dict(), indent=2))
         (folder / "public.pem").write_text(store.public_key)
     return folder
@@ -75,11 +76,26 @@ def test_it_accepts_the_export_of_an_import(files):
     assert not accepts(files, "ana.jsonl")
 
 
-@pytest.mark.parametrize("name", ["receipt.json", "checkpoint.json", "tree", "ana.jsonl"])
+@pytest.mark.parametrize("name", ["receipt.json", "saved.json", "checkpoint.json", "tree", "ana.jsonl"])
 def test_it_refuses_another_stores_key(files, name):
     with memvouch.open(":memory:", embedder="none") as other:
         (files / "public.pem").write_text(other.public_key)
     assert not accepts(files, name)
+
+
+def test_it_finds_the_receipt_in_a_commands_result(files):
+    assert accepts(files, "saved.json")
+
+
+@pytest.mark.parametrize(("name", "content"), [("ana.jsonl", ""), ("receipt.json", "[]")])
+def test_it_refuses_a_file_with_nothing_in_it(files, name, content):
+    (files / name).write_text(content)
+    assert not accepts(files, name)
+
+
+@pytest.mark.parametrize("key", ["missing.pem", "receipt.json"])
+def test_a_key_that_cannot_be_read_is_wrong_usage(files, key):
+    assert main(str(files / key), str(files / "receipt.json")) == 2
 
 
 def changed(value):
