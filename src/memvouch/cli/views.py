@@ -94,7 +94,10 @@ def show_erasure(out: Output, erasure: Erasure, *, dry_run: bool = False) -> Non
     else:
         out.result(erasure, f"Erased {counted(erasure.count)}. Receipt {erasure.receipt.receipt_id}")
         if not erasure.purged:
-            out.notice("Nobody can read them, but their sealed bytes may still be on disk. Run: memvouch maintain")
+            out.notice(
+                "Nobody can read them, but their sealed bytes may still be on disk. On SQLite, `memvouch maintain` "
+                "clears them. PostgreSQL keeps them until it vacuums, and longer in its log and backups."
+            )
 
 
 def show_report(out: Output, report: Report) -> None:

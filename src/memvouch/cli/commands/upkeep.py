@@ -16,7 +16,7 @@ def maintain(cli: Invocation) -> None:
     with cli.out.working("Maintaining"):
         maintenance = cli.store().maintain()
     jobs = {job.replace("_", " ").capitalize(): f"{count:,}" for job, count in maintenance.done.items()}
-    purged = "yes" if maintenance.purged else "not yet: erased bytes may still be in the database's files"
+    purged = "yes" if maintenance.purged else "no: erased bytes may still be on disk, as always on PostgreSQL"
     cli.out.record(maintenance, {**jobs, "Purged": purged})
 
 
