@@ -44,7 +44,7 @@ _NAMED_AFTERWARDS = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _QUOTED = re.compile(r"""\\?["“]([^"”\n]{1,512}?)\\?["”]|['‘]([^'’\n]{1,512})['’]|`([^`\n]{1,512})`""")
-_UNQUOTED = re.compile(rf"""(?:(?![,;&]\w{{1,32}}=|\\n|</)[^\s"`{BLANK}])++""")
+_UNQUOTED = re.compile(rf"""(?>(?![,;&]\w{{1,32}}=|\\n|</)[^\s"`{BLANK}])++""")
 _GLIMPSE = 96
 _TRAILING_PUNCTUATION = ".,;:?)]}'"
 _END_OF_LINE = re.compile(r"[ \t]{0,8}(?:[\r\n]|$)")
