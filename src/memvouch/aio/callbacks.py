@@ -8,7 +8,8 @@ own thread, which is how it avoids waiting for itself.
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import update_wrapper
@@ -61,11 +62,11 @@ class _Waiter:
 
         running = run()
         try:
-            outcome = asyncio.run_coroutine_threadsafe(running, loop)
-        except RuntimeError:
+            outcome = _start(running, loop)
+        except Unavailable:
             for unstarted in filter(inspect.iscoroutine, (running, awaitable)):
                 unstarted.close()
-            raise _loop_closed() from None
+            raise
         outcome.add_done_callback(self._stop)
         while not loop.is_closed() or outcome.done():
             with suppress(Empty):
@@ -81,6 +82,19 @@ class _Waiter:
 
 
 _waiter: ContextVar[_Waiter | None] = ContextVar("memvouch_waiter", default=None)
+
+
+def _start(coroutine: Coroutine[Any, Any, Any], loop: asyncio.AbstractEventLoop) -> Future[Any]:
+    with suppress(RuntimeError):  # This thread runs no loop.
+        if asyncio.get_running_loop() is loop:
+            raise Unavailable(
+                "loop_blocked",
+                "A synchronous call holds the event loop that an async callback needs. Await the async call instead.",
+            )
+    try:
+        return asyncio.run_coroutine_threadsafe(coroutine, loop)
+    except RuntimeError:
+        raise _loop_closed() from None
 
 
 def _loop_closed() -> Unavailable:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from memvouch.aio.callbacks import Job, offer_to_waiting_thread
+from memvouch.runtime.forking import ForkAware
 
 T = TypeVar("T")
 
@@ -20,22 +21,29 @@ T = TypeVar("T")
 MAX_THREADS = 64
 
 
-class Workers:
+class Workers(ForkAware):
     """A store's threads, as seen by the store or by something within it that closes on its own, such as a turn.
 
     They are not the loop's default executor, whose few threads also look up host names for the whole application.
     """
 
     def __init__(self, outer: "Workers | None" = None) -> None:
-        self._pool: ThreadPoolExecutor = outer._pool if outer else ThreadPoolExecutor(MAX_THREADS, "memvouch-aio")
         self._unfinished: set[Future[Any]] = set()
         self._scopes: tuple[Workers, ...] = (self, *(outer._scopes if outer else ()))
+        if outer is None:
+            self._pool = _new_pool()
+            self.watch_forks()
+
+    def after_fork_in_child(self) -> None:
+        """The pool would hand calls to idle threads that only the parent has."""
+        self._pool = _new_pool()
+        self._unfinished.clear()
 
     def start(self, call: Callable[[], T]) -> Future[T]:
         future, job = _prepare(call)
         self._track(future)
         if not offer_to_waiting_thread(job):
-            self._pool.submit(job)
+            self._scopes[-1]._pool.submit(job)
         return future
 
     async def run(self, call: Callable[[], T]) -> T:
@@ -68,6 +76,10 @@ class Workers:
         for scope in self._scopes:
             scope._unfinished.add(future)
             future.add_done_callback(scope._unfinished.discard)
+
+
+def _new_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MAX_THREADS, "memvouch-aio")
 
 
 def _prepare(call: Callable[[], T], *, can_be_cancelled: bool = True) -> tuple[Future[T], Job]:

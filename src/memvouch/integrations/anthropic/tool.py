@@ -1,7 +1,7 @@
 """The tool that the SDK's runner calls. A success is worded as the tool's protocol has it, since models expect that."""
 
-import asyncio
 from collections.abc import Mapping
+from functools import partial
 
 from anthropic.lib.tools import (
     BetaAbstractMemoryTool,
@@ -13,7 +13,7 @@ from anthropic.types import beta
 
 from memvouch import aio
 from memvouch.api.actor import Actor
-from memvouch.integrations._handles import synchronous
+from memvouch.integrations._handles import synchronous, workers_for
 from memvouch.integrations._records import Shelf
 from memvouch.integrations.anthropic.files import ROOT, Files, missing, parse_path
 from memvouch.integrations.anthropic.text import inserted, line_of_only, listing, numbered
@@ -119,12 +119,13 @@ class AsyncMemoryTool(BetaAsyncBuiltinFunctionTool):
         cache_control: beta.BetaCacheControlEphemeralParam | None = None,
     ) -> None:
         self._tool = MemoryTool(actor, space=space, cache_control=cache_control)
+        self._workers = workers_for(actor)
 
     def to_dict(self) -> beta.BetaMemoryTool20250818Param:
         return self._tool.to_dict()
 
     async def call(self, input: object) -> BetaFunctionToolResultType:
-        return await asyncio.to_thread(self._tool.call, input)
+        return await self._workers.run(partial(self._tool.call, input))
 
     async def clear_all_memory(self) -> str:
-        return await asyncio.to_thread(self._tool.clear_all_memory)
+        return await self._workers.run(self._tool.clear_all_memory)

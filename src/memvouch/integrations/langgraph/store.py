@@ -1,9 +1,9 @@
 """The store that LangGraph calls."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from langgraph.store.base import (
@@ -20,7 +20,7 @@ from langgraph.store.base import (
 
 from memvouch import aio
 from memvouch.api.store import Store
-from memvouch.integrations._handles import synchronous
+from memvouch.integrations._handles import synchronous, workers_for
 from memvouch.integrations._records import Shelf, check_value
 from memvouch.integrations.langgraph import items
 from memvouch.integrations.langgraph.filters import FIELDS, marks_of
@@ -58,6 +58,7 @@ class MemvouchStore(BaseStore):
         _check_options("ttl", ttl, TTLConfig.__annotations__, "")
         self.ttl_config = ttl
         minutes((ttl or {}).get("default_ttl"), "default_ttl")
+        self._workers = workers_for(store)
         self._store = store = synchronous(store, Store)
         self._shelf = Shelf(store.handle(actor), space)
         self._namespaces = Namespaces(self._shelf)
@@ -80,7 +81,7 @@ class MemvouchStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await asyncio.to_thread(self.batch, list(ops))
+        return await self._workers.run(partial(self.batch, list(ops)))
 
     def _read(self, op: Op) -> Result:
         if isinstance(op, GetOp):

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Generator, Mapping
-from functools import wraps
+from functools import partial, wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from memvouch import aio
+from memvouch.aio.workers import Workers
 from memvouch.api.store import Store
+from memvouch.integrations._handles import workers_for
 from memvouch.integrations.mem0.memory import Memory
 
 P = ParamSpec("P")
@@ -19,7 +21,7 @@ def _threaded(
 ) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, R]]:
     @wraps(call)
     async def method(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await asyncio.to_thread(call, self._memory, *args, **kwargs)
+        return await self._workers.run(partial(call, self._memory, *args, **kwargs))
 
     return method
 
@@ -29,6 +31,7 @@ class AsyncMemory:
 
     def __init__(self, store: Store | aio.Store | str | PathLike[str] | None = None) -> None:
         self._memory = Memory(store)
+        self._workers = Workers(workers_for(store))
 
     @classmethod
     def from_config(cls, config_dict: Mapping[str, Any]) -> Self:
@@ -49,7 +52,7 @@ class AsyncMemory:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await asyncio.to_thread(self.close)
+        await asyncio.wrap_future(self._workers.finish(self.close))
 
     def close(self) -> None:
         self._memory.close()

@@ -1,9 +1,9 @@
 """The session that the SDK's `Runner` calls."""
 
-import asyncio
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,7 @@ from agents.memory import SessionSettings, await_session_mutation, coerce_sessio
 
 from memvouch import aio
 from memvouch.api.store import Store
-from memvouch.integrations._handles import synchronous
+from memvouch.integrations._handles import synchronous, workers_for
 from memvouch.integrations._records import Shelf, check_value, is_record, label, value_of
 from memvouch.integrations.openai_agents.items import Item, newest_within, speaker_of, words_of
 from memvouch.integrations.openai_agents.tools import IS_MESSAGE, memory_tools
@@ -49,6 +49,7 @@ class MemvouchSession:
         self.session_id = session_id
         self.session_settings: SessionSettings | None = settings
         self._thread = label("session", session_id, MAX_NAME_LENGTH)
+        self._workers = workers_for(store)
         self._store = store = synchronous(store, Store)
         self._stands_alone = actor is None
         self._shelf = Shelf(store.handle(self._thread if actor is None else actor), space)
@@ -60,20 +61,20 @@ class MemvouchSession:
 
         The `Runner` compares the latter with what it wrote, so they cannot be trimmed any further.
         """
-        return await asyncio.to_thread(self._history, limit)
+        return await self._workers.run(partial(self._history, limit))
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Stores all of the items or none."""
-        await await_session_mutation(asyncio.to_thread(self._add, list(items)))
+        await await_session_mutation(self._workers.run(partial(self._add, list(items))))
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Erases the newest item and returns it."""
-        item: TResponseInputItem | None = await await_session_mutation(asyncio.to_thread(self._pop))
+        item: TResponseInputItem | None = await await_session_mutation(self._workers.run(self._pop))
         return item
 
     async def clear_session(self) -> None:
         """Erases the conversation. A session without an actor also loses its facts and its name."""
-        await await_session_mutation(asyncio.to_thread(self._clear))
+        await await_session_mutation(self._workers.run(self._clear))
 
     def tools(self, *, max_tokens: int = 1000, spaces: Iterable[str] | None = None) -> list[FunctionTool]:
         """`recall` and `remember`, for an `Agent`. `recall` searches `spaces`, or all that the actor may read."""
