@@ -145,6 +145,79 @@ def test_a_failed_extraction_warns_and_is_made_good(open_store):
     assert found(memory.get_all(user_id="ana")) == ["Keeps bees"]
 
 
+def test_facts_that_are_extracted_later_keep_the_ids_and_metadata_of_their_own_add(open_store):
+    def restate(messages, related):
+        return [{"text": message.text} for message in messages]
+
+    memory = Memory(open_store(embedder="none", extractor=restate, config={"extraction": {"defer": True}}))
+    memory.add("Runs daily", user_id="ana", agent_id="coach", metadata={"topic": "sport"})
+    memory.add("Swims too", user_id="ana", agent_id="coach", metadata={"topic": "water"})
+    memory.add("Eats fish", user_id="ana", agent_id="chef")
+    memory.store.flush()
+    assert [(item["memory"], item["metadata"]) for item in memory.get_all(agent_id="coach")["results"]] == [
+        ("Runs daily", {"topic": "sport"}),
+        ("Swims too", {"topic": "water"}),
+    ]
+    assert found(memory.get_all(agent_id="chef")) == ["Eats fish"]
+
+
+@pytest.mark.parametrize("name", ["run_id", "agent_id"])
+def test_without_a_user_the_extractor_keeps_runs_and_agents_apart(open_store, name):
+    known = []
+
+    def extractor(messages, related):
+        known.append([(fact.key, fact.text) for fact in related])
+        return cities(messages, related)
+
+    memory, first, second = Memory(open_store(embedder="none", extractor=extractor)), {name: "1"}, {name: "2"}
+    adds = [("Oslo", first), ("Rome", second), ("Lima", first)]
+    events = [memory.add(f"I live in {city}", **ids)["results"][0]["event"] for city, ids in adds]
+    assert (events, known) == (["ADD", "ADD", "UPDATE"], [[], [], [("city", "Lives in Oslo")]])
+    assert found(memory.get_all(**first)) == ["Lives in Lima"]
+    memory.delete_all(**first)
+    [kept] = memory.get_all(**second)["results"]
+    assert (kept["memory"], kept["metadata"]) == ("Lives in Rome", None)
+
+
+def test_an_add_that_leaves_a_fact_as_it_was_reports_no_change(open_store):
+    memory = Memory(open_store(embedder="none", extractor=cities))
+    [first] = memory.add("I am in Oslo", user_id="ana")["results"]
+    for said, metadata in [("I was in Rome", {"created_at": "2001-01-01"}), ("I am still in Oslo", None)]:
+        assert memory.add(said, user_id="ana", metadata=metadata)["results"] == [first | {"event": "NONE"}]
+
+
+def test_an_add_that_is_refused_for_its_id_leaves_the_facts_alone(open_store):
+    memory = Memory(open_store(embedder="none", extractor=cities))
+    memory.add("I am in Oslo", user_id="ana")
+    with raises(ValueError, "id_redacted"):
+        memory.add("I am in Rome", user_id="ana", run_id="123-45-6789")
+    assert found(memory.get_all(user_id="ana")) == ["Lives in Oslo"]
+
+
+@pytest.mark.parametrize(
+    ("messages", "metadata", "start"),
+    [
+        (" ", None, "messages is empty"),
+        ("cut \ud83d", None, "messages has a lone surrogate"),
+        ([{"role": "system", "content": "a"}, {"role": "user", "content": "\ud83d"}], None, "messages[1]['content']"),
+        ([{"role": "user", "content": "a", "name": 5}], None, "messages[0]['name'] must be text"),
+        ("tea", {"created_at": "yesterday"}, "metadata['created_at'] is not a readable time"),
+    ],
+)
+def test_an_error_of_add_names_the_callers_own_argument(memory, messages, metadata, start):
+    with pytest.raises(memvouch.InvalidInput) as caught:
+        memory.add(messages, user_id="ana", metadata=metadata, infer=False)
+    assert caught.value.message.startswith(start)
+
+
+def test_only_an_iso_date_expires_a_memory(memory):
+    for day in ("12/31/2099", "1 May 2099", "20.12.2099", "2001-01-01", "1999-12-31", "0001-01-01"):
+        memory.add(f"coupon {day}", user_id="ana", metadata={"expiration_date": day}, infer=False)
+    shown = ["coupon 1 May 2099", "coupon 12/31/2099", "coupon 20.12.2099"]
+    assert sorted(found(memory.get_all(user_id="ana"))) == shown
+    assert sorted(found(memory.search("coupon", user_id="ana"))) == shown
+
+
 def test_no_option_is_silently_ignored(memory):
     for option in ({"prompt": "Be brief"}, {"memory_type": "procedural_memory"}):
         with raises(memvouch.InvalidInput, "unsupported_option"):

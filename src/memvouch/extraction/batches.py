@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, islice, zip_longest
 
+from msgspec.structs import replace
+
 from memvouch.extraction.backlog import Waiting
 from memvouch.ledger.view import SPACE, View
 from memvouch.mind.turns.progress import Progress
@@ -15,6 +17,8 @@ from memvouch.model.filters import Filters
 from memvouch.model.ids import AGENT, owner_of
 from memvouch.model.memories import Memory
 from memvouch.model.pages import pages
+from memvouch.model.value_copies import SCOPE
+from memvouch.model.where import Where
 from memvouch.recall.presenting import as_memory
 from memvouch.recall.searcher import Searcher
 from memvouch.steward.access import roles_of
@@ -33,6 +37,17 @@ class Batch:
     @property
     def space(self) -> str:
         return self.messages[0].space_id
+
+    @property
+    def scope(self) -> str | None:
+        """Whoever sets one gives it to the whole thread."""
+        scope = self.messages[0].metadata.get(SCOPE)
+        return scope if isinstance(scope, str) else None
+
+    @property
+    def key_prefix(self) -> str:
+        """Stands before the keys of the scope's facts. The extractor never sees it."""
+        return f"{self.scope}:" if self.scope else ""
 
 
 def whose(view: View, message: Version) -> str:
@@ -83,12 +98,15 @@ def next_batch(view: View, memory_ids: Sequence[str], characters: int, now: date
 
 def related_facts(searcher: Searcher, batch: Batch, limit: int) -> dict[int, Memory]:
     """By seq: each message's best, then each one's second best, and so on. No frame records it, as nobody asked."""
-    filters = Filters(spaces=(batch.space,), kind="fact")
+    in_scope = Where.parse({SCOPE: batch.scope}) if batch.scope else None
+    filters = Filters(spaces=(batch.space,), kind="fact", where=in_scope)
 
     def closest(message: Memory) -> Iterator[tuple[int, Memory]]:
         with searcher.prepared(batch.actor, message.text, filters) as search:
             found = searcher.relevant(search, filters, limit, None)  # Also a harmful fact: it may need correcting.
-        return ((record.seq, hit) for record, hit in found)
+        return (
+            (record.seq, replace(hit, key=hit.key and hit.key.removeprefix(batch.key_prefix))) for record, hit in found
+        )
 
     by_rank = zip_longest(*map(closest, batch.messages if limit else ()))
     distinct = dict(filter(None, chain.from_iterable(by_rank)))

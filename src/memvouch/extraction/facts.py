@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from memvouch.extraction.batches import Batch
-from memvouch.model.checks import check_list
+from memvouch.model.checks import check_label, check_list
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable, for_each
 from memvouch.model.memories import Memory
 from memvouch.model.requests import Origin, WriteRequest, parse_remember
@@ -43,6 +43,7 @@ def as_requests(
             raise _bad_fact("With a thread, a fact would be another message. Leave thread out.")
         if not shown.issuperset(request.derived_from):
             raise _bad_fact("derived_from names a memory that the extractor was not shown. Name only those that were.")
+        request.key = check_label(request.key and batch.key_prefix + request.key, "key")
         named = [message for message in batch.messages if message.memory_id in request.derived_from]
         _inherit(request, named or batch.messages, now)
         return request

@@ -1,4 +1,8 @@
-"""The fields of metadata in which an adapter keeps a framework's value. They belong to that one memory."""
+"""The fields of metadata that adapters write and extraction reads."""
 
+# A framework's value. Its metadata belongs to that one memory.
 EXACT = "exact_value"  # Spelled so that redaction passes it by.
 MASKED = "masked_value"
+
+# Divides a space among strangers: the extractor sees only the facts, and reaches only the keys, of its messages' scope.
+SCOPE = "memvouch_scope"

@@ -1,16 +1,22 @@
 """The two ways in which `add` stores messages."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from memvouch.api.store import Store
+from memvouch.exchange.backstage import engine_of
+from memvouch.integrations._records import digest
 from memvouch.integrations.mem0.arguments import Message, warn
 from memvouch.integrations.mem0.scope import User
 from memvouch.integrations.mem0.shapes import Item, as_event
 from memvouch.model.errors import InvalidInput, NotFound
 from memvouch.model.memories import Saved
+from memvouch.model.value_copies import SCOPE
+from memvouch.steward.access import obligations_under
 
-_DEFAULT_THREAD = "mem0"
+_IDS_IN_METADATA = ("agent_id", "run_id")
 
 
 def add_as_given(user: User, messages: Sequence[Message], metadata: Mapping[str, Any], at: object) -> list[Item]:
@@ -26,34 +32,43 @@ def add_as_given(user: User, messages: Sequence[Message], metadata: Mapping[str,
     ]
     return [
         {"id": saved.memory_id, "memory": saved.text, "event": "ADD", "actor_id": message.name, "role": message.role}
-        for message, saved in zip(messages, _store(user, items, metadata, at), strict=True)
+        for message, saved in zip(messages, _store(user, items, at), strict=True)
     ]
 
 
 def add_inferred(user: User, messages: Sequence[Message], metadata: Mapping[str, Any], at: object) -> list[Item]:
-    thread = metadata.get("run_id", _DEFAULT_THREAD)
+    # A fact gets only the metadata that its batch shares, and a retry batches a whole thread: so each call has its own.
+    thread = f"mem0:{secrets.token_hex(8)}"
+    if user.id is None:  # One run or agent may well be a stranger to the next.
+        metadata = {**metadata, SCOPE: digest([metadata.get(name) for name in _IDS_IN_METADATA])}
     items = [
         {"text": text, "speaker": name or role, "thread": thread, "metadata": metadata} for text, role, name in messages
     ]
-    stored = _store(user, items, metadata, at)
+    stored = _store(user, items, at)
     if any("extraction" in saved.degraded for saved in stored):
         warn("The extractor failed. The messages are kept, and the store's flush or maintain will try again.")
-    events = []
+    events, message_ids = [], {saved.memory_id for saved in stored}
     for fact_id in dict.fromkeys(fact_id for saved in stored for fact_id in saved.facts):
         with suppress(NotFound):  # It is dated ahead, or already erased.
-            events.append(as_event(user, fact_id))
+            events.append(as_event(user, fact_id, message_ids))
     return events
 
 
-def _store(user: User, items: list[dict[str, Any]], metadata: Mapping[str, Any], at: object) -> list[Saved]:
+def refuse_redacted_ids(store: Store, user: User, metadata: Mapping[str, Any]) -> None:
+    """No filter would find such memories, nor would `delete_all`.
+
+    It is asked beforehand, since erasing the messages again would take along the keyed facts that they had updated.
+    """
+    for name in _IDS_IN_METADATA:
+        if name in metadata:
+            document, obligations = {"metadata": {name: metadata[name]}}, obligations_under(user.actor.policy())
+            if engine_of(store).redactor.apply(document, obligations, scope=user.space).document != document:
+                raise InvalidInput(
+                    "id_redacted",
+                    f"{name} looks like something to redact, so nothing was kept. Use another form of id.",
+                )
+
+
+def _store(user: User, items: list[dict[str, Any]], at: object) -> list[Saved]:
     # The space is named so that no policy can infer a shared one, where mem0's calls would never find the memory.
-    stored = user.actor.remember_many(item | {"space": user.space, "at": at} for item in items)
-    kept = user.actor.get(stored[0].memory_id).metadata if stored and stored[0].redaction_applied else metadata
-    for name in ("agent_id", "run_id"):
-        if kept.get(name) != metadata.get(name):  # No filter would find these memories, nor would `delete_all`.
-            for saved in stored:
-                user.actor.forget(saved.memory_id)
-            raise InvalidInput(
-                "id_redacted", f"{name} looks like something to redact, so nothing was kept. Use another form of id."
-            )
-    return stored
+    return user.actor.remember_many(item | {"space": user.space, "at": at} for item in items)

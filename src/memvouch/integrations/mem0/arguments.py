@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import memvouch
 from memvouch.integrations.mem0.scope import IDS
-from memvouch.model.checks import check_mapping, check_name
+from memvouch.model.checks import check_label, check_mapping, check_name, check_text
 from memvouch.model.errors import InvalidInput
 
 _ENDPOINT = 'Pass "extractor", or "config": {"extraction": {"model": ..., "base_url": ...}}.'
@@ -32,19 +32,21 @@ class Message(NamedTuple):
 def parse_messages(messages: object) -> list[Message]:
     """Without system prompts, and without those that have no words, such as tool calls."""
     if isinstance(messages, str):
-        return [Message(messages, "user", None)]
+        return [Message(check_text(messages, "messages"), "user", None)]
     listed = [messages] if isinstance(messages, Mapping) else messages
     if not isinstance(listed, list | tuple) or not all(isinstance(message, Mapping) for message in listed):
         raise InvalidInput(
             "invalid_messages", 'messages cannot be used. Pass text, or dicts like {"role": "user", "content": "..."}.'
         )
     parsed = []
-    for message in listed:
-        role, name = message.get("role"), message.get("name") or None
+    for place, message in enumerate(listed):
+        role, field = message.get("role"), f"messages[{place}]" if listed is messages else "messages"
         if role is None:
             warn("A message with no role was not stored.")
         elif role != "system" and (text := _words(message.get("content"))).strip():
-            parsed.append(Message(text, check_name(role, "role"), name))
+            role = check_name(role, f"{field}['role']")
+            name = check_label(message.get("name") or None, f"{field}['name']")
+            parsed.append(Message(check_text(text, f"{field}['content']"), role, name))
     return parsed
 
 

@@ -6,7 +6,7 @@ as `created_at`, are tested here on each result.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from memvouch.integrations.mem0.scope import IDS, check_id, no_scope
@@ -29,8 +29,11 @@ class Selection:
     user_id: str | None  # None if any user's memories may match.
     where: Filter
     remainder: Where
+    today: date | None  # None if expired memories are shown too.
 
     def keeps(self, item: Item) -> bool:
+        if self.today and _is_before(item.get("expiration_date"), self.today):
+            return False
         metadata = {name: value for name, value in (item["metadata"] or {}).items() if name not in _NOT_METADATA}
         return self.remainder.matches(item | metadata | {"data": item["memory"]})
 
@@ -51,10 +54,18 @@ def select(filters: object, ids: Mapping[str, str], now: datetime, *, show_expir
             where.append(condition)
         else:
             remainder.append(condition)
-    if not show_expired:
-        where.append({"NOT": [{"expiration_date": {"gte": "0", "lt": now.astimezone(UTC).date().isoformat()}}]})
+    today = None if show_expired else now.astimezone(UTC).date()
+    if today:  # It spares `keeps` nearly all. A wider range would take in text such as "12/31/2099".
+        where.append({"NOT": [{"expiration_date": {"gte": "2000", "lt": today.isoformat()}}]})
     Where.parse({"AND": where})  # A bad filter is an error even where there is nobody to search.
-    return Selection(user_id, {"AND": where}, Where.parse({"AND": remainder}))
+    return Selection(user_id, {"AND": where}, Where.parse({"AND": remainder}), today)
+
+
+def _is_before(day: object, today: date) -> bool:
+    try:
+        return date.fromisoformat(str(day)) < today
+    except ValueError:
+        return False
 
 
 def _conditions(filters: Filter) -> Iterator[tuple[str, Any]]:

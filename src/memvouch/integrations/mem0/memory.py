@@ -9,7 +9,7 @@ import memvouch
 from memvouch import aio
 from memvouch.api.store import Store
 from memvouch.integrations.mem0 import arguments
-from memvouch.integrations.mem0.adding import add_as_given, add_inferred
+from memvouch.integrations.mem0.adding import add_as_given, add_inferred, refuse_redacted_ids
 from memvouch.integrations.mem0.errors import as_value_errors, refuse
 from memvouch.integrations.mem0.filters import select
 from memvouch.integrations.mem0.finding import Finder
@@ -17,6 +17,7 @@ from memvouch.integrations.mem0.scope import User, all_users, given_ids, no_scop
 from memvouch.integrations.mem0.shapes import Item, as_history, as_item
 from memvouch.model.checks import check_count, check_flag, check_fraction, check_text
 from memvouch.model.errors import Conflict, InvalidInput, NotFound
+from memvouch.model.time import parse_optional_time
 
 Id = str | int | None
 Results = dict[str, list[Item]]
@@ -79,10 +80,12 @@ class Memory:
         if not (ids := given_ids(user_id, agent_id, run_id)):
             raise no_scope()
         fields = arguments.parse_metadata(metadata, ids) | ids
-        user, at = user_named(self.store, fields.pop("user_id", None)), fields.pop("created_at", None)
+        user = user_named(self.store, fields.pop("user_id", None))
+        at = parse_optional_time(fields.pop("created_at", None), "metadata['created_at']", self.store.config.zone)
         if expiration_date is not None:
             fields["expiration_date"] = arguments.parse_expiration(expiration_date)
         parsed = arguments.parse_messages(messages)
+        refuse_redacted_ids(self.store, user, fields)
         return {"results": (add_inferred if self._infers(infer) else add_as_given)(user, parsed, fields, at)}
 
     @as_value_errors()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from memvouch.api.actor import Actor
 from memvouch.api.store import Store
 from memvouch.exchange.readers.records.mem0 import NO_USER
+from memvouch.model.checks import check_string
 from memvouch.model.errors import InvalidInput
 from memvouch.model.ids import PERSONAL, own_space, owner_of
 
@@ -42,7 +43,7 @@ def check_id(value: object, name: str) -> str:
     words = str(value).split()
     if value is None or isinstance(value, list | dict) or len(words) != 1:
         raise InvalidInput("invalid_id", f"{name} cannot be used. Pass a number, or text with no spaces inside it.")
-    return words[0]
+    return check_string(words[0], name)
 
 
 def given_ids(*values: object) -> dict[str, str]:

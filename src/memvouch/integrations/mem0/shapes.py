@@ -1,13 +1,14 @@
 """Memories as the dicts that mem0 returns."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import UTC, datetime
 from typing import Any
 
 from memvouch.integrations.mem0.scope import User
 from memvouch.model.errors import NotFound
 from memvouch.model.memories import Hit, Memory
+from memvouch.model.value_copies import SCOPE
 
 Item = dict[str, Any]
 
@@ -15,7 +16,7 @@ _BESIDE_METADATA = ("agent_id", "run_id", "actor_id", "role", "attributed_to", "
 
 
 def as_item(user: User, memory: Memory) -> Item:
-    metadata = dict(memory.metadata)
+    metadata = {name: value for name, value in memory.metadata.items() if name != SCOPE}
     promoted = {name: metadata.pop(name) for name in _BESIDE_METADATA if name in metadata}
     return {
         "id": memory.memory_id,
@@ -49,12 +50,13 @@ def as_history(versions: Sequence[Memory]) -> list[Item]:
     ]
 
 
-def as_event(user: User, fact_id: str) -> Item:
-    """What the extractor has just done to this fact."""
+def as_event(user: User, fact_id: str, message_ids: Set[str]) -> Item:
+    """What the extraction of these messages has just done to this fact."""
     fact = user.actor.get(fact_id)
     event = {"id": fact_id, "memory": fact.text, "event": "ADD"}
     earlier = [version for version in user.actor.history(fact_id) if version.version < fact.version]
-    if fact.operation == "merge":
+    is_theirs = not message_ids.isdisjoint(fact.derived_from)  # Not if a later version outranks theirs.
+    if fact.operation == "merge" or not is_theirs or (earlier and earlier[-1].text == fact.text):
         return event | {"event": "NONE"}
     return event | {"event": "UPDATE", "previous_memory": earlier[-1].text} if earlier else event
 
