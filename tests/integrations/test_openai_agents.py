@@ -246,4 +246,14 @@ def test_an_extracted_fact_holds_no_copy_of_its_item(folder, obligations):
         run(session.add_items([user(f"Charge {CARD}")]))
 
         [fact] = store.actor("ana").memories(kind="fact")
-        assert (fact.text, fact.metadata) == ("Pays by card", {"is_message": True})
+        assert (fact.text, fact.metadata) == ("Pays by card", {})
+
+
+def test_recall_finds_a_fact_that_was_extracted_from_a_tools_result(folder):
+    def extractor(messages, related):
+        return [{"text": "Oslo has sleet today"} for message in messages if message.text == "sleet"]
+
+    with memvouch.open(folder, embedder="none", extractor=extractor) as store:
+        session = MemvouchSession("monday", store, actor="ana")
+        run(session.add_items([call("1"), result("1")]))
+        assert "Oslo has sleet today" in tool_answer(session, "recall", {"query": "sleet"})

@@ -59,9 +59,9 @@ def _inherit(request: WriteRequest, sources: Sequence[Memory], now: datetime) ->
     request.about = tuple(dict.fromkeys((*request.about, *(actor for source in sources for actor in source.about))))
     # Dated like its messages, so that an import or a late retry does not replace a keyed fact with an older one.
     request.at = request.at or max(source.at for source in sources)
-    shared = {name: value for name, value in first.metadata.items() if _all_have(sources, name, value)}
-    for copy in (EXACT, MASKED):  # That is the message itself, perhaps with its secrets, and no label of it.
-        shared.pop(copy, None)
+    # An adapter's record has the message itself there, perhaps with its secrets, and labels that are true only of it.
+    labels = {} if EXACT in first.metadata or MASKED in first.metadata else first.metadata
+    shared = {name: value for name, value in labels.items() if _all_have(sources, name, value)}
     request.metadata = shared | request.metadata
     # It will be erased with the first of them to expire, and must not be returned until `maintain` gets to that.
     lives = [max(source.expires_at - now, _SHORTEST_TTL) for source in sources if source.expires_at]
