@@ -205,3 +205,9 @@ def test_the_sdks_runners_remember_across_a_restart(folder):
     assert absent["is_error"]
     assert writing.requests[0]["tools"] == [{"type": "memory_20250818", "name": "memory"}]
     assert reading.requests[0]["tools"][0]["cache_control"] == {"type": "ephemeral"}
+
+
+def test_a_file_that_the_space_cannot_hold_is_an_error_for_the_model(store, ana):
+    store.spaces.create("shared:team", members=["ana"], obligations=["mask:pii:email"])
+    with pytest.raises(ToolError, match=r"^a string in the value has a lone surrogate"):
+        create(MemoryTool(ana, space="shared:team"), NOTES, "cut \ud83d")

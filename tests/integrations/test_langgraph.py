@@ -326,3 +326,17 @@ def test_a_graph_remembers_across_a_restart(folder):
         assert asyncio.run(graph(store, remembering_async).ainvoke({"user": "ana"}))["known"] == ["I like tea"]
         assert graph(store, remembering).invoke({"user": "ana", "said": "Any tea?"})["known"] == ["I like tea"]
         assert graph(store, remembering).invoke({"user": "ben", "said": "Any tea?"})["known"] == []
+
+
+def test_an_error_of_put_names_what_the_caller_passed(open_store):
+    store = open_store(embedder="none")
+    store.spaces.create("shared:masked", members=["langgraph"], obligations=["mask:pii:email"])
+    items = MemvouchStore(store, space="shared:masked", about=lambda namespace: namespace)
+    for start, namespace, value, ttl in [
+        ("the value holds nan", ("a",), {"n": float("nan")}, None),
+        ("ttl cannot be used", ("a",), {}, 1e-12),
+        ("about: ", ("a" * 300,), {}, None),
+    ]:
+        with pytest.raises(memvouch.InvalidInput) as caught:
+            items.put(namespace, "key", value, ttl=ttl)
+        assert caught.value.message.startswith(start)

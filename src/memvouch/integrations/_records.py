@@ -13,7 +13,7 @@ from typing import Any
 
 from memvouch.api.actor import Actor
 from memvouch.exchange.spelling import spell, unspell
-from memvouch.model.checks import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH
+from memvouch.model.checks import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH, check_json
 from memvouch.model.errors import Conflict, InvalidInput, NotFound
 from memvouch.model.ids import check_space_id, own_space
 from memvouch.model.memories import Memory
@@ -39,6 +39,7 @@ class Shelf:
     def record(self, value: Any, text: str, labels: Mapping[str, Any], *, exactly: bool) -> dict[str, Any]:
         """`remember`'s arguments for a value that `check_value` has passed."""
         copy = {EXACT: pack(value)} if exactly else {MASKED: [value]}
+        check_json(copy, "the value")  # The store's own error would name metadata, which the caller never passed.
         return {"text": _searchable(text), "space": self.space, "metadata": {**labels, **copy}, "dedupe": False}
 
     def find(self, key: str) -> Memory | None:

@@ -17,6 +17,7 @@ from memvouch.integrations._handles import synchronous, workers_for
 from memvouch.integrations._records import Shelf
 from memvouch.integrations.anthropic.files import ROOT, Files, missing, parse_path
 from memvouch.integrations.anthropic.text import inserted, line_of_only, listing, numbered
+from memvouch.model.errors import InvalidInput
 
 _ARGUMENTS: dict[str, dict[str, type]] = {
     "view": {"path": str},
@@ -52,7 +53,10 @@ class MemoryTool(BetaAbstractMemoryTool):
         lines = input.get("view_range")
         if lines and not (isinstance(lines, list | tuple) and [type(line) for line in lines] == [int, int]):
             raise ToolError("view_range is a first and a last line. Pass one like [1, 20], or [1, -1] for all.")
-        return super().call(input)
+        try:
+            return super().call(input)
+        except InvalidInput as error:  # What the model wrote is more than the store can hold.
+            raise ToolError(error.message) from None
 
     def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
         path = parse_path(command.path)

@@ -81,7 +81,7 @@ def check_fields(fields: object) -> Sequence[str]:
 def minutes(value: object, what: str) -> timedelta | None:
     if value is None:
         return None
-    if not is_number(value) or not 0 < value <= LONGEST_TTL / timedelta(minutes=1):
+    if not is_number(value) or not 0 < value <= LONGEST_TTL / timedelta(minutes=1) or not timedelta(minutes=value):
         raise InvalidInput("invalid_ttl", f"{what} cannot be used. Pass a positive number of minutes, or None.")
     return timedelta(minutes=value)
 

@@ -27,7 +27,9 @@ from memvouch.integrations.langgraph.filters import FIELDS, marks_of
 from memvouch.integrations.langgraph.items import Address, Namespace, memory_key, minutes
 from memvouch.integrations.langgraph.namespaces import Namespaces
 from memvouch.integrations.langgraph.search import search
+from memvouch.model.checks import check_labels
 from memvouch.model.errors import Conflict, Denied, InvalidInput, NotFound
+from memvouch.model.ids import check_actor_id
 from memvouch.model.memories import Memory
 from memvouch.model.value_copies import MASKED
 
@@ -118,8 +120,15 @@ class MemvouchStore(BaseStore):
         address = Address(namespace, put.key, items.created_at(earlier).isoformat() if earlier else None, put.ttl)
         text = items.indexed_text(put, value, self._fields)
         labels = {**address.labels(), items.INDEXED: bool(text), FIELDS: marks_of(value) if exactly else MASKED}
-        about = self._about(namespace) if self._about else ()
+        about = self._people_in(namespace)
         return self._shelf.record(value, text, labels, exactly=exactly) | {"key": key, "ttl": ttl, "about": about}
+
+    def _people_in(self, namespace: Namespace) -> list[str]:
+        people = check_labels(self._about(namespace) if self._about else (), "about")
+        try:
+            return [check_actor_id(person) for person in people]
+        except InvalidInput as error:
+            raise error.at("about") from None
 
     def _renew(self, memory: Memory) -> None:
         if memory.expires_at is None or (ttl := minutes(Address.of(memory).ttl_minutes, "ttl")) is None:
