@@ -64,6 +64,14 @@ def test_answers_are_read_as_models_write_them(ana, server, content):
     assert texts(ana.memories(kind="fact")) == ["Ana lives in Rome"]
 
 
+@pytest.mark.parametrize("key", ["null", "None", " "])
+def test_facts_whose_key_says_that_there_is_none_do_not_replace_each_other(ana, server, key):
+    facts = ["Ana likes tea", "Ana owns a cat"]
+    server.answer = completion(json.dumps({"facts": [{"text": text, "key": key} for text in facts]}))
+    ana.remember("My cat and I like tea", thread="chat")
+    assert texts(ana.memories(kind="fact")) == facts
+
+
 @pytest.mark.parametrize(
     ("status", "answer"),
     [

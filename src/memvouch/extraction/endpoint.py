@@ -99,7 +99,12 @@ class EndpointExtractor:
                 "The endpoint refused the messages. Check the model's name, and lower extraction.batch_characters.",
             )
         facts = [_Fact(fact) if isinstance(fact, str) else fact for fact in _facts_in(answer)]
-        return [{"text": fact.text, "key": fact.key or None} for fact in facts if fact.text.strip()]
+        return [{"text": fact.text, "key": _key(fact)} for fact in facts if fact.text.strip()]
+
+
+def _key(fact: _Fact) -> str | None:
+    """A model's word for no key must not become one, or each such fact would replace the one before."""
+    return None if (fact.key or "").strip().lower() in ("", "null", "none") else fact.key
 
 
 def _facts_in(answer: bytes) -> list[_Fact | str]:
