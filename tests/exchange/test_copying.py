@@ -262,6 +262,22 @@ def test_a_history_can_follow_the_table_of_its_current_versions(source, store, a
     assert (ana.get(bins).metadata, ana.get(bins).version, len(ana.history(bins))) == ({"day": "Friday"}, 3, 3)
 
 
+@pytest.mark.parametrize("is_passed_on", [False, True])
+def test_an_older_version_that_arrives_last_is_not_recalled(source, store, clock, tmp_path, is_passed_on):
+    job = source.actor("ana").remember("I work at Acme").memory_id
+    source.actor("ana").update(job, "I am employed by Birch")
+    export_file(source, tmp_path / "ana.csv", actor="ana")
+    with memvouch.open(":memory:", embedder="none", clock=clock) as middle:
+        first = middle if is_passed_on else store
+        import_files(first, tmp_path / "ana.csv", actor="ana")
+        copy(source, first)
+        if is_passed_on:
+            copy(middle, store)
+    ana = store.actor("ana")
+    assert [[hit.text for hit in ana.recall(query)] for query in ("Acme", "Birch")] == [[], ["I am employed by Birch"]]
+    assert {each.version: each.text for each in ana.history(job)} == {1: "I work at Acme", 2: "I am employed by Birch"}
+
+
 def test_a_row_added_to_an_exported_table_is_told_where_to_go(source, store, tmp_path):
     export_file(source, table := tmp_path / "ana.csv", actor="ana")
     header = table.read_text(encoding="utf-8")

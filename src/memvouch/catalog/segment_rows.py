@@ -107,5 +107,6 @@ def _entry(record: Record[MemoryBody], vectors: bytes | None) -> Entry:
         expires_at=body.expires_at,
         scheduled=body.scheduled,
         wording=decision.get("wording", False),
+        outdated=decision.get("outdated", False),
         vectors=vectors,
     )

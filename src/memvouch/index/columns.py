@@ -7,6 +7,6 @@ NEVER = 2**63 - 1  # In EXPIRES_AT.
 NO_THREAD = 0  # In THREAD, which otherwise holds a fingerprint.
 NO_ROW = -1
 
-# The bits of FLAGS. Those after the first three describe the text.
-SCHEDULED, WORDING, EMBEDDED = 1, 2, 4
-ASKS, ENDS_ASKING, FIRST_PERSON, EVENT, CHANGE, DATED, NAMES, NUMBERS = (8 << bit for bit in range(8))
+# The bits of FLAGS. Those after the first four describe the text.
+SCHEDULED, WORDING, OUTDATED, EMBEDDED = 1, 2, 4, 8
+ASKS, ENDS_ASKING, FIRST_PERSON, EVENT, CHANGE, DATED, NAMES, NUMBERS = (16 << bit for bit in range(8))

@@ -29,4 +29,5 @@ class Entry:
     expires_at: datetime | None = None
     scheduled: bool = False
     wording: bool = False
+    outdated: bool = False  # An old version that an import brought last. It counts as a wording, but finds nothing.
     vectors: bytes | None = None  # As `index.vectors.pack` wrote them; None while the model has not seen the text.

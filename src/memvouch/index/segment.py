@@ -17,7 +17,7 @@ from memvouch.language.analyzer import Analyzer
 from memvouch.model.time import to_micros
 from memvouch.model.where import Where
 
-LAYOUT = 5
+LAYOUT = 6
 _REMEMBERED_FILTERS = 8
 
 
@@ -142,6 +142,7 @@ def _numbers(entry: Entry, description: Description) -> tuple[int, ...]:
         description.flags
         | columns.SCHEDULED * entry.scheduled
         | columns.WORDING * entry.wording
+        | columns.OUTDATED * entry.outdated
         | columns.EMBEDDED * bool(entry.vectors),
     )
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from memvouch.index.arrays import Array, Floats, Ints, Mask
-from memvouch.index.columns import AT, DAY, FLAGS, NO_ROW, SEQ, WORDING
+from memvouch.index.columns import AT, DAY, FLAGS, NO_ROW, OUTDATED, SEQ, WORDING
 from memvouch.index.description import SPEAKER, SUBJECT, source
 from memvouch.index.postings import fingerprints
 from memvouch.index.space_index import SpaceIndex
@@ -58,7 +58,7 @@ class Scope:
         """A wording speaks for its memory until a later version replaces the one that it was merged into."""
         rows = (~self.live).nonzero()[0]
         heads = self.heads[rows]
-        standing = (self.table[FLAGS][rows] & WORDING != 0) & (heads != NO_ROW) & (heads < rows)
+        standing = (self.table[FLAGS][rows] & (WORDING | OUTDATED) == WORDING) & (heads != NO_ROW) & (heads < rows)
         if filters.as_of is not None:
             standing &= self.table[AT][rows] <= to_micros(filters.as_of)
         self.live[rows[standing]] = True

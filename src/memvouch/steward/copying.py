@@ -54,7 +54,7 @@ def decision(copy: Copy, timeline: Timeline | None, body: MemoryBody) -> dict[st
     if timeline is not None and copy.is_wording:
         return timeline.next_wording()
     if timeline is not None and timeline.current is not None and _is_outdated(copy, body, timeline.current):
-        return timeline.next_wording() | {"version": copy.version}
+        return timeline.next_wording() | {"version": copy.version, "outdated": True}
     decided: dict[str, Any] = timeline.next_version(body.at) if timeline else FIRST_VERSION
     return decided | {"version": max(decided["version"], copy.version)}
 

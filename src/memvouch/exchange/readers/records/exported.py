@@ -58,6 +58,7 @@ class _Details(msgspec.Struct):
 
 class _Decision(msgspec.Struct):
     wording: bool = False
+    outdated: bool = False
 
 
 class _Version(msgspec.Struct, kw_only=True):
@@ -177,7 +178,7 @@ def _version(memory: _Memory, version: _Version) -> Version:
         memory_id=memory.memory_id,
         version=version.version,
         is_merge=version.operation == "merge",
-        is_wording=version.decision.wording,
+        is_wording=version.decision.wording and not version.decision.outdated,
         recorded_at=_in_utc(version.recorded_at, "recorded_at"),
         first_episode=details.first_episode or link,
         expires_at=_in_utc(version.expires_at, "expires_at"),
