@@ -92,6 +92,12 @@ def test_a_mem0_dump_of_several_users_is_what_the_adapter_then_lists(scratch):
     assert load(scratch, dump, users="together").stored == len(texts(scratch)) == 4
 
 
+@pytest.mark.parametrize("day", ["12/31/2099", "1 May 2099", "20/01/2099"])
+def test_a_mem0_expiration_that_is_no_iso_date_drops_nothing(scratch, day):
+    report = load(scratch, json.dumps([{"id": "1", "memory": "Coupon", "expiration_date": day}]))
+    assert (report.stored, report.left_out) == (1, {})
+
+
 def test_what_was_erased_stays_out_when_a_later_dump_has_more_users(scratch):
     load(scratch, json.dumps(MEM0))
     scratch.actor("ana").forget(next(scratch.actor("ana").memories()).memory_id)

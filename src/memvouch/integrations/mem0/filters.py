@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
+from memvouch.exchange.readers.records.mem0 import has_expired
 from memvouch.integrations.mem0.scope import IDS, check_id, no_scope
 from memvouch.integrations.mem0.shapes import Item, timestamp
 from memvouch.model.checks import check_mapping
@@ -32,7 +33,7 @@ class Selection:
     today: date | None  # None if expired memories are shown too.
 
     def keeps(self, item: Item) -> bool:
-        if self.today and _is_before(item.get("expiration_date"), self.today):
+        if self.today and has_expired(item, self.today):
             return False
         metadata = {name: value for name, value in (item["metadata"] or {}).items() if name not in _NOT_METADATA}
         return self.remainder.matches(item | metadata | {"data": item["memory"]})
@@ -59,13 +60,6 @@ def select(filters: object, ids: Mapping[str, str], now: datetime, *, show_expir
         where.append({"NOT": [{"expiration_date": {"gte": "2000", "lt": today.isoformat()}}]})
     Where.parse({"AND": where})  # A bad filter is an error even where there is nobody to search.
     return Selection(user_id, {"AND": where}, Where.parse({"AND": remainder}), today)
-
-
-def _is_before(day: object, today: date) -> bool:
-    try:
-        return date.fromisoformat(str(day)) < today
-    except ValueError:
-        return False
 
 
 def _conditions(filters: Filter) -> Iterator[tuple[str, Any]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from memvouch.exchange.entry import Content
@@ -22,11 +22,19 @@ def is_memory(names: Collection[str]) -> bool:
     return "memory" in names and "id" in names and "text" not in names
 
 
+def has_expired(memory: Mapping[str, Any], today: date) -> bool:
+    """As in mem0, only an ISO date counts."""
+    try:
+        return date.fromisoformat(str(memory.get("expiration_date"))) < today
+    except ValueError:
+        return False
+
+
 def read_memory(record: Mapping[str, Any], columns_of: Callable[[tuple[str, ...]], Columns]) -> Content:
     """Known by its id and text, since the rest, such as the score of a search, differs from one dump to the next."""
     renamed = {old: new for old, new in _RENAMED.items() if new not in record}
     fields = {renamed.get(name, name): value for name, value in record.items() if name not in _DERIVED}
-    if "0" < str(fields.get("expiration_date") or "")[:10] < datetime.now(UTC).date().isoformat():
+    if has_expired(fields, datetime.now(UTC).date()):
         return "expired"
     entry = columns_of(tuple(fields)).entry(fields)
     if isinstance(entry, str):
