@@ -157,6 +157,15 @@ def test_a_query_searches_the_indexed_fields_and_the_rest_follow_unscored(store)
     assert [item.score is not None for item in found] == [True, True, False, False]
 
 
+@pytest.mark.parametrize("path", ["login.password", "login.*", "login", "{login.password,title}", "old[*].password"])
+def test_an_indexed_field_is_masked_by_its_name(store, path):
+    value = {"title": "bank", "login": {"password": "swordfish"}, "old": [{"password": "marlin", "hint": "marlin"}]}
+    MemvouchStore(store).put(NOTES, "k", value, index=[path])
+    [memory] = store.actor("langgraph").memories()
+    assert "password" in memory.text
+    assert not any(secret in memory.text for secret in ("swordfish", "marlin"))
+
+
 def test_a_query_finds_by_meaning(folder):
     with memvouch.open(folder) as store:
         items = MemvouchStore(store)

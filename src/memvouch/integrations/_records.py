@@ -127,7 +127,16 @@ def check_value(value: Any, what: str) -> None:
 
 def as_text(value: Any) -> str:
     """A line for each field. Its name and the quotes stay, since they tell redaction that a word is a password."""
-    lines, pending = [], [("", value)]
+    lines = []
+    for name, part in leaves(value):
+        shown = f'"{part}"' if name and isinstance(part, str) else str(part)
+        lines.append(f"{name}: {shown}" if name else shown)
+    return "\n".join(lines)
+
+
+def leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each text, number and flag in a JSON value, with the name of the nearest field that holds it."""
+    pending = [("", value)]
     while pending:
         name, part = pending.pop()
         if isinstance(part, dict):
@@ -135,9 +144,7 @@ def as_text(value: Any) -> str:
         elif isinstance(part, list | tuple):
             pending += ((name, child) for child in reversed(part))
         elif part is not None:
-            shown = f'"{part}"' if name and isinstance(part, str) else str(part)
-            lines.append(f"{name}: {shown}" if name else shown)
-    return "\n".join(lines)
+            yield name, part
 
 
 def well_formed(text: str) -> str:

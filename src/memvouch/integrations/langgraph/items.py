@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from langgraph.store.base import Item, PutOp, SearchItem, get_text_at_path
 
-from memvouch.integrations._records import as_text, digest, label, pack, unpack, value_of
+from memvouch.integrations._records import as_text, digest, label, leaves, pack, unpack, value_of
 from memvouch.model.checks import is_number
 from memvouch.model.errors import InvalidInput
 from memvouch.model.memories import Memory
@@ -68,8 +68,7 @@ def indexed_text(put: PutOp, value: dict[str, Any], default_fields: Sequence[str
     if put.index is False:
         return ""
     paths = default_fields if put.index is None else check_fields(put.index)
-    texts = (text for path in paths for text in ([as_text(value)] if path == "$" else get_text_at_path(value, path)))
-    return "\n".join(texts).strip()
+    return "\n".join(as_text(value if path == "$" else _named_parts(value, path)) for path in paths).strip()
 
 
 def check_fields(fields: object) -> Sequence[str]:
@@ -84,6 +83,13 @@ def minutes(value: object, what: str) -> timedelta | None:
     if not is_number(value) or not 0 < value <= LONGEST_TTL / timedelta(minutes=1) or not timedelta(minutes=value):
         raise InvalidInput("invalid_ttl", f"{what} cannot be used. Pass a positive number of minutes, or None.")
     return timedelta(minutes=value)
+
+
+def _named_parts(value: dict[str, Any], path: str) -> list[dict[str, str]]:
+    """LangGraph gives a path's texts without their fields' names, by which redaction knows a password."""
+    named_in_path_last = sorted(leaves(value), key=lambda leaf: leaf[0] in path)
+    names = {str(part): name for name, part in named_in_path_last}
+    return [{names.get(text, ""): text} for text in get_text_at_path(value, path) if text.strip()]
 
 
 def _fields(memory: Memory) -> dict[str, Any]:
