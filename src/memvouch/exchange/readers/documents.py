@@ -17,7 +17,7 @@ _SHORTEST_WRAPPED_LINE = 60
 
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
-_RULE = re.compile(r" {0,3}(?:[-*_=] *+){3,}+")
+_RULE = re.compile(r" {0,3}(?>[-*_=] *+){3,}+")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
 _BULLET = re.compile(r" ?(?:[-*+•]|\d{1,3}[.)])[ \t]+(?=\S)")
 _LEAD_IN = 7  # The level of a line such as "Allergies:", which heads the list below it.

@@ -12,7 +12,7 @@ _CHUNK = 2**18
 _LONGEST_TOKEN = 16  # An error this near the end of what has been read may be only a cut.
 
 # Beside white space: the comments, code fences and marks that come with copying and joining files.
-_FILLER = re.compile(r"(?:[\s\ufeff\x1a]+|//[^\n]*|```\w*)*+")
+_FILLER = re.compile(r"(?>[\s\ufeff\x1a]+|//[^\n]*|```\w*)*+")
 
 
 class JsonStream:

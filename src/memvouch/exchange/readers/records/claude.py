@@ -22,7 +22,7 @@ _INJECTED = re.compile(
     r"\s*(?:<(?:command-(?:name|message)|local-command-\w+|bash-std\w+|system-reminder|ide_\w+|task-notification)>"
     r"|\[Request interrupted by user)"
 )
-_PREFACE = re.compile(r"(?:\s*<(system-reminder|ide_\w+)>.*?</\1>\s*)++", re.DOTALL)  # The user's words may follow.
+_PREFACE = re.compile(r"(?>\s*<(system-reminder|ide_\w+)>.*?</\1>\s*)++", re.DOTALL)  # The user's words may follow.
 _HEADING = re.compile(r"#+ .+|\*{1,2}[^*\n]+\*{1,2}")
 
 
