@@ -71,6 +71,9 @@ def test_a_file_saved_another_way_gives_the_same_memories(scratch, how):
         (dated("04/03/2025", "05/03/2025"), r"line 2: .*--date-order"),
         (dated("04/03/2025", "25/03/2025") + "x,y,03/25/2025,,\n", r"line 2: .*--date-order"),
         ("id,kind,comment\n1,text,Tea\n2,note,Milk", r"line 1: .*--column text=NAME"),
+        ("1,note,Tea\n2,fact,Milk", r"line 1: .*--column text=NAME"),
+        ("Ana,note,Tea\n\nBen,note,Milk", r"line 1: .*--column text=NAME"),
+        (",kind,comment\n0,note,Tea\n1,fact,Milk", r"line 1: .*--column text=NAME"),
         ("content,message\na,b", r"line 1: .*--column text=NAME"),
         ("text,tag,tag\na,b,c", "line 1: Two columns"),
         (TABLE + "Tea, black,Ana,,,x", "line 5: The row has 6 cells"),
@@ -82,7 +85,7 @@ def test_a_file_saved_another_way_gives_the_same_memories(scratch, how):
         ("text\nok\nMieszkam w Łodzi i piję herbatę".encode("cp1250"), r"line 3: .*--encoding .*cp1250"),
         ("text\nZoë\nJosé\n".encode() + b"caf\xe9", r"line 4: .*--encoding"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_doubt_names_the_line_and_the_way_out(scratch, table, message):
     with pytest.raises(memvouch.InvalidInput, match=message):
@@ -129,6 +132,40 @@ def test_tables_without_quoting_keep_their_commas_and_quotes(scratch):
     load(scratch, "text\nTea, black\n", "a.csv")
     load(scratch, 'text\ttag\n"Hi" she said\tx\n', "a.tsv")
     assert texts(scratch) == ["Tea, black", '"Hi" she said']
+
+
+@pytest.mark.parametrize("title", ["Notes,March 2025", "My notes, March 2025", "Notes,March 2025\n,", "Notes"])
+def test_a_title_as_wide_as_the_table_is_not_its_header(scratch, title):
+    load(scratch, f"{title}\nDate,Text\n2025-03-04,Tea\n", "a.csv")
+    assert [(m.text, m.at.year) for m in scratch.actor("ana").memories()] == [("Tea", 2025)]
+
+
+@pytest.mark.parametrize(
+    ("table", "meant"),
+    [
+        ("text\nTea\nBuy paper, notes, pens", ["Tea", "Buy paper, notes, pens"]),
+        ("content,type,channel\nTea,text,chat\nMilk,text,chat", ["Tea", "Milk"]),
+        ("#,note,2024\n1,Tea,x", ["Tea"]),
+        ("| note | date |\n|---|:---|\n| Tea | 2025-03-04 |", ["Tea"]),
+    ],
+)
+def test_a_row_is_not_taken_for_the_header(scratch, table, meant):
+    load(scratch, table, "a.csv")
+    assert texts(scratch) == meant
+
+
+@pytest.mark.parametrize("name", ["a.txt", None])
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Likes tea\nNote, the door sticks\nAlso, the key is lost",
+        "Note, the door sticks\nAlso, the key is lost",
+        "Likes tea\n| note | date |\n| Rent | Monday |",
+    ],
+)
+def test_prose_with_commas_is_not_taken_for_a_table(scratch, prose, name):
+    load(scratch, prose, name)
+    assert texts(scratch) == prose.splitlines()
 
 
 def test_an_empty_file_is_pointed_out(scratch):

@@ -41,6 +41,10 @@ def text_columns(names: Iterable[str], chosen: Mapping[str, str]) -> list[str]:
     return [name for name in names if name and folded(name) in wanted]
 
 
+def time_columns(names: Iterable[str]) -> list[str]:
+    return [name for name in names if folded(name) in ("at", *_USUAL_NAMES["at"])]
+
+
 class Columns:
     def __init__(self, names: Iterable[str], source: Source, fields: Iterable[Field] = get_args(Field)) -> None:
         self._source = source

@@ -1,46 +1,42 @@
 """CSV and TSV, as programs write them and as spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from memvouch.exchange.entry import Content, Row
-from memvouch.exchange.readers.columns import Columns, as_flag, as_structure, folded, text_columns
+from memvouch.exchange.readers.columns import Columns, as_flag, as_structure, folded
+from memvouch.exchange.readers.headers import SEPARATORS, Header, find_header, may_be_prose, numbered_header
 from memvouch.exchange.readers.records import mem0
 from memvouch.exchange.readers.records.exported import read_exported
 from memvouch.exchange.source import LONGEST_RECORD, Source, too_long
 from memvouch.exchange.writers.table import COLUMNS, unescaped
 from memvouch.model.errors import InvalidInput
 
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"
-_LINES_SEARCHED = 30
 _LONGEST_NAME = 64
 _EXPORTED = {folded(name): name for name in COLUMNS}
 _TOTALS = ("total", "totals", "sum", "grandtotal")
+_RULE = re.compile(r":?-{3,}:?")  # Under the header of a Markdown table.
 
 Cells = tuple[int, list[str] | InvalidInput]  # With the line where they start.
 
 
-class _Header(NamedTuple):
-    line: int
-    separator: str
-    names: list[str]
-
-
 def is_table(source: Source) -> bool:
     """A header with a column of text, and under it a row just as wide."""
-    header = _find_header(source)
+    header = find_header(source)
     if header is None or len(header.names) < 2 or max(map(len, header.names)) > _LONGEST_NAME:
+        return False
+    if may_be_prose(header, source):
         return False
     _, cells = next(_records(source, header.separator, header.line), (0, header.names))
     return isinstance(cells, list) and len(cells) == len(header.names)
 
 
 def read_table(source: Source) -> Iterator[Row]:
-    header = _numbered_header(source) or _find_header(source)
+    header = numbered_header(source) or find_header(source)
     above = _title_lines(source, header)
     if header is None:
         for number in islice(above, 1):
@@ -53,7 +49,7 @@ def read_table(source: Source) -> Iterator[Row]:
     try:
         table = _Table(header, source)
     except InvalidInput as error:
-        yield Row(f"line {header.line}", error)
+        yield Row(f"line {header.line or 1}", error)
         return
     for number, cells in _records(source, header.separator, header.line):
         try:
@@ -63,7 +59,7 @@ def read_table(source: Source) -> Iterator[Row]:
 
 
 class _Table:
-    def __init__(self, header: _Header, source: Source) -> None:
+    def __init__(self, header: Header, source: Source) -> None:
         self._header = header.names
         self._names = [name.lower() or f"column {number}" for number, name in enumerate(header.names, 1)]
         self._needed = max(number for number, name in enumerate(header.names, 1) if name)
@@ -86,6 +82,8 @@ class _Table:
             raise cells
         trimmed = [cell.replace("\r\n", "\n").replace("\r", "\n").rstrip("\0").strip() for cell in cells]
         if trimmed == self._header or trimmed == ["```"]:  # From joining files, or copying one from a chat.
+            return ["title_rows"]
+        if len(rules := list(filter(None, trimmed))) > 1 and all(map(_RULE.fullmatch, rules)):
             return ["title_rows"]
         if len(cells) < self._needed or any(trimmed[len(self._names) :]):
             cause = f"The row has {len(cells)} cells where the header has {self._needed}"
@@ -116,41 +114,9 @@ def _exported(cells: dict[str, str]) -> dict[str, Any]:
     return fields | {"pinned": as_flag(fields.get("pinned", False), "pinned")}
 
 
-def _find_header(source: Source) -> _Header | None:
-    """The first line that names a column of text and another; or else that one alone, though a title may be "Notes".
-
-    A row is no header if one just as wide stands right above it: then "text" or "note" is a cell's value.
-    """
-    chosen, alone = source.options.columns, None
-    widest_above = dict.fromkeys(_SEPARATORS, 0)
-    for number, line in islice(source.lines(), _LINES_SEARCHED):
-        splits = {separator: [name.strip() for name in _split(line, separator)] for separator in _SEPARATORS}
-        for separator, names in sorted(splits.items(), key=lambda split: -len(split[1])):
-            width = sum(map(bool, names))
-            if text_columns(names, chosen) and (width > widest_above[separator] or "text" in chosen):
-                if width > 1:
-                    return _Header(number, separator, names)
-                alone = alone or _Header(number, separator if len(names) > 1 else _NO_SEPARATOR, names)
-            widest_above[separator] = width and max(width, widest_above[separator])
-    return alone
-
-
-def _numbered_header(source: Source) -> _Header | None:
-    """Columns that are chosen by number say that the file has no header."""
-    if not source.options.columns.get("text", "").isdecimal():
-        return None
-    first = next((line for _, line in source.lines() if line.strip()), "")
-    separator = max(_SEPARATORS[::-1], key=lambda separator: len(_split(first, separator)))
-    return _Header(0, separator, [str(number + 1) for number in range(max(1, len(_split(first, separator))))])
-
-
-def _title_lines(source: Source, header: _Header | None) -> Iterable[int]:
+def _title_lines(source: Source, header: Header | None) -> Iterable[int]:
     lines = islice(source.lines(), max(header.line - 1, 0) if header else None)
-    return (number for number, line in lines if line.strip(f"{_SEPARATORS} \r\n"))
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line[:100_000].rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
+    return (number for number, line in lines if line.strip(f"{SEPARATORS} \r\n"))
 
 
 def _records(source: Source, separator: str, after: int) -> Iterator[Cells]:
