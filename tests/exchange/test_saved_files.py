@@ -48,6 +48,10 @@ SAVED = {
     "serial dates": dated("45720.6041666667", "45741.375"),
     "unix times": dated("1741098600", "1742893200000"),
     "date and time": dated("2025-03-04,14:30", "2025-03-25,09:00").replace("date", "date,time"),
+    **{
+        f"time beside {day}": dated(f"{day},14:30", "2025-03-25,09:00").replace("date", "date,time")
+        for day in ("45720", "20250304", "1741046400000", "2025-03-04 00:00:00")
+    },
     "json": json.dumps(ROWS),
     "json indented": json.dumps(ROWS, indent=2, ensure_ascii=False).replace("\n", "\r\n").encode("cp1252"),
     "json wrapped": json.dumps({"version": 1, "memories": ROWS}, indent=1).encode("utf-16"),
@@ -81,11 +85,12 @@ def test_a_file_saved_another_way_gives_the_same_memories(scratch, how):
         (TABLE + '"Tea,Ana,,,\nMilk,Ben,,,\n', "line 5: A quote is not closed"),
         (TABLE + ",Ana,,,", "line 5: The text is empty"),
         (TABLE + "Total,,,,12", "line 5: .*totals"),
+        (dated("2025-03-04", "2025-03-25 9:00 IST"), "line 3: .*--column at="),
         (TABLE.replace("true", "maybe"), "line 3: pinned is neither"),
         ("text\nok\nMieszkam w Łodzi i piję herbatę".encode("cp1250"), r"line 3: .*--encoding .*cp1250"),
         ("text\nZoë\nJosé\n".encode() + b"caf\xe9", r"line 4: .*--encoding"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_doubt_names_the_line_and_the_way_out(scratch, table, message):
     with pytest.raises(memvouch.InvalidInput, match=message):
@@ -166,6 +171,11 @@ def test_a_row_is_not_taken_for_the_header(scratch, table, meant):
 def test_prose_with_commas_is_not_taken_for_a_table(scratch, prose, name):
     load(scratch, prose, name)
     assert texts(scratch) == prose.splitlines()
+
+
+def test_a_time_beside_a_date_that_has_its_own_is_metadata(scratch):
+    load(scratch, "text,date,time\nRun,2025-03-04 14:30,0:45")
+    assert [(m.at.hour, m.metadata) for m in scratch.actor("ana").memories()] == [(14, {"time": "0:45"})]
 
 
 def test_an_empty_file_is_pointed_out(scratch):

@@ -9,7 +9,7 @@ from memvouch.exchange.entry import Content, Entry, Item, Row, items_of
 from memvouch.exchange.readers import reader_for
 from memvouch.exchange.readers.documents import read_markdown, read_text
 from memvouch.exchange.source import Source
-from memvouch.exchange.times import DateOrder, as_iso, order_shown_by
+from memvouch.exchange.times import DateOrder, as_iso, check_time, order_shown_by
 from memvouch.model.errors import InvalidInput
 
 
@@ -31,8 +31,10 @@ class Rows:
         if isinstance(content, MemoryLine):
             return replace(content, versions=tuple(replace(v, item=self._dated(v.item)) for v in content.versions))
         if isinstance(content, Entry):
-            space = self.source.options.space
-            return replace(content, item=self._dated(content.item) | ({} if space is None else {"space": space}))
+            item, space = self._dated(content.item), self.source.options.space
+            if item["at"] is not None:
+                check_time(item["at"], "at")
+            return replace(content, item=item | ({} if space is None else {"space": space}))
         return content
 
     def _dated(self, item: Item) -> Item:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from memvouch.model.errors import InvalidInput
+from memvouch.model.time import parse_time
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -15,20 +16,25 @@ _MONTH_NUMBERS = {
 }
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_ZONE = r"\(?(?P<zone>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<ahead>\d\d?)(?::?(?P<more>\d\d))?(?: \([a-z .]+)?)?\)?"
 _CLOCK = (
     r"(?:,?[ T](?:at )?(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]\.?m\.?)?"
-    r" ?(?P<offset>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?"
+    rf" ?{_ZONE})?"
 )
 _FORMS = [
     re.compile(_WEEKDAY + date + _CLOCK, re.IGNORECASE | re.ASCII)
     for date in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)",
+        r"(?P<year>\d{4})[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<day>\d\d?)",
+        r"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)",
         r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[ -](?P<name>[a-z]+)[.,]?[ -](?P<year>\d{4}|\d\d)",
         r"(?P<name>[a-z]+)\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})",
     )
 ]
-_NUMBER = re.compile(r"\d{5}(?:[.,]\d+)?|\d{9,16}(?:\.\d+)?", re.ASCII)
+# As a Unix time, one of these would be in 1976, or centuries ahead.
+_COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)([0-2]\d(?:[0-5]\d){1,2})?", re.ASCII)
+_NUMBER = re.compile(r"\d{5}(?:[.,]\d+)?|\d{9,19}(?:\.\d+)?", re.ASCII)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+_MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 - A spreadsheet's times have no zone.
 
 
@@ -38,6 +44,8 @@ def as_iso(time: object, order: Callable[[], DateOrder | None]) -> object:
     `order` is asked only for a date that needs it.
     """
     spelled = " ".join(str(time).split()) if isinstance(time, str | int | float) else ""
+    if compact := _COMPACT.fullmatch(spelled):
+        return "T".join(filter(None, compact.groups()))
     if _NUMBER.fullmatch(spelled):
         return _from_number(float(spelled.replace(",", "."))).isoformat()
     parts = _parts(spelled)
@@ -54,10 +62,34 @@ def as_iso(time: object, order: Callable[[], DateOrder | None]) -> object:
     date = f"{year:04}-{month:02}-{day:02}"
     if parts["hour"] is None:
         return date
-    hour, offset = int(parts["hour"]), (parts["offset"] or "").upper()
+    hour, offset = int(parts["hour"]), "Z" if parts["zone"] else ""
+    if parts["sign"]:
+        offset = f"{parts['sign']}{parts['ahead']:0>2}:{parts['more'] or '00'}"
     if parts["half"] and hour <= 12:
         hour = hour % 12 + (12 if parts["half"][0] in "pP" else 0)
-    return f"{date}T{hour:02}{parts['minutes']}{'Z' if offset.isalpha() else offset}"
+    return f"{date}T{hour:02}{parts['minutes']}{offset}"
+
+
+def check_time(iso: object, field: str) -> datetime:
+    """As the store reads it, but with the ways out that an import has."""
+    try:
+        return parse_time(iso, field, UTC)
+    except InvalidInput as error:
+        ways_out = f"Write it like 2025-03-04 14:30, or pass --column {field}= to keep it as metadata."
+        raise InvalidInput(error.code, f"{field} is not a readable time. {ways_out}") from None
+
+
+def at_time_of_day(date: object, clock: object) -> str | None:
+    """The two as one time. None if the clock is not one, or the date has a time of its own."""
+    day = " ".join(str(date).split())
+    if compact := _COMPACT.fullmatch(day):
+        if compact[2]:
+            return None
+        day = f"{day[:4]}-{day[4:6]}-{day[6:]}"
+    elif _NUMBER.fullmatch(day):
+        day = _from_number(float(day.replace(",", "."))).replace(tzinfo=None).isoformat()
+    day = _MIDNIGHT.sub("", day)  # How a program with no type for dates writes one.
+    return f"{day} {clock}" if _TIME_OF_DAY.match(str(clock)) and not _TIME_OF_DAY.search(day) else None
 
 
 def order_shown_by(time: object) -> DateOrder | None:
@@ -74,7 +106,7 @@ def _parts(spelled: str) -> dict[str, str] | None:
 
 
 def _from_number(number: float) -> datetime:
-    """A spreadsheet's count of days, or Unix time in seconds, milliseconds or microseconds. Its size tells which."""
+    """A spreadsheet's count of days, or Unix time in any unit from seconds to nanoseconds. Its size tells which."""
     if number < 100_000:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
     while number >= 1e11:

@@ -13,10 +13,9 @@ from memvouch.exchange.durations import parse_ttl
 from memvouch.exchange.entry import Entry, LeftOut
 from memvouch.exchange.options import Field
 from memvouch.exchange.source import Source
-from memvouch.exchange.times import as_iso
+from memvouch.exchange.times import as_iso, at_time_of_day, check_time
 from memvouch.model.checks import check_mapping
 from memvouch.model.errors import InvalidInput
-from memvouch.model.time import parse_time
 
 # Beside the field's own name, and best first. Fields that change who may read or what is replaced have no others.
 _USUAL_NAMES = {
@@ -29,7 +28,6 @@ _USUAL_NAMES = {
 }
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 _LONGEST_PYTHON = 100_000  # Its parser takes far more memory than the text.
-_CLOCK = re.compile(r"\d\d?:\d\d")
 
 
 def folded(name: str) -> str:
@@ -73,8 +71,9 @@ class Columns:
         others = {name: record[name] for name in self._others if _is_given(record[name])}
         if "text" not in item:
             raise InvalidInput("empty_text", "The text is empty. Fill it in, or remove the row.")
-        if self._clock in others and "at" in item and _CLOCK.match(str(others[self._clock])):
-            item["at"] = f"{item['at']} {others.pop(self._clock)}"
+        if self._clock in others and "at" in item and (at := at_time_of_day(item["at"], others[self._clock])):
+            item["at"] = at
+            del others[self._clock]
         for field in item.keys() & _CONVERSIONS.keys():
             item[field] = _CONVERSIONS[field](item[field], field)
         metadata = check_mapping(item.get("metadata"), "metadata")
@@ -83,7 +82,7 @@ class Columns:
         item["metadata"] = metadata | others
         if "expires_at" in item:
             when = as_iso(item.pop("expires_at"), lambda: self._source.options.date_order)
-            left = parse_time(when, "expires_at", UTC) - datetime.now(UTC)
+            left = check_time(when, "expires_at") - datetime.now(UTC)
             if left.total_seconds() <= 0:
                 return "expired"
             item["ttl"] = min(left, item.get("ttl", left))
