@@ -7,6 +7,7 @@ import pytest
 
 import memvouch
 from memvouch.exchange import import_files, inputs
+from memvouch.exchange.readers import json_stream
 from memvouch.integrations.mem0 import Memory
 from tests.exchange.samples import (
     CHATGPT,
@@ -144,6 +145,35 @@ def test_a_log_of_api_messages_becomes_threads(scratch):
     report = load(scratch, json.dumps([{"id": 7, "messages": [asked, call, answer]}]))
     assert [each[:3] for each in said(scratch)] == [("user", "What is it?", "7"), ("assistant", "A cat", "7")]
     assert report.left_out == {"attachments": 1, "tool_use": 1}
+
+
+@pytest.mark.parametrize("as_lines", [True, False])
+def test_a_conversation_outside_a_list_is_a_thread_too(scratch, as_lines):
+    chats = [{"messages": [{"role": "user", "content": "ok"}] * 2, "id": name, "title": "Tea"} for name in "ab"]
+    for saved in [json_lines(*chats)] if as_lines else map(json.dumps, chats):
+        assert load(scratch, saved).left_out == {}
+    assert [each[:3] for each in said(scratch)] == [("user", "ok", thread) for thread in "aabb"]
+    assert load(scratch, json.dumps(chats)).repeated == 4
+
+
+def test_a_conversation_too_long_to_hold_is_a_thread(scratch, monkeypatch):
+    monkeypatch.setattr(json_stream, "_CHUNK", 8)
+    load(scratch, json.dumps({"id": "a", "messages": [{"role": "user", "content": "ok"}] * 2}))
+    assert [each[:3] for each in said(scratch)] == [("user", "ok", "a")] * 2
+
+
+def test_a_remark_beside_a_list_of_records_is_not_taken_for_the_only_memory(scratch):
+    answer = json.dumps({"message": "OK", "type": "list", "results": [{"text": "Tea"}, {"text": "Milk"}]})
+    with pytest.raises(memvouch.InvalidInput, match=r"line 1: .*--column text=NAME"):
+        load(scratch, answer)
+    load(scratch, answer, columns={"text": "text"})
+    assert texts(scratch) == ["Tea", "Milk"]
+
+
+def test_a_row_with_an_id_and_a_memory_keeps_the_fields_that_mem0_lacks(scratch):
+    load(scratch, json.dumps([{"id": 1, "memory": "Tea", "speaker": "Ben", "key": "drink", "score": 5}]))
+    memory = scratch.actor("ana").get(key="drink")
+    assert (memory.speaker, memory.metadata) == ("Ben", {"id": 1, "score": 5})
 
 
 def test_what_an_outer_object_holds_beside_its_lists_is_named(scratch):

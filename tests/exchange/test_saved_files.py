@@ -178,6 +178,34 @@ def test_a_time_beside_a_date_that_has_its_own_is_metadata(scratch):
     assert [(m.at.hour, m.metadata) for m in scratch.actor("ana").memories()] == [(14, {"time": "0:45"})]
 
 
+@pytest.mark.parametrize("none", ["NULL", "\\N", "NA", "nan", "#N/A"])
+def test_a_word_for_no_value_is_not_a_key_that_rows_share(scratch, none):
+    report = load(scratch, f"text,key,date,tag\nTea,{none},{none},{none}\n{none},{none},,")
+    memories = [(m.text, m.key, m.metadata) for m in scratch.actor("ana").memories()]
+    assert memories == [("Tea", None, {"tag": none}), (none, None, {})]
+    assert f"<stream>: Took {none!r} under 'key' for an empty cell." in report.notes
+
+
+@pytest.mark.parametrize("saved", ["text,user_id\nTea,7.0", '{"text": "Tea", "user_id": 7.0, "thread": 2.0}'])
+def test_an_id_that_pandas_made_a_fraction_is_whole_again(scratch, saved):
+    load(scratch, saved, users="separate")
+    assert texts(scratch, "7") == ["Tea"]
+
+
+def test_json_that_pandas_saved_by_column_is_refused_with_the_way_out(scratch):
+    with pytest.raises(memvouch.InvalidInput, match=r'line 1: .*orient="records"'):
+        load(scratch, '{"text": {"0": "Tea"}, "pinned": {"0": true}}')
+
+
+@pytest.mark.parametrize(
+    "saved", ["text,day\nTea,\nMilk,2025-03-04", '[{"text": "Tea"}, {"text": "Milk", "day": 45720}]']
+)
+def test_a_chosen_column_that_no_row_has_is_refused(scratch, saved):
+    with pytest.raises(memvouch.InvalidInput, match=r"line 1: .*--column at=NAME"):
+        load(scratch, saved, columns={"at": "dya"})
+    assert load(scratch, saved, columns={"at": "Day"}).stored == 2
+
+
 def test_an_empty_file_is_pointed_out(scratch):
     assert load(scratch, "", "a.csv").notes == ("a.csv: The file is empty.",)
 

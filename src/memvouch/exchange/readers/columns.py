@@ -4,7 +4,7 @@ import ast
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, get_args
@@ -27,6 +27,9 @@ _USUAL_NAMES = {
     "expires_at": ("expires", "expirationdate"),
 }
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
+# What databases, R, pandas and spreadsheets write in a cell that has no value.
+_MISSING = frozenset({"NULL", "null", "\\N", "NA", "<NA>", "NaN", "nan", "NaT", "None", "N/A", "n/a", "#N/A"})
+_WHOLE = re.compile(r"(\d+)\.0")
 _LONGEST_PYTHON = 100_000  # Its parser takes far more memory than the text.
 
 
@@ -41,6 +44,12 @@ def text_columns(names: Iterable[str], chosen: Mapping[str, str]) -> list[str]:
 
 def time_columns(names: Iterable[str]) -> list[str]:
     return [name for name in names if folded(name) in ("at", *_USUAL_NAMES["at"])]
+
+
+def check_chosen(folded_names: Container[str], chosen: Mapping[str, str]) -> None:
+    for field, name in chosen.items():
+        if name and folded(name) not in folded_names:
+            raise InvalidInput("missing_column", f"There is no column {name!r}. Correct --column {field}=NAME.")
 
 
 class Columns:
@@ -66,11 +75,21 @@ class Columns:
         if kept := [repr(name[:40]) for name in free[:20] if name != self._clock]:
             source.note(f"Kept as metadata: {', '.join(kept)}.")
 
+    def without_missing(self, cells: dict[str, str]) -> dict[str, str]:
+        """A table has no null. Taken as it stands, a key of NULL would make each row replace the one before."""
+        missing = [name for field, name in self._names.items() if field != "text" and cells[name] in _MISSING]
+        for name in missing:
+            self._source.note(f"Took {cells[name]!r} under {name!r} for an empty cell.")
+        return cells | dict.fromkeys(missing, "")
+
     def entry(self, record: Mapping[str, Any]) -> Entry | LeftOut:
         item = {field: record[name] for field, name in self._names.items() if _is_given(record[name])}
         others = {name: record[name] for name in self._others if _is_given(record[name])}
         if "text" not in item:
             raise InvalidInput("empty_text", "The text is empty. Fill it in, or remove the row.")
+        if isinstance(item["text"], dict):
+            cause = 'The text is an object. Name another with --column text=NAME, or in pandas use orient="records".'
+            raise InvalidInput("not_text", cause)
         if self._clock in others and "at" in item and (at := at_time_of_day(item["at"], others[self._clock])):
             item["at"] = at
             del others[self._clock]
@@ -134,6 +153,11 @@ def as_structure(value: object, field: str) -> object:
 
 
 def _as_label(value: object, field: str) -> object:
+    """Pandas writes 7 as 7.0 in a column that has a gap."""
+    if field == "user_id" and isinstance(value, str) and (whole := _WHOLE.fullmatch(value)):
+        return whole[1]
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
     return str(value) if type(value) is int else value
 
 

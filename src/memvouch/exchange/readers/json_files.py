@@ -5,8 +5,9 @@ from itertools import islice
 from typing import Any
 
 from memvouch.exchange.entry import Row
+from memvouch.exchange.readers.columns import text_columns
 from memvouch.exchange.readers.json_stream import JsonStream, invalid_json, repeated_field
-from memvouch.exchange.readers.records import Records
+from memvouch.exchange.readers.records import Records, logs
 from memvouch.exchange.source import LONGEST_RECORD, Source, too_long
 from memvouch.model.errors import InvalidInput
 
@@ -21,10 +22,14 @@ def read_json(source: Source) -> Iterator[Row]:
     records = Records(source)
     if _is_json_lines(source):
         for number, line in source.lines():
-            yield from _rows(JsonStream(source, line, line=number), records)
+            yield from _rows(JsonStream(source, line, line=number), records, is_line=True)
     else:
         with source.text() as text:
-            yield from _rows(JsonStream(source, rest=text), records, " Nothing after this could be read.")
+            yield from _rows(JsonStream(source, rest=text), records, is_line=False)
+    try:
+        records.check_chosen()
+    except InvalidInput as error:
+        yield Row("line 1", error)
 
 
 def _is_json_lines(source: Source) -> bool:
@@ -37,27 +42,47 @@ def _is_json_lines(source: Source) -> bool:
     return first.endswith("}") or (second.startswith("{") and second.endswith("}") and first.startswith("{"))
 
 
-def _rows(stream: JsonStream, records: Records, consequence: str = "") -> Iterator[Row]:
+def _rows(stream: JsonStream, records: Records, *, is_line: bool) -> Iterator[Row]:
     try:
         while opening := stream.peek():
             if opening == "[":
                 yield from _array(stream, records)
-            elif opening == "{" and _is_record(stream.preview(), records):
-                yield from records.rows(f"line {stream.line}", stream.value())
-            elif opening == "{":
-                yield from _object(stream, records)
-            else:
+            elif opening != "{":
                 raise invalid_json("Expecting '{' or '['")
+            elif _is_record(preview := stream.preview(), records, is_line=is_line):
+                yield from _record(f"line {stream.line}", stream.value(), records, is_line=is_line)
+            else:
+                yield from _object(stream, records, preview or {}, is_line=is_line)
             stream.take(",")
     except InvalidInput as error:
+        consequence = "" if is_line else " Nothing after this could be read."
         yield Row(f"line {stream.line}", InvalidInput(error.code, error.message + consequence))
 
 
-def _is_record(fields: dict[str, Any] | None, records: Records) -> bool:
+def _is_record(fields: dict[str, Any] | None, records: Records, *, is_line: bool) -> bool:
     if fields is None:
         return False
     lists = {name for name, value in fields.items() if name.lower() in _LISTS and isinstance(value, list)}
-    return not lists or "type" in fields or records.has_text(fields.keys() - lists)
+    has_type = "type" in fields and (is_line or not _listed_texts(fields, records))  # As a transcript's lines have.
+    return not lists or has_type or records.has_text(fields.keys() - lists)
+
+
+def _listed_texts(fields: dict[str, Any], records: Records) -> list[str]:
+    """What the records in an object's lists call their text."""
+    lists = (value for name, value in fields.items() if name.lower() in _LISTS and isinstance(value, list))
+    names = (name for each in lists if each and isinstance(each[0], dict) for name in each[0])
+    return text_columns(names, records.source.options.columns)
+
+
+def _record(place: str, record: object, records: Records, *, is_line: bool) -> Iterator[Row]:
+    """A file's one object may be a record with a list of its own, or a list of records with a remark, such as "OK"."""
+    if not is_line and isinstance(record, dict) and "text" not in record:
+        own, listed = text_columns(record, records.source.options.columns), _listed_texts(record, records)
+        if own and listed and own[0] != listed[0]:
+            cause = f"The text could be this object's {own[0]!r}, or the {listed[0]!r} of each record that it lists"
+            error = InvalidInput("ambiguous_record", f"{cause}. Name the one with --column text=NAME.")
+            return records.rows(place, error)
+    return records.rows(place, record)
 
 
 def _array(stream: JsonStream, records: Records) -> Iterator[Row]:
@@ -66,10 +91,10 @@ def _array(stream: JsonStream, records: Records) -> Iterator[Row]:
         yield from records.rows(f"line {stream.line}, item {number}", stream.value())
 
 
-def _object(stream: JsonStream, records: Records) -> Iterator[Row]:
-    """Either a record, or the wrapping of a list that may be too long to hold."""
+def _object(stream: JsonStream, records: Records, preview: dict[str, Any], *, is_line: bool) -> Iterator[Row]:
+    """Either a record, or the wrapping of a list that may be too long to hold, and then has no `preview`."""
     place, fields, is_wrapping = f"line {stream.line}", dict[str, Any](), False
-    fault, has_text, size = None, False, 0
+    fault, has_text, size, taken = None, False, 0, set[str]()
     stream.take("{")
     for _ in stream.members("}"):
         if stream.peek() != '"':
@@ -79,7 +104,12 @@ def _object(stream: JsonStream, records: Records) -> Iterator[Row]:
             raise invalid_json("Expecting ':'")
         if isinstance(name, str) and name.lower() in _LISTS and stream.peek() == "[" and not has_text:
             is_wrapping = True
-            yield from _array(stream, records)
+            rows = _array(stream, records)
+            if name == "messages":  # The object is then their conversation.
+                conversation = preview or fields
+                taken = conversation.keys() & logs.THREAD_NAMES
+                rows = (Row(where, logs.in_conversation(content, conversation)) for where, content in rows)
+            yield from rows
             continue
         start, value = stream.consumed, stream.value()
         fault = fault or next((part for part in (name, value) if isinstance(part, InvalidInput)), None)
@@ -90,10 +120,11 @@ def _object(stream: JsonStream, records: Records) -> Iterator[Row]:
         if size > LONGEST_RECORD:
             raise too_long("JSON value")
     if is_wrapping and has_text:
-        fault = InvalidInput("ambiguous_record", "This has both a text and a long list of records. Keep one of them.")
+        cause = "This has both a text and a long list of records"
+        fault = InvalidInput("ambiguous_record", f"{cause}. Keep one, or name the records' with --column text=NAME.")
     if fault or not is_wrapping:
-        yield from records.rows(place, fault or fields)
-    elif fields:
-        names = ", ".join(repr(name[:40]) for name in islice(fields, 20))
+        yield from _record(place, fault or fields, records, is_line=is_line)
+    elif left_out := [name for name in fields if name not in taken]:
+        names = ", ".join(repr(name[:40]) for name in left_out[:20])
         records.source.note(f"Left out, beside the list of records: {names}.")
         yield Row(place, "other_records")

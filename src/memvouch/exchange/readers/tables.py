@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from memvouch.exchange.entry import Content, Row
-from memvouch.exchange.readers.columns import Columns, as_flag, as_structure, folded
+from memvouch.exchange.readers.columns import Columns, as_flag, as_structure, check_chosen, folded
 from memvouch.exchange.readers.headers import SEPARATORS, Header, find_header, may_be_prose, numbered_header
 from memvouch.exchange.readers.records import mem0
 from memvouch.exchange.readers.records.exported import read_exported
@@ -68,14 +68,13 @@ class _Table:
             self._names = [_EXPORTED.get(folded(name), name) for name in self._names]
         if len(set(self._names)) < len(self._names):
             raise InvalidInput("repeated_field", "Two columns have one name. Rename one.")
+        check_chosen(set(map(folded, self._names)), source.options.columns)
         if mem0.is_memory(self._names) and "hash" in self._names and not source.options.columns:
             columns_of = cache(lambda names: Columns(names, source, mem0.FIELDS))
             self._read: Callable[[dict[str, str]], Content] = lambda row: mem0.read_memory(row, columns_of)
         elif not self._is_export:
-            self._read = Columns(self._names, source).entry
-        for field, name in source.options.columns.items():
-            if name and folded(name) not in map(folded, self._names):
-                raise InvalidInput("missing_column", f"There is no column {name!r}. Correct --column {field}=NAME.")
+            columns = Columns(self._names, source)
+            self._read = lambda row: columns.entry(columns.without_missing(row))
 
     def contents(self, cells: list[str] | InvalidInput) -> list[Content]:
         if isinstance(cells, InvalidInput):

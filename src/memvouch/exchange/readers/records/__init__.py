@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from memvouch.exchange.entry import Content, Entry, Row
-from memvouch.exchange.readers.columns import Columns, text_columns
+from memvouch.exchange.readers.columns import Columns, check_chosen, folded, text_columns
 from memvouch.exchange.readers.records import chatgpt, claude, graphs, logs, mem0
 from memvouch.exchange.readers.records.exported import is_exported, read_exported
 from memvouch.exchange.source import Source
@@ -19,9 +19,20 @@ class Records:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._columns = lru_cache(64)(lambda names: Columns(names, source))
+        self._columns = lru_cache(64)(self._match)
         self._mem0_columns = lru_cache(64)(lambda names: Columns(names, source, mem0.FIELDS))
         self._is_transcript = False
+        self._chosen_seen: set[str] | None = None  # None until there is a plain row.
+
+    def check_chosen(self) -> None:
+        """At the end, since any one row may lack a field."""
+        if self._chosen_seen is not None:
+            check_chosen(self._chosen_seen, self.source.options.columns)
+
+    def _match(self, names: tuple[str, ...]) -> Columns:
+        columns, chosen = Columns(names, self.source), set(map(folded, self.source.options.columns.values()))
+        self._chosen_seen = (self._chosen_seen or set()) | chosen.intersection(map(folded, names))
+        return columns
 
     def has_text(self, names: Iterable[str]) -> bool:
         return bool(text_columns(names, self.source.options.columns))

@@ -9,7 +9,7 @@ from memvouch.exchange.readers.records.messages import described
 
 Read = Callable[[object], Iterable[Content]]
 
-_THREAD_NAMES = ("id", "uuid", "conversation_id", "session_id", "thread_id", "title", "name")
+THREAD_NAMES = ("id", "uuid", "conversation_id", "session_id", "thread_id", "title", "name")
 
 
 def has_parts(record: Mapping[str, Any]) -> bool:
@@ -35,14 +35,16 @@ def read_parts(record: Mapping[str, Any], read: Read) -> Iterator[Content]:
 
 
 def read_conversation(record: Mapping[str, Any], read: Read) -> Iterator[Content]:
-    thread = next((str(record[name]) for name in _THREAD_NAMES if record.get(name)), None)
-    title = described(title=record.get("title") or record.get("name"))
-    if record.keys() - {"messages", *_THREAD_NAMES}:
+    if record.keys() - {"messages", *THREAD_NAMES}:
         yield "other_records"
     for said in record["messages"]:
-        for content in read(said):
-            if isinstance(content, Entry):
-                metadata = title | content.item.get("metadata", {})
-                yield replace(content, item={"thread": thread} | content.item | {"metadata": metadata})
-            else:
-                yield content
+        yield from (in_conversation(content, record) for content in read(said))
+
+
+def in_conversation(content: Content, conversation: Mapping[str, Any]) -> Content:
+    if not isinstance(content, Entry):
+        return content
+    thread = next((str(conversation[name]) for name in THREAD_NAMES if conversation.get(name)), None)
+    title = described(title=conversation.get("title") or conversation.get("name"))
+    metadata = title | content.item.get("metadata", {})
+    return replace(content, item={"thread": thread} | content.item | {"metadata": metadata})

@@ -16,10 +16,13 @@ FIELDS: tuple[Field, ...] = ("text", "at", "metadata", "user_id")
 
 _RENAMED = {"id": "mem0_id", "session_id": "run_id"}
 _DERIVED = ("hash", "score")
+_NOT_ITS_OWN = ("speaker", "thread", "key", "pinned", "ttl", "space", "about")
 
 
 def is_memory(names: Collection[str]) -> bool:
-    return "memory" in names and "id" in names and "text" not in names
+    """A row of one's own may have an id and a memory too, but mem0 has no field such as `key`."""
+    is_own = "hash" not in names and any(name in names for name in _NOT_ITS_OWN)
+    return "memory" in names and "id" in names and "text" not in names and not is_own
 
 
 def has_expired(memory: Mapping[str, Any], today: date) -> bool:
