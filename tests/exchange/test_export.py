@@ -218,6 +218,12 @@ def test_csv_holds_no_formula_and_imports_as_it_was(store, ana, elsewhere):
     assert import_files(store, exported(store, "csv"), actor="ana") == ImportReport(repeated=len(HOSTILE))
 
 
+@pytest.mark.parametrize("unseen", ["\0", "\x01", "\u200b", "\ufeff"])
+def test_a_formula_cannot_hide_behind_a_character_that_a_spreadsheet_drops(unseen):
+    cell = f"{unseen}=1;{unseen} @A"
+    assert (escaped(cell), unescaped(escaped(cell))) == (f"'{unseen}=1;'{unseen} @A", cell)
+
+
 def test_a_csv_export_is_known_however_its_header_is_spelled(store, ana, elsewhere):
     ana.remember("Tea")
     header, rows = exported(store, "csv").read().split(b"\n", 1)

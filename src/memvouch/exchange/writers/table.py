@@ -12,7 +12,8 @@ COLUMNS = (
 
 # A spreadsheet that expects another separator starts a new cell after each of these, whatever the quotes say.
 _CELL_START = r"(?:^|(?<=[;\t\r\n]))"
-_FORMULA = re.compile(rf"""{_CELL_START}(?=(?:"|[^\S\t\r\n])*[=+\-@＝＋－＠'])|^(?=[\t\r\n])""")
+_UNSEEN = r"\x00-\x08\x0e-\x1b\x7f\u200b-\u200f\u2060\ufeff"  # A spreadsheet may drop these as it reads.
+_FORMULA = re.compile(rf"""{_CELL_START}(?=(?:["{_UNSEEN}]|[^\S\t\r\n])*[=+\-@＝＋－＠'])|^(?=[\t\r\n])""")
 _APOSTROPHE = re.compile(_CELL_START + "'")
 
 
