@@ -206,6 +206,11 @@ def test_a_chosen_column_that_no_row_has_is_refused(scratch, saved):
     assert load(scratch, saved, columns={"at": "Day"}).stored == 2
 
 
+def test_text_that_starts_like_json_is_refused_with_the_way_out(scratch):
+    with pytest.raises(memvouch.InvalidInput, match=r"line 1: .*--format text"):
+        load(scratch, '["Hamlet" is her favourite]', "a.txt")
+
+
 def test_an_empty_file_is_pointed_out(scratch):
     assert load(scratch, "", "a.csv").notes == ("a.csv: The file is empty.",)
 

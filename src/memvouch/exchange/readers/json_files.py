@@ -56,6 +56,8 @@ def _rows(stream: JsonStream, records: Records, *, is_line: bool) -> Iterator[Ro
             stream.take(",")
     except InvalidInput as error:
         consequence = "" if is_line else " Nothing after this could be read."
+        if records.source.suffix == ".txt" and records.source.options.format is None:
+            consequence += " If the file is plain text, pass --format text."
         yield Row(f"line {stream.line}", InvalidInput(error.code, error.message + consequence))
 
 
