@@ -75,6 +75,7 @@ def test_a_file_saved_another_way_gives_the_same_memories(scratch, how):
         (dated("04/03/2025", "05/03/2025"), r"line 2: .*--date-order"),
         (dated("04/03/2025", "25/03/2025") + "x,y,03/25/2025,,\n", r"line 2: .*--date-order"),
         ("id,kind,comment\n1,text,Tea\n2,note,Milk", r"line 1: .*--column text=NAME"),
+        (dated("25-03-04", "25-03-25"), "line 2: .* March 25, 2004 or March 4, 2025. Pass --date-order dmy or ymd"),
         ("1,note,Tea\n2,fact,Milk", r"line 1: .*--column text=NAME"),
         ("Ana,note,Tea\n\nBen,note,Milk", r"line 1: .*--column text=NAME"),
         (",kind,comment\n0,note,Tea\n1,fact,Milk", r"line 1: .*--column text=NAME"),
@@ -90,7 +91,7 @@ def test_a_file_saved_another_way_gives_the_same_memories(scratch, how):
         ("text\nok\nMieszkam w Łodzi i piję herbatę".encode("cp1250"), r"line 3: .*--encoding .*cp1250"),
         ("text\nZoë\nJosé\n".encode() + b"caf\xe9", r"line 4: .*--encoding"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_doubt_names_the_line_and_the_way_out(scratch, table, message):
     with pytest.raises(memvouch.InvalidInput, match=message):

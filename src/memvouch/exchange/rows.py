@@ -48,5 +48,6 @@ class Rows:
         if len(orders) != 1:
             return None
         [order] = orders
-        self.source.note(f"Dates were read with the {'day' if order == 'dmy' else 'month'} first, as some must be.")
+        first = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
+        self.source.note(f"Dates were read with the {first} first, as some must be.")
         return order

@@ -8,7 +8,8 @@ from typing import Literal
 from memvouch.model.errors import InvalidInput
 from memvouch.model.time import parse_time
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+_Readings = dict[DateOrder, tuple[int, int, int]]  # Year, month and day.
 
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _MONTH_NUMBERS = {
@@ -25,14 +26,15 @@ _FORMS = [
     re.compile(_WEEKDAY + date + _CLOCK, re.IGNORECASE | re.ASCII)
     for date in (
         r"(?P<year>\d{4})[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<day>\d\d?)",
-        r"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)",
+        r"(?P<first>\d\d?)(?P<joint>[-/.]) ?(?P<second>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)",
         r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[ -](?P<name>[a-z]+)[.,]?[ -](?P<year>\d{4}|\d\d)",
         r"(?P<name>[a-z]+)\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})",
     )
 ]
 # As a Unix time, one of these would be in 1976, or centuries ahead.
 _COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)([0-2]\d(?:[0-5]\d){1,2})?", re.ASCII)
-_NUMBER = re.compile(r"\d{5}(?:[.,]\d+)?|\d{9,19}(?:\.\d+)?", re.ASCII)
+# A spreadsheet's days from 1982 to 2091, since a smaller or larger number is more likely a duration; or a Unix time.
+_NUMBER = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?|\d{9,19}(?:\.\d+)?", re.ASCII)
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 - A spreadsheet's times have no zone.
@@ -52,13 +54,10 @@ def as_iso(time: object, order: Callable[[], DateOrder | None]) -> object:
     if parts is None:
         return time
     if "first" in parts:
-        day, month = _day_and_month(int(parts["first"]), int(parts["second"]), order)
+        year, month, day = _reading_meant(parts, order)
     else:
-        day = int(parts["day"])
+        year, day = _year(parts["year"]), int(parts["day"])
         month = _MONTH_NUMBERS.get(parts["name"].lower(), 0) if "name" in parts else int(parts["month"])
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900  # As POSIX has it.
     date = f"{year:04}-{month:02}-{day:02}"
     if parts["hour"] is None:
         return date
@@ -93,12 +92,10 @@ def at_time_of_day(date: object, clock: object) -> str | None:
 
 
 def order_shown_by(time: object) -> DateOrder | None:
-    """The order of day and month, if this date can be read in only one."""
+    """The order of its numbers, if this date can be read in only one."""
     parts = _parts(" ".join(time.split())) if isinstance(time, str) else None
-    if parts is None or "first" not in parts:
-        return None
-    first, second = int(parts["first"]), int(parts["second"])
-    return "dmy" if second <= 12 < first <= 31 else "mdy" if first <= 12 < second <= 31 else None
+    likely = _likely_readings(parts) if parts and "first" in parts else {}
+    return next(iter(likely)) if len(likely) == 1 else None
 
 
 def _parts(spelled: str) -> dict[str, str] | None:
@@ -114,13 +111,32 @@ def _from_number(number: float) -> datetime:
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=number)
 
 
-def _day_and_month(first: int, second: int, order: Callable[[], DateOrder | None]) -> tuple[int, int]:
-    if first == second or not (1 <= first <= 12 and 1 <= second <= 12):
-        return max(first, second), min(first, second)
-    if (known := order()) is None:
+def _year(digits: str) -> int:
+    year = int(digits)
+    return year if len(digits) > 2 else year + (2000 if year < 69 else 1900)  # As POSIX has it.
+
+
+def _readings(parts: dict[str, str]) -> _Readings:
+    first, second, last = parts["first"], int(parts["second"]), parts["year"]
+    readings: _Readings = {"mdy": (_year(last), int(first), second), "dmy": (_year(last), second, int(first))}
+    if len(first) == len(last) == 2:
+        readings["ymd"] = (_year(first), second, int(last))
+    return {order: date for order, date in readings.items() if 1 <= date[1] <= 12 and 1 <= date[2] <= 31}
+
+
+def _likely_readings(parts: dict[str, str]) -> _Readings:
+    """A short year may well come first between dashes, as in ISO 8601, but seldom does between slashes or dots."""
+    readings = _readings(parts)
+    return {order: date for order, date in readings.items() if order != "ymd" or parts["joint"] == "-"} or readings
+
+
+def _reading_meant(parts: dict[str, str], order: Callable[[], DateOrder | None]) -> tuple[int, int, int]:
+    readings, likely = _readings(parts), _likely_readings(parts)
+    if len(set(readings.values())) > 1 and (known := order()) and known in readings:
+        return readings[known]
+    if len(dates := dict.fromkeys(likely.values())) > 1:
+        spelled = (f"{_MONTHS[month - 1]} {day}" + f", {year}" * ("ymd" in likely) for year, month, day in dates)
         raise InvalidInput(
-            "ambiguous_date",
-            f"The date could be {_MONTHS[first - 1]} {second} or {_MONTHS[second - 1]} {first}. "
-            "Pass --date-order mdy or dmy.",
+            "ambiguous_date", f"The date could be {' or '.join(spelled)}. Pass --date-order {' or '.join(likely)}."
         )
-    return (first, second) if known == "dmy" else (second, first)
+    return next(iter(dates), (0, 0, 0))  # Which the store refuses.

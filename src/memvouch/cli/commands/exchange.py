@@ -45,7 +45,7 @@ def import_files(
     format: Annotated[Format | None, option("KIND", "json, csv, markdown or text. Default: by content.")] = None,
     column: Annotated[list[str] | None, option("FIELD=NAME", "Where a field is, as in text=Comment.")] = None,
     encoding: Annotated[str | None, option("NAME", "For files that are not Unicode, such as cp1250.")] = None,
-    date_order: Annotated[DateOrder | None, option("dmy|mdy", "How to read a date like 03/04/2025.")] = None,
+    date_order: Annotated[DateOrder | None, option("dmy|mdy|ymd", "How to read a date like 03/04/2025.")] = None,
     users: Annotated[Users | None, option("separate|together", "Keep each user and author apart, or not.")] = None,
     skip_bad: Annotated[bool, flag("--skip-bad", "List the bad rows, and import the others.")] = False,
     dry_run: DryRun = False,
