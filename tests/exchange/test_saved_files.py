@@ -151,6 +151,8 @@ def test_a_title_as_wide_as_the_table_is_not_its_header(scratch, title):
     [
         ("text\nTea\nBuy paper, notes, pens", ["Tea", "Buy paper, notes, pens"]),
         ("content,type,channel\nTea,text,chat\nMilk,text,chat", ["Tea", "Milk"]),
+        ("Notes\n\nText\nTea", ["Tea"]),
+        ("text\nNote\n\nText", ["Note", "Text"]),
         ("#,note,2024\n1,Tea,x", ["Tea"]),
         ("| note | date |\n|---|:---|\n| Tea | 2025-03-04 |", ["Tea"]),
     ],

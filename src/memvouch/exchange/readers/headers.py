@@ -48,7 +48,9 @@ def find_header(source: Source) -> Header | None:
                 if _names_a_time(below, chosen):
                     return below
             if row.width == 1:
-                alone = alone or row._replace(separator=row.separator if len(row.names) > 1 else _NO_SEPARATOR)
+                is_title = below.line > number + 1 and below.width == 1 and text_columns(below.names, chosen)
+                if not (alone or is_title):
+                    alone = row._replace(separator=row.separator if len(row.names) > 1 else _NO_SEPARATOR)
             elif not (alone and row.is_spaced and len(below.names) != len(row.names)):  # Or it is a sentence.
                 return row
     return alone
