@@ -25,9 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    words = [_redecoded(word) for word in (sys.argv[1:] if arguments is None else arguments)]
+    words = [_redecoded(word) for word in (sys.argv[1:] if arguments is None else arguments)] or ["--help"]
     try:
-        return run(build_app(), words or ["--help"])
+        return run(build_app(words[0]), words)
     except KeyboardInterrupt:
         return ExitStatus.INTERRUPTED
     except Exception as error:
@@ -41,7 +41,7 @@ def run(app: Callable[..., Any], words: Sequence[str]) -> int:
     return int(app(words, prog_name="memvouch", standalone_mode=False) or ExitStatus.DONE)
 
 
-def build_app() -> typer.Typer:
+def build_app(first_word: str = "") -> typer.Typer:
     root = typer.Typer(
         help=_SUMMARY,
         epilog=_EPILOG,
@@ -50,7 +50,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
     )
-    app = Commands(root)
+    app = Commands.needed_for(first_word, root)
     for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
         importlib.import_module(module.name).register(app)
     app.arrange_help()

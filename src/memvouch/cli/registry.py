@@ -29,15 +29,24 @@ _SECTION_OF = {name: section for section, names in _SECTIONS.items() for name in
 class Commands:
     """The top level of the command line, or a group such as `space`."""
 
-    def __init__(self, app: typer.Typer) -> None:
+    def __init__(self, app: typer.Typer, is_wanted: Callable[[str], bool] = lambda name: True) -> None:
         self._app = app
+        self._is_wanted = is_wanted
+
+    @classmethod
+    def needed_for(cls, first_word: str, app: typer.Typer) -> "Commands":
+        """Only the command of that name, if there is one: building them all takes longer than most take to run."""
+        return cls(app, first_word.__eq__) if first_word in _SECTION_OF else cls(app)
 
     def add(self, command: Command, name: str | None = None) -> None:
         """`command` takes an `Invocation`, then its own typer arguments. The shared options are added to those."""
-        self._app.command(name or command.__name__.replace("_", "-"), cls=usage.Command)(_with_shared_options(command))
+        if self._is_wanted(name := name or command.__name__.replace("_", "-")):
+            self._app.command(name, cls=usage.Command)(_with_shared_options(command))
 
     def group(self, name: str, summary: str) -> "Commands":
         group = typer.Typer(help=summary, no_args_is_help=True, cls=usage.Group)
+        if not self._is_wanted(name):
+            return Commands(group, lambda name: False)
         self._app.add_typer(group, name=name)
         return Commands(group)
 
