@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL_DEV ?= $(BIN)/pip install
+
+# The tests start many processes, which would each compile all that they import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint format peers
 
 demo: .venv/core
 	$(BIN)/memvouch demo
 
-# The tests start many processes, which would each compile the source if writing bytecode is turned off.
 test: .venv/dev
-	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto
 
 lint: .venv/dev
@@ -34,5 +36,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(INSTALL_DEV) --quiet --editable '.[dev]'
 	touch $@
