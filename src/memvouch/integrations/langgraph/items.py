@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from langgraph.store.base import Item, PutOp, SearchItem, get_text_at_path
 
+from memvouch.exchange.readers.columns import text_columns
 from memvouch.integrations._records import as_text, digest, label, leaves, pack, unpack, value_of
 from memvouch.model.checks import is_number
 from memvouch.model.errors import InvalidInput
@@ -86,9 +87,9 @@ def minutes(value: object, what: str) -> timedelta | None:
 
 
 def _named_parts(value: dict[str, Any], path: str) -> list[dict[str, str]]:
-    """LangGraph gives a path's texts without their fields' names, by which redaction knows a password."""
+    """Redaction knows a password by its field's name, which LangGraph drops. One such as "text" tells it nothing."""
     named_in_path_last = sorted(leaves(value), key=lambda leaf: leaf[0] in path)
-    names = {str(part): name for name, part in named_in_path_last}
+    names = {str(part): name for name, part in named_in_path_last if not text_columns([name], {})}
     return [{names.get(text, ""): text} for text in get_text_at_path(value, path) if text.strip()]
 
 
