@@ -4,8 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import memvouch
 from memvouch.embedding import Encoding, load_model
 from memvouch.model.errors import InvalidInput, Unavailable
+from tests.support.embedders import WordHashes
 
 SECRET = "my diagnosis"
 
@@ -90,3 +92,13 @@ def test_malformed_encodings_are_unavailable(output):
 def test_an_unrelated_encode_method_is_left_alone():
     (encoding,) = load_model(embedder(encode=lambda sentences, **options: "token ids")).encode(["a"])
     np.testing.assert_allclose(encoding.vector, [0.6, 0.8])
+
+
+def test_long_texts_reach_the_model_a_few_at_a_time():
+    """Their token vectors are most of the memory that a bulk write takes."""
+    model, calls = WordHashes(dim=8), []
+    model.before_embedding = lambda texts: calls.append(sum(map(len, texts)))
+    with memvouch.open(":memory:", embedder=model) as store:
+        store.actor("ana").remember_many({"text": f"{n} " + "unmistakably " * 3000, "thread": "t"} for n in range(3))
+        assert store.status().missing_vectors == 0
+    assert max(calls) < 33_000 < 117_000 < sum(calls)

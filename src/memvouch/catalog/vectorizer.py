@@ -7,13 +7,13 @@ from memvouch.embedding import Encoding, Model
 from memvouch.index.vectors import pack, passages
 from memvouch.ledger.head import Head
 from memvouch.model.errors import Unavailable
-from memvouch.model.pages import pages
+from memvouch.model.pages import pages, weighed_pages
 
 logger = logging.getLogger("memvouch")
 
 Spoken = tuple[str, str | None]  # A text and its speaker.
 
-_TEXTS_PER_CALL = 256
+_TEXTS_PER_CALL, _CHARACTERS_PER_CALL = 256, 32_000
 _FAILURES_TO_GIVE_UP = 3
 
 
@@ -85,6 +85,7 @@ class Vectorizer:
 def _packed(model: Model, texts: list[Spoken]) -> list[bytes]:
     split = [passages(*spoken) for spoken in texts]
     everything = (passage for parts in split for passage in parts)
-    # Lazily, because the token vectors of many long texts would not fit in memory at once.
-    encodings = (encoding for page in pages(everything, _TEXTS_PER_CALL) for encoding in model.encode(page))
+    # Lazily and a little at a time, because token vectors take several hundred bytes for each character.
+    calls = weighed_pages(everything, _TEXTS_PER_CALL, len, _CHARACTERS_PER_CALL)
+    encodings = (encoding for page in calls for encoding in model.encode(page))
     return [pack(parts, [next(encodings) for _ in parts]) for parts in split]
