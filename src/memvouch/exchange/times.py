@@ -126,15 +126,15 @@ def _readings(parts: dict[str, str]) -> _Readings:
 
 def _likely_readings(parts: dict[str, str]) -> _Readings:
     """A short year may well come first between dashes, as in ISO 8601, but seldom does between slashes or dots."""
-    readings = _readings(parts)
-    return {order: date for order, date in readings.items() if order != "ymd" or parts["joint"] == "-"} or readings
+    return {order: date for order, date in _readings(parts).items() if order != "ymd" or parts["joint"] == "-"}
 
 
 def _reading_meant(parts: dict[str, str], order: Callable[[], DateOrder | None]) -> tuple[int, int, int]:
     readings, likely = _readings(parts), _likely_readings(parts)
-    if len(set(readings.values())) > 1 and (known := order()) and known in readings:
+    dates = dict.fromkeys(likely.values())
+    if (len(dates) > 1 or readings != likely) and (known := order()) and known in readings:
         return readings[known]
-    if len(dates := dict.fromkeys(likely.values())) > 1:
+    if len(dates) > 1:
         spelled = (f"{_MONTHS[month - 1]} {day}" + f", {year}" * ("ymd" in likely) for year, month, day in dates)
         raise InvalidInput(
             "ambiguous_date", f"The date could be {' or '.join(spelled)}. Pass --date-order {' or '.join(likely)}."
