@@ -12,12 +12,12 @@ from memvouch.extraction.backlog import Waiting
 from memvouch.ledger.view import SPACE, View
 from memvouch.mind.turns.progress import Progress
 from memvouch.mind.turns.records import TurnBody
+from memvouch.model.adapter_fields import SCOPE
 from memvouch.model.bodies import MemoryBody, made_from
 from memvouch.model.filters import Filters
 from memvouch.model.ids import AGENT, owner_of
 from memvouch.model.memories import Memory
 from memvouch.model.pages import pages
-from memvouch.model.value_copies import SCOPE
 from memvouch.model.where import Where
 from memvouch.recall.presenting import as_memory
 from memvouch.recall.searcher import Searcher

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from memvouch.extraction.batches import Batch
+from memvouch.model.adapter_fields import EXACT, MASKED
 from memvouch.model.checks import check_label, check_list
 from memvouch.model.errors import InvalidInput, MemvouchError, Unavailable, for_each
 from memvouch.model.memories import Memory
 from memvouch.model.requests import Origin, WriteRequest, parse_remember
-from memvouch.model.value_copies import EXACT, MASKED
 
 Extractor = Callable[[list[Memory], list[Memory]], Iterable[Mapping[str, Any]] | None]
 

@@ -13,12 +13,12 @@ from typing import Any
 
 from memvouch.api.actor import Actor
 from memvouch.exchange.spelling import spell, unspell
+from memvouch.model.adapter_fields import EXACT, MASKED
 from memvouch.model.checks import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH, check_json
 from memvouch.model.errors import Conflict, InvalidInput, NotFound
 from memvouch.model.ids import check_space_id, own_space
 from memvouch.model.memories import Memory
 from memvouch.model.sizes import VALUE_SIZE, Budget
-from memvouch.model.value_copies import EXACT, MASKED
 
 MAX_DEPTH = 500  # Well inside what Python can parse again, however deep the caller's stack.
 SEARCHED_LENGTH = 100_000

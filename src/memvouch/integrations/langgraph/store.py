@@ -27,11 +27,11 @@ from memvouch.integrations.langgraph.filters import FIELDS, marks_of
 from memvouch.integrations.langgraph.items import Address, Namespace, memory_key, minutes
 from memvouch.integrations.langgraph.namespaces import Namespaces
 from memvouch.integrations.langgraph.search import search
+from memvouch.model.adapter_fields import MASKED
 from memvouch.model.checks import check_labels
 from memvouch.model.errors import Conflict, Denied, InvalidInput, NotFound
 from memvouch.model.ids import check_actor_id
 from memvouch.model.memories import Memory
-from memvouch.model.value_copies import MASKED
 
 # A renewal is a signed write, so a read that would add less than this share of the TTL, and under a second, makes none.
 _LEAST_RENEWAL, _LEAST_RENEWAL_SHARE = timedelta(seconds=1), 0.01

@@ -11,9 +11,9 @@ from memvouch.integrations._records import digest
 from memvouch.integrations.mem0.arguments import Message, warn
 from memvouch.integrations.mem0.scope import User
 from memvouch.integrations.mem0.shapes import Item, as_event
+from memvouch.model.adapter_fields import SCOPE
 from memvouch.model.errors import InvalidInput, NotFound
 from memvouch.model.memories import Saved
-from memvouch.model.value_copies import SCOPE
 from memvouch.steward.access import obligations_under
 
 _IDS_IN_METADATA = ("agent_id", "run_id")

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from memvouch.integrations.mem0.scope import User
+from memvouch.model.adapter_fields import SCOPE
 from memvouch.model.errors import NotFound
 from memvouch.model.memories import Hit, Memory
-from memvouch.model.value_copies import SCOPE
 
 Item = dict[str, Any]
 
