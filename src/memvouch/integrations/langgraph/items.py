@@ -88,9 +88,11 @@ def minutes(value: object, what: str) -> timedelta | None:
 
 def _named_parts(value: dict[str, Any], path: str) -> list[dict[str, str]]:
     """Redaction knows a password by its field's name, which LangGraph drops. One such as "text" tells it nothing."""
-    named_in_path_last = sorted(leaves(value), key=lambda leaf: leaf[0] in path)
-    names = {str(part): name for name, part in named_in_path_last if not text_columns([name], {})}
-    return [{names.get(text, ""): text} for text in get_text_at_path(value, path) if text.strip()]
+    texts = [text for text in get_text_at_path(value, path) if text.strip()]
+    names = dict.fromkeys(texts, "")
+    holders = (leaf for leaf in leaves(value) if str(leaf[1]) in names and not text_columns([leaf[0]], {}))
+    names |= {str(part): name for name, part in sorted(holders, key=lambda leaf: leaf[0] in path)}  # The path's wins.
+    return [{names[text]: text} for text in texts]
 
 
 def _fields(memory: Memory) -> dict[str, Any]:
