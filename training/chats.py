@@ -44,7 +44,7 @@ def _history(trial: Trial, reader: Reader, embedded: bool) -> History:
         text, speaker = memory["text"], memory.get("speaker")
         if speaker != "assistant":
             passages = vectors.opening(text, speaker, indexed.packed(text, speaker)) if embedded else []
-            data += b"".join(each.tobytes() for each in reader.read_text(text, passages, indexed.ANALYZER))
+            data += reader.read_texts([(text, passages)], indexed.ANALYZER)[0].tobytes()
     readings = np.frombuffer(data, READING)
     readings["marks"] |= MESSAGE * ("thread" in trial.memories[0])
     readings = readings[readings["kinds"][:, : CHANGE + 1].sum(axis=1) > 25]

@@ -55,7 +55,7 @@ def accuracy(fitted: Network, stories: Sequence[Story]) -> dict[str, float]:
     }
     figures = {}
     for suffix, without in (("", {}), (", words only", {"vector": None})):
-        outputs = np.array([fitted.outputs(each.alone._replace(**without)) for each in examples])
+        outputs = fitted.outputs([each.alone._replace(**without) for each in examples])
         for name, (part, right) in labels.items():
             figures[name + suffix] = 100 * float(np.mean(outputs[:, part].argmax(axis=1) == right))
     return figures

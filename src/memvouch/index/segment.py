@@ -97,7 +97,7 @@ class Segment:
             for entry, analysis in analyzed
             for period in analysis.periods
         ]
-        readings = b"".join(statements.read(entry, each.flags, analyzer, default_model) for entry, each in analyzed)
+        readings = statements.read(entries, analyzer, default_model)
         return cls(
             _transposed([_numbers(entry, analysis) for entry, analysis in analyzed], columns.COLUMNS),
             _transposed(mentions, 3),

@@ -5,23 +5,25 @@ readings, so they are sealed, erased and rebuilt with the rest. Replies and docu
 """
 
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
+from memvouch._util.batching import pages
 from memvouch.index import columns, vectors
 from memvouch.index.arrays import Array, Ints, Mask, distinct, greatest, starts_of
 from memvouch.index.entry import IndexEntry, whose_words
 from memvouch.text.analyzer import Analyzer
 from memvouch.text.context_blocks import own_words
 from memvouch.text.sentences import Span
-from memvouch.types.adapter_fields import PASSAGE
+from memvouch.types.adapter_fields import PASSAGE, by_assistant
 from memvouch.understanding.comparing import Comparison
 from memvouch.understanding.cues import CHANGING, takes_up
 from memvouch.understanding.models import fitted
 from memvouch.understanding.reading import FOREIGN, FULL, MESSAGE, READING, TAKES_UP
+from memvouch.understanding.sentences import Passage
 from memvouch.understanding.topics import CHANGE, FACT, KINDS, NOTHING, SUBJECTS, TOPIC_NAMES, TOPICS, Topic
 
 LIKELY = 0.5  # From this chance on, one statement counts as replacing another.
@@ -30,6 +32,7 @@ _LEAST_STATING = 0.1 * FULL  # A sentence that is less likely to state anything 
 _LEAST_VALUE = 0.15 * FULL  # One that is less likely to be a fact or a change neither replaces nor is replaced.
 _MOST_DIFFERING, _RIVALS = 22, 12  # A statement is compared with the closest few whose gists differ in so few signs.
 _AS_CLOSE, _LATEST = 8, 3
+_READ_TOGETHER = 64  # Entries. The arrays of more would leave the processor's cache.
 KEYS = _ROW, _SIGNS, _TOPIC, _HAS_VALUE, _TAKES_UP = range(5)
 NO_READINGS = np.empty((0, READING.itemsize), np.uint8)
 
@@ -56,27 +59,39 @@ class Link(NamedTuple):
     chance: float
 
 
-def read(entry: IndexEntry, flags: int, analyzer: Analyzer, default_model: bool) -> bytes:
-    """Returns the readings of an entry's statements. Only the default model's vectors mean anything to the network."""
-    if entry.readings is not None:
-        return entry.readings
-    if flags & columns.ASSISTANT or PASSAGE in entry.metadata:
-        return b""
-    text, reader = own_words(entry.text), fitted().reader
-    passages = []
-    if default_model and entry.vectors and text == entry.text:
-        passages = vectors.opening(text, entry.speaker, entry.vectors)
-    readings = np.frombuffer(
-        bytearray().join(each.tobytes() for each in reader.read_text(text, passages, analyzer)), READING
-    )
-    readings["seq"], readings["voice"] = entry.seq, crc32(whose_words(entry).casefold().encode(errors="replace"))
-    kept = readings["kinds"][:, :NOTHING].sum(axis=1) >= _LEAST_STATING
-    if entry.thread is not None:
-        readings["marks"] |= MESSAGE
-        if takes_up(text[:100]):
-            readings["marks"][:1] |= TAKES_UP
-            kept[:1] = True
+def read(entries: Sequence[IndexEntry], analyzer: Analyzer, default_model: bool) -> bytes:
+    """Returns the readings of the entries' statements. The network can use only the default model's vectors."""
+    data: list[bytes] = []
+    for is_unread, group in groupby(entries, lambda entry: entry.readings is None):
+        if is_unread:
+            data += (_read(page, analyzer, default_model) for page in pages(filter(_may_state, group), _READ_TOGETHER))
+        else:
+            data += (entry.readings or b"" for entry in group)
+    return b"".join(data)
+
+
+def _may_state(entry: IndexEntry) -> bool:
+    is_reply = by_assistant(entry.author, entry.speaker, entry.key, entry.thread, entry.metadata)
+    return not (is_reply or PASSAGE in entry.metadata)
+
+
+def _read(entries: Sequence[IndexEntry], analyzer: Analyzer, default_model: bool) -> bytes:
+    texts = [(text := own_words(entry.text), _passages(entry, text) if default_model else []) for entry in entries]
+    readings, numbers = fitted().reader.read_texts(texts, analyzer)
+    marks, before = [], None
+    for number in numbers:
+        opens_by_taking_up = number != before and takes_up(texts[number][0][:100])
+        marks.append(0 if entries[number].thread is None else MESSAGE | TAKES_UP * opens_by_taking_up)
+        before = number
+    voices = [crc32(whose_words(entry).casefold().encode(errors="replace")) for entry in entries]
+    readings["seq"], readings["voice"] = [entries[n].seq for n in numbers], [voices[n] for n in numbers]
+    readings["marks"] |= np.array(marks, np.uint8)
+    kept = (readings["kinds"][:, :NOTHING].sum(axis=1) >= _LEAST_STATING) | (readings["marks"] & TAKES_UP != 0)
     return readings.compress(kept).tobytes()
+
+
+def _passages(entry: IndexEntry, text: str) -> list[Passage]:
+    return vectors.opening(text, entry.speaker, entry.vectors) if entry.vectors and text == entry.text else []
 
 
 def as_readings(data: Array) -> Array:

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from memvouch.embedding.files import DEFAULT_REPOSITORY
 from memvouch.index import statements
-from memvouch.index.columns import ASSISTANT
 from memvouch.index.entry import IndexEntry
 from memvouch.index.segment import Segment, stamp
 from memvouch.index.stored_vectors import fetch_vectors
@@ -26,7 +25,6 @@ from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.storage.database import PADDING
 from memvouch.text.analyzer import Analyzer
-from memvouch.types.adapter_fields import by_assistant
 from memvouch.types.bodies import MemoryBody
 
 Records = Sequence[Record[MemoryBody]]
@@ -82,9 +80,8 @@ class StoredSegments:
 
     def read_early(self, head: Head, record: Record[MemoryBody], vectors: bytes | None) -> bytes:
         """Returns the readings of a record that is not indexed yet, and keeps them for when it is."""
-        body, entry = record.body, _entry(record, vectors, ends_others=False)
-        flags = ASSISTANT * by_assistant(entry.author, body.speaker, body.key, body.thread, body.metadata)
-        readings = statements.read(entry, flags, self._analyzer, head.model == DEFAULT_REPOSITORY)
+        entry = _entry(record, vectors, ends_others=False)
+        readings = statements.read([entry], self._analyzer, head.model == DEFAULT_REPOSITORY)
         if len(self._read_early) >= _MOST_READ_EARLY:
             self._read_early = dict(list(self._read_early.items())[-LONGEST_TAIL:])
         self._read_early[record.hash, hash(vectors)] = readings

@@ -37,7 +37,7 @@ _CUES = (
     # The speaker alone, and not a group.
     r"i|im|ive|my|me",
 )
-_PATTERNS = [re.compile(rf"\b(?:{cue})\b", re.VERBOSE) for cue in _CUES]
+_PATTERNS = [re.compile(rf"\b(?=\w)(?:{cue})\b", re.VERBOSE) for cue in _CUES]
 CHANGING, BOUNDED, UNREAL, OTHERS, LONG_AGO, BESIDES, PERSONAL = (1 << bit for bit in range(len(_CUES)))
 
 _TAKES_UP = re.compile(

@@ -41,30 +41,48 @@ def signs(word_bits: Array) -> Array:
 
 
 class Network:
-    """Runs on one sentence at a time, so that the result never depends on what else is indexed with it."""
+    """Multiplies each sentence's row by itself, so that rounding never depends on what else is read with it."""
 
     def __init__(self, weights: Mapping[str, Array], vocabulary: Sequence[str]) -> None:
         self._weights = weights
         self._numbers = {gram: number for number, gram in enumerate(vocabulary)}
 
-    def knows(self, word: str) -> bool:
-        return word in self._numbers or not word.isalpha()
+    def unknown(self, words: Sequence[str]) -> list[str]:
+        return [word for word in words if word not in self._numbers and word.isalpha()]
 
-    def outputs(self, sentence: Sentence, cued: int | None = None) -> Array:
-        """`cued` spares a caller that has the sentence's `cues` from finding them twice."""
+    def outputs(self, sentences: Sequence[Sentence], cued: Sequence[int] | None = None) -> Array:
+        """Returns a row for each sentence. `cued` spares a caller that has their `cues` from finding them twice."""
         weights = self._weights
-        known = [number for number in map(self._numbers.get, grams(sentence.text)) if number is not None]
-        bag = weights["grams"].take(known, axis=0).sum(axis=0, dtype=np.float32) / math.sqrt(len(known) or 1)
-        hidden = (
-            bag @ weights["from_grams"] + BITS[cues(sentence.text) if cued is None else cued] @ weights["from_cues"]
-        )
-        if sentence.vector is None or sentence.word_bits is None:
-            hidden += weights["without_vectors"]
-        else:
-            words = signs(sentence.word_bits)
-            mean = words.sum(axis=0) / math.sqrt(len(words) or 1)
-            strongest = (words @ weights["words"]).max(axis=0, initial=0)
-            hidden += np.concatenate([sentence.vector * VECTOR_SCALE, mean, strongest]) @ weights["from_vectors"]
-            hidden += weights["with_vectors"]
-        outputs: Array = np.maximum(hidden, 0) @ weights["outputs"] + weights["bias"]
+        cued = [cues(sentence.text) for sentence in sentences] if cued is None else cued
+        hidden = _times(self._bags(sentences), weights["from_grams"])
+        hidden += _times(BITS.take(cued, axis=0), weights["from_cues"])
+        for row, sentence in zip(hidden, sentences, strict=True):
+            row += self._from_vectors(sentence)
+        outputs: Array = _times(np.maximum(hidden, 0), weights["outputs"]) + weights["bias"]
         return outputs
+
+    def _bags(self, sentences: Sequence[Sentence]) -> Array:
+        """Sums the embeddings of each sentence's known n-grams."""
+        numbers, embeddings = self._numbers, self._weights["grams"]
+        bags = np.empty((len(sentences), embeddings.shape[1]), np.float32)
+        for bag, sentence in zip(bags, sentences, strict=True):
+            known = [number for number in map(numbers.get, grams(sentence.text)) if number is not None]
+            np.add.reduce(embeddings.take(known, axis=0), out=bag)
+            bag /= math.sqrt(len(known) or 1)
+        return bags
+
+    def _from_vectors(self, sentence: Sentence) -> Array:
+        weights = self._weights
+        if sentence.vector is None or sentence.word_bits is None:
+            return weights["without_vectors"]
+        words = signs(sentence.word_bits)
+        mean = np.add.reduce(words) / math.sqrt(len(words) or 1)
+        strongest = np.maximum.reduce(words @ weights["words"], initial=0)
+        inputs = np.concatenate([sentence.vector * VECTOR_SCALE, mean, strongest])
+        hidden: Array = inputs @ weights["from_vectors"] + weights["with_vectors"]
+        return hidden
+
+
+def _times(rows: Array, matrix: Array) -> Array:
+    products: Array = (rows[:, None] @ matrix)[:, 0]
+    return products

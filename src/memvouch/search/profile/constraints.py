@@ -57,7 +57,7 @@ def _wanted(search: Search) -> Floats:
     if encoding is not None and search.view.head.model == DEFAULT_REPOSITORY:
         bits = np.packbits(vectors.word_vectors(text, encoding)[1] > 0, axis=1)
         sentence = sentence._replace(vector=encoding.vector, word_bits=bits)
-    outputs, wanted = fitted().reader.network.outputs(sentence), np.zeros(len(TOPICS), np.float32)
+    outputs, wanted = fitted().reader.network.outputs([sentence])[0], np.zeros(len(TOPICS), np.float32)
     wanted[_CONSTRAINTS] = 0.5 + 0.5 * np.tanh(outputs[network.WANTS] / 2)
     topics = np.exp(outputs[network.TOPIC] - outputs[network.TOPIC].max())
     work = wanted[_LIMIT] + topics[_OF_PROJECTS].sum() / topics.sum()
