@@ -173,7 +173,7 @@ def test_a_bad_line_is_named_and_leaves_no_store(run, folder, tmp_path):
     assert not folder.exists()
 
     skipping = run("import", file, "--skip-bad")
-    assert skipping.out == "Imported 1 memory.\nSkipped, bad: 1\n"
+    assert skipping.out == "Imported 1 memory.\nSkipped, bad: 1\nDated now, as the file gives no date: 1\n"
     assert "line 3" in skipping.err
 
 

@@ -30,6 +30,11 @@ def test_relative_dates_resolve_against_the_row_and_not_the_day_of_import(store,
     assert ana.recall("What happened on 1 August 2023?")[0].text == "I painted the fence yesterday"
 
 
+def test_a_row_with_no_date_takes_the_time_of_the_import_and_is_counted(scratch, clock):
+    report = import_files(scratch, lines({"text": "Tea"}, {"text": "Milk", "at": "2020-03-03"}), actor="ana")
+    assert (report.undated, scratch.actor("ana").recall("tea")[0].at) == (1, clock())
+
+
 def test_a_line_is_remembers_arguments(store, ana):
     row = {"text": "Tea", "key": "drink", "at": "2020-03-03T14:30+01:00", "metadata": {"n": 2**70}, "thread": None}
     assert import_files(store, lines(row), actor="ana") == ImportReport(stored=1)
@@ -140,13 +145,15 @@ def test_a_bad_line_stops_everything_unless_it_is_skipped(scratch, line, code):
 
 
 def test_identical_messages_are_each_kept_once(store, ana):
-    assert import_files(store, messages("ok", "ok"), actor="ana") == ImportReport(stored=2)
-    assert import_files(store, messages("ok", "so", "ok", "ok"), actor="ana") == ImportReport(stored=2, repeated=2)
+    assert import_files(store, messages("ok", "ok"), actor="ana") == ImportReport(stored=2, undated=2)
+    report = import_files(store, messages("ok", "so", "ok", "ok"), actor="ana")
+    assert report == ImportReport(stored=2, undated=2, repeated=2)
     assert texts(ana) == ["ok", "ok", "so", "ok"]
 
 
 def test_identical_facts_merge(scratch):
-    assert import_files(scratch, lines(*[{"text": "Tea at five"}] * 2), actor="ana") == ImportReport(stored=1, merged=1)
+    report = import_files(scratch, lines(*[{"text": "Tea at five"}] * 2), actor="ana")
+    assert report == ImportReport(stored=1, merged=1, undated=2)
 
 
 def test_what_was_erased_never_comes_back(store, ana):
@@ -176,7 +183,8 @@ def test_an_import_that_was_stopped_resumes_in_order(store, ana):
 def test_a_dry_run_counts_and_stores_nothing(scratch):
     import_files(scratch, messages("old"), actor="ana")
     report = import_files(scratch, messages("old", "new"), actor="ana", dry_run=True)
-    assert (report, texts(scratch.actor("ana"))) == (ImportReport(stored=1, repeated=1, dry_run=True), ["old"])
+    assert report == ImportReport(stored=1, undated=1, repeated=1, dry_run=True)
+    assert texts(scratch.actor("ana")) == ["old"]
 
 
 def test_space_sends_every_line_there(scratch):

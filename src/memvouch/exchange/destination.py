@@ -71,6 +71,8 @@ class Destination:
             else:
                 if marks and not mark:
                     self._count("alike", 1)
+                if entry.item.get("at") is None:
+                    self._count("undated", 1)
                 new.append((entry.item | {"request_id": request_id}, mark))
         if not self._dry_run:
             leave_marks(self._store, self._actor.id, unmarked)

@@ -36,7 +36,8 @@ MOST_LISTED = 1000
 T = TypeVar("T", bound=ImportItem | Passage | Line)
 
 _ASKS_THE_STORE = ("space", "obligations", "derived_from")
-_EXTRA_COUNTS = ("alike", "moved", "masked", "removed", "memberships", "policies")  # Counted beside the rows' outcomes.
+# These are counted beside the rows' outcomes.
+_EXTRA_COUNTS = ("alike", "undated", "moved", "masked", "removed", "memberships", "policies")
 _NEED_TRUST = ("moved", "memberships", "other_records")
 
 
@@ -71,6 +72,7 @@ class ImportReport(Value, frozen=True, kw_only=True):
         bad: Rows that were skipped under `skip_bad`.
         removed: Passages that were erased because their file no longer has them.
         alike: Stored rows that have the words and the day of a row imported before, but other values.
+        undated: Stored or merged rows that had no date, and so took the time of the import.
         moved: Stored memories that went to the actor's own space, because the actor may not write the original one.
         masked: Versions and records of an export in which this store's redaction masked more.
         bad_rows: The first 1,000 bad rows.
@@ -90,6 +92,7 @@ class ImportReport(Value, frozen=True, kw_only=True):
     bad: int = 0
     removed: int = 0
     alike: int = 0
+    undated: int = 0
     moved: int = 0
     masked: int = 0
     bad_rows: tuple[BadRow, ...] = ()

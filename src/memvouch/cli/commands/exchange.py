@@ -32,6 +32,7 @@ _REMARKS = {
     "erased": "Skipped, erased since an earlier import",
     "bad": "Skipped, bad",
     "alike": "With the words of an earlier row, but other values",
+    "undated": "Dated now, as the file gives no date",
     "moved": "Put in your own space, as you may not write theirs",
     "masked": "Masked further by this store's redaction",
 }
