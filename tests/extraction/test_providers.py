@@ -157,3 +157,10 @@ def test_mem0s_llm_is_translated(server, provider, given, keys):
     [request] = server.requests
     assert (request.path, request.json["model"], keys_in(request)) == ("/v1/chat/completions", "small", keys)
     assert request.json["messages"][0]["content"].endswith("Hm.")
+
+
+def test_geminis_key_may_be_in_either_of_googles_variables(monkeypatch):
+    source = "gemini", PROVIDERS["gemini"].base_url, ExtractionSettings()
+    assert _key_source(*source) == ("GOOGLE_API_KEY", True)
+    monkeypatch.delenv("GOOGLE_API_KEY")
+    assert _key_source(*source) == ("GEMINI_API_KEY", True)

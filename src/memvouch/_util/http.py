@@ -6,20 +6,25 @@ The standard library's client honours the proxy variables, and logs no URL, whic
 import http.client
 import json
 import os
+import re
 import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Mapping
-from time import sleep
+from contextlib import suppress
+from email.message import Message
+from email.utils import mktime_tz, parsedate_tz
+from time import monotonic, sleep, time
 from typing import Any, Protocol
 
 from memvouch.types.errors import InvalidInput, Unavailable
 
 RETRY_WAITS = (0.25, 1.0)
-LONGEST_WAIT = 10.0
+LONGEST_WAIT = 60.0  # Rate limits are mostly counted by the minute.
+LONGEST_PAUSE = 3600.0  # A mistaken header must not turn an endpoint off for good.
 LONGEST_ANSWER = 2**28  # In bytes. OpenAI's largest batch of its longest vectors takes about half of this.
 
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504, 529)  # The last is Anthropic's, for overload.
+_PASSING_STATUSES = (408, 409, 429, *range(500, 600))  # Those that OpenAI's and Anthropic's own clients retry.
 _STATUSES_OF_BAD_INPUT = (400, 413, 422)
 
 
@@ -49,41 +54,53 @@ class Endpoint:
         self._table = table
         self._url = self._address(path)
         self._opener = urllib.request.build_opener(_NoRedirects)
+        self._paused_until = 0.0
 
-    def post(self, body: Mapping[str, Any], headers: Mapping[str, str] | None = None) -> bytes | None:
+    def post(
+        self, body: Mapping[str, Any], headers: Mapping[str, str] | None = None, *, longest_wait: float = LONGEST_WAIT
+    ) -> bytes | None:
         """Returns the answer, or None if the server refused `body` itself. Passing faults are retried.
 
-        The body of an error is never read, since it may quote what was sent.
+        A server that asks for a wait gets it. If that is over `longest_wait` seconds, calls fail until it has passed.
+        The body of an error is never repeated, since it may quote what was sent.
 
         Raises:
             Unavailable: If there is no usable key, or no answer.
         """
         request = urllib.request.Request(self._url, json.dumps(body).encode(), self._headers() | dict(headers or {}))
+        if (left := self._paused_until - monotonic()) > longest_wait:
+            raise _busy(request.host, left)
+        if left > 0:
+            sleep(left)
         waits = list(RETRY_WAITS)
         while True:
-            asked_wait = ""
+            asked_wait = 0.0
             try:
                 with self._opener.open(request, timeout=self._settings.timeout_seconds) as response:
                     if (answer := _read_bounded(response)) is not None:
                         return answer
                 cause, may_pass = f"answered with over {LONGEST_ANSWER:,} bytes", False
             except urllib.error.HTTPError as error:
-                error.close()
-                if error.code in _STATUSES_OF_BAD_INPUT:
-                    return None
-                cause, may_pass = f"answered {error.code}", error.code in _PASSING_STATUSES
-                asked_wait = error.headers.get("Retry-After", "")
+                with error:
+                    if _blames_the_input(error):
+                        return None
+                cause = f"answered {error.code}"
+                may_pass = error.code in _PASSING_STATUSES and error.headers.get("X-Should-Retry") != "false"
+                asked_wait = min(_asked_wait(error.headers), LONGEST_PAUSE) if may_pass else 0
             except (OSError, ValueError, http.client.HTTPException) as error:
                 reason = getattr(error, "reason", error)
                 # A second wait as long as the first would stall the caller for little hope.
                 cause, may_pass = f"gave no answer ({type(reason).__name__})", not isinstance(reason, TimeoutError)
+            if asked_wait > longest_wait or (asked_wait > 0 and not waits):
+                self._paused_until = monotonic() + asked_wait
+                raise _busy(request.host, asked_wait)
             if not (may_pass and waits):
                 raise Unavailable(
                     "model_unavailable",
                     f"The endpoint at {request.host} {cause}. "
                     f"Check that it is running, and check {self._table}.base_url, the key and the model's name.",
                 )
-            sleep(min(max(waits.pop(0), float(asked_wait) if asked_wait.isdecimal() else 0), LONGEST_WAIT))
+            sleep(max(waits.pop(0), asked_wait))
 
     def _headers(self) -> dict[str, str]:
         headers = {"Content-Type": "application/json", "User-Agent": "memvouch"}
@@ -116,6 +133,31 @@ class Endpoint:
 def is_usable_key(key: str) -> bool:
     """Returns whether a key can stand in a header."""
     return bool(key) and key.isascii() and key.isprintable()
+
+
+def _blames_the_input(error: urllib.error.HTTPError) -> bool:
+    if error.code == 500:  # This is how llama.cpp refuses a long text.
+        with suppress(OSError, http.client.HTTPException):
+            return b"too large to process" in error.read(1024)
+    return error.code in _STATUSES_OF_BAD_INPUT
+
+
+def _asked_wait(headers: Message) -> float:
+    """Returns the seconds in `Retry-After`, which is a number or a date, or in the finer header of OpenAI and Azure."""
+    for name, per_second in (("Retry-After-Ms", 1000), ("Retry-After", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "").strip()):
+            return float(value) / per_second
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(headers.get("Retry-After")):
+            return mktime_tz(date) - time()
+    return 0
+
+
+def _busy(host: str, seconds: float) -> Unavailable:
+    return Unavailable(
+        "model_unavailable",
+        f"The endpoint at {host} asks for a wait of {seconds:.0f} seconds. Try again then, or raise its rate limit.",
+    )
 
 
 def _read_bounded(response: http.client.HTTPResponse) -> bytes | None:

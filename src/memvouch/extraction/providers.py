@@ -148,5 +148,7 @@ def _key_source(provider: str | None, url: str, settings: ExtractionSettings) ->
         return settings.api_key_env, bool(settings.api_key_env)
     address = urlsplit(url)
     if variable := _KEY_VARIABLE_BY_HOST.get((address.hostname or "").rstrip(".")):
+        if variable == "GOOGLE_API_KEY" and not os.environ.get(variable):  # Google's client reads both, in this order.
+            variable = "GEMINI_API_KEY"
         return (variable, True) if address.scheme == "https" else (None, False)
     return (None if settings.base_url else PROVIDERS[provider].key_variable), False
