@@ -126,6 +126,28 @@ def test_a_model_is_downloaded_once_with_progress_on_standard_error(tiny_model, 
     assert hub.requests == []
 
 
+@pytest.mark.slow
+def test_a_model_that_another_program_cached_in_part_is_completed_before_it_runs(
+    tiny_model, serve, run_python, tmp_path
+):
+    hub = serve(hub_serving(tiny_model(configs={POOLING: {"pooling_mode": "cls"}})))
+    online = hub_environment(hub.url, tmp_path / "cache")
+    offline = online | {"HF_HUB_OFFLINE": "1"}
+    fetch = "from huggingface_hub import hf_hub_download as get\nfor name in {}: get('owner/tiny', name)"
+    run_python(fetch.format(["model.onnx", "tokenizer.json"]), **online)
+    hub.requests.clear()
+    code = """
+from memvouch.types.errors import Unavailable
+try:
+    print(load_model("owner/tiny").encode(["east"])[0].vector.tolist())
+except Unavailable as error:
+    print(error.message)
+"""
+    assert "incomplete on this machine" in run_python(code, **offline).stdout
+    assert run_python(code, **online).stdout == run_python(code, **offline).stdout == "[0.0, 1.0]\n"
+    assert all("a" * 40 in request.path for request in hub.requests)  # The weights stay those that were cached.
+
+
 def test_a_hub_that_refuses_is_asked_once(serve, run_python, tmp_path):
     hub = serve(lambda request: (403, {}, b""))
     code = """

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -123,14 +124,16 @@ def cache_folder(repository: str) -> Path:
 
 
 def cached(repository: str, select: Selection) -> Path | None:
-    """Returns the folder with the selected files, if any. A download fetches the weights last, so none is missing."""
-    root = cache_folder(repository)
-    try:
-        revision = DEFAULT_REVISION if repository == DEFAULT_REPOSITORY else (root / "refs/main").read_text().strip()
-    except OSError:
-        return None
-    snapshot = root / "snapshots" / revision
-    return snapshot if select(files_in(snapshot)) else None
+    """Returns the folder with the selected files, or None if the hub must be asked.
+
+    Other programs share the cache, and fetch only what they need. A model that lacks its configuration would run and
+    give wrong vectors, so each of those files must be here, or be known not to exist.
+    """
+    snapshot = _snapshot(repository, select)
+    if snapshot is None or repository == DEFAULT_REPOSITORY:  # Its configuration says only what is assumed without it.
+        return snapshot
+    is_whole = all((snapshot / name).is_file() or _absence(snapshot, name).is_file() for name in _CONFIGURATION)
+    return snapshot if is_whole else None
 
 
 def download(repository: str, select: Selection) -> Path | None:
@@ -139,6 +142,8 @@ def download(repository: str, select: Selection) -> Path | None:
     from huggingface_hub.utils.tqdm import are_progress_bars_disabled
 
     revision = DEFAULT_REVISION if repository == DEFAULT_REPOSITORY else "main"
+    if partial := _snapshot(repository, select):  # Stored vectors may have come from these weights.
+        revision = partial.name
     cache = cache_folder(repository).parent
     try:
         # Unlike a download, this call does not retry, so a machine that is offline learns so at once.
@@ -152,7 +157,28 @@ def download(repository: str, select: Selection) -> Path | None:
             huggingface_hub.hf_hub_download(repository, name, revision=revision, cache_dir=cache)
     except Exception as error:  # The errors are those of the client's HTTP library, which differs by version.
         raise _download_failed(repository, error) from error
-    return cached(repository, select)
+    if snapshot := _snapshot(repository, select):
+        with suppress(OSError):  # A cache that is read-only costs a question to the hub in each process.
+            for absence in (_absence(snapshot, name) for name in _CONFIGURATION if name not in files):
+                absence.parent.mkdir(parents=True, exist_ok=True)
+                absence.touch()
+    return snapshot
+
+
+def _snapshot(repository: str, select: Selection) -> Path | None:
+    """Returns the cached revision's folder, if it has the weights. A download fetches them last."""
+    root = cache_folder(repository)
+    try:
+        revision = DEFAULT_REVISION if repository == DEFAULT_REPOSITORY else (root / "refs/main").read_text().strip()
+    except OSError:
+        return None
+    snapshot = root / "snapshots" / revision
+    return snapshot if select(files_in(snapshot)) else None
+
+
+def _absence(snapshot: Path, name: str) -> Path:
+    """Returns the empty file by which the hub's cache records that a revision has no file of this name."""
+    return snapshot.parents[1] / ".no_exist" / snapshot.name / name
 
 
 def turn_off_telemetry() -> None:
@@ -165,11 +191,13 @@ def _download_failed(repository: str, error: Exception) -> Unavailable:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404):
         cause, step = f"the hub answered {status}", "the model's name and HF_TOKEN"
+    elif status:
+        cause, step = f"the hub answered {status}", "again later, with HF_TOKEN set for a higher rate limit"
     elif isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
         cause, step = error.strerror, f"that {cache_folder(repository).parent} can be written"
     else:
         cause, step = type(error).__name__, "the connection and HF_HUB_OFFLINE"
     return model_unavailable(
-        f"The model {repository} is not on this machine and could not be downloaded ({cause}). "
+        f"The model {repository} is missing or incomplete on this machine, and could not be downloaded ({cause}). "
         f'Check {step}, or name a model\'s folder, or "none".'
     )
