@@ -13,6 +13,9 @@ from memvouch.types.errors import Unavailable
 if sys.platform != "win32":
     import fcntl
 
+# What FAT, exFAT, FUSE and the shared folders of virtual machines answer, on Linux and macOS.
+_NO_HARD_LINKS = (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
+
 
 def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> None:
     """Writes a file that only its owner can read. Without `replace`, an existing one raises `FileExistsError`."""
@@ -22,10 +25,30 @@ def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> Non
             file.write(content)
             file.flush()
             sync_file(descriptor)
-        (os.replace if replace else os.link)(draft, path)
+        (os.replace if replace else _publish)(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def _publish(draft: str, path: Path) -> None:
+    """Gives a finished file its name, or raises `FileExistsError`. Of several processes, exactly one succeeds."""
+    if sys.platform == "win32":
+        Path(draft).rename(path)  # There, a rename never replaces.
+        return
+    try:
+        os.link(draft, path)
+    except OSError as error:
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            if os.path.lexists(path):
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path)) from None
+            Path(draft).rename(path)
+        finally:
+            os.close(folder)
 
 
 def make_folder(path: Path, mode: int = 0o700) -> None:
@@ -66,5 +89,8 @@ def sync_folder(path: Path) -> None:
         folder = os.open(path, os.O_RDONLY)
         try:
             sync_file(folder)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # Some file systems cannot sync a folder.
+                raise
         finally:
             os.close(folder)
