@@ -14,7 +14,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import SplitResult, urlsplit
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 from msgspec import Meta, field
@@ -36,6 +36,20 @@ ConfigSource = Mapping[str, Any] | str | PathLike[str] | None
 # The ages that apply to frames where the settings give none.
 WARM_AFTER_DAYS = 30
 OLD_AFTER_DAYS = 90
+
+_BACKSLASH_ADVICE = "A backslash in double quotes is an escape. Put a Windows path in single quotes."
+# What a line that is not TOML may look like, and how to put it right. The first that matches is given.
+_TOML_MISTAKES = (
+    (r"^[^\"'#]*[\u2018-\u201f]|[\u2018-\u201f]\s*$", 'Replace the curly quotes with straight ones (").'),
+    (r"[\xa0\u200b\u3000]", "Replace the special space with a plain one."),
+    (r'"[^"]*\\', _BACKSLASH_ADVICE),
+    (r"=\s*(True|False|TRUE|FALSE|[Yy]es|[Nn]o|on|off)\s*(#|$)", "Write true or false, in lower case."),
+    (r"=\s*(None|null|nil)?\s*(#|$)", "Leave the line out to get the default."),
+    (r"=\s*(?!true|false)[A-Za-z~./]", "Put the text in quotes."),
+    (r"^\s*[\w.]+\s*:", "Write name = value."),
+)
+# "C:\temp\frames" is valid TOML, for a name with a tab and a form feed in it.
+_MISREAD_PATH = re.compile(r'\s*(\w+\.)*(model|reranker|cold_location|mirror_file)\s*=\s*"([^"\\]|\\\\)*\\[befnrt]')
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -435,7 +449,7 @@ class Config(Settings, frozen=True, kw_only=True):
         try:
             _ = self.zone
         except (KeyError, ValueError, OSError):
-            raise ValueError(f'{self.timezone!r} is not a time zone such as "Europe/Oslo"') from None
+            msgspec.structs.force_setattr(self, "timezone", _zone_spelt_like(self.timezone or ""))
         if self.lift.holdout_rate and not self.frames.record_recalls:
             raise ValueError("lift.holdout_rate needs frames.record_recalls, since a frame records what was withheld")
 
@@ -453,10 +467,11 @@ def load_config(source: ConfigSource) -> Config:
     try:
         values = _read_toml(expand_home(source)) if isinstance(source, str | PathLike) else source
         return msgspec.convert({} if values is None else values, Config)
-    except (msgspec.ValidationError, ValueError, RecursionError) as error:  # Also bad TOML, text or path.
+    except (msgspec.ValidationError, ValueError, RecursionError) as error:  # Also a bad path.
         code = "memory_lattice_config_invalid" if "at `$.agents.lattice" in str(error) else "memory_config_invalid"
         advice = _what_was_meant(str(error)) or "See docs/configuration.md."
-        raise InvalidInput(code, f"The configuration cannot be used: {error}. {advice}") from None
+        place = f" in {source}" if isinstance(source, str | PathLike) else ""
+        raise InvalidInput(code, f"The configuration{place} cannot be used: {error}. {advice}") from None
 
 
 def check_sink_name(name: object) -> str:
@@ -487,13 +502,38 @@ def is_cold_location(text: str) -> bool:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", decode(path.read_bytes())))  # TOML itself refuses a lone CR.
+        lines = re.split(r"\r\n?|\n", decode(path.read_bytes()))  # TOML itself refuses a lone CR.
     except Undecodable as error:
         raise InvalidInput("memory_config_invalid", f"{path}, line {error.line}: {error}. Save it as UTF-8.") from None
     except OSError as error:
         raise InvalidInput(
             "memory_config_read_failed", f"{path} cannot be read: {error.strerror}. Check the path and its permissions."
         ) from None
+    for number, line in enumerate(lines, 1):
+        if _MISREAD_PATH.match(line):
+            raise InvalidInput("memory_config_invalid", f"{path}, line {number}: {_BACKSLASH_ADVICE}")
+    try:
+        return tomllib.loads("\n".join(lines))
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput("memory_config_invalid", f"{path}, {_explained(str(error), lines)}") from None
+
+
+def _explained(complaint: str, lines: list[str]) -> str:
+    """Returns the line and cause of the parser's complaint. The line is not quoted, since a URL can hold a token."""
+    cause, _, place = complaint.rpartition(" (at ")
+    number = int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(lines)
+    advice = (advice for pattern, advice in _TOML_MISTAKES if re.search(pattern, lines[number - 1][:500]))
+    return f"line {number}: {cause}. {next(advice, 'See docs/configuration.md.')}"
+
+
+def _zone_spelt_like(name: str) -> str:
+    """Returns "America/New_York" for "america/new york". For "New York" alone, it raises and suggests that."""
+    zones = {zone.lower(): zone for zone in sorted(available_timezones())}
+    spelt = name.strip().lower().replace(" ", "_")
+    if spelt in zones:
+        return zones[spelt]
+    near = [zone for zone in zones if zone.endswith(f"/{spelt}")] or get_close_matches(spelt[:80], zones, 1, 0.8)
+    raise ValueError(f'{name!r} is not a time zone such as "{zones[near[0]] if near else "Europe/Oslo"}"')
 
 
 def _what_was_meant(complaint: str) -> str | None:
