@@ -192,3 +192,12 @@ def test_a_password_goes_in_the_url(store):
     with falkordb_server("--requirepass", "right") as url:
         assert refusal(store, url) == refusal(store, url.replace("//", "//:swordfish@")) == "falkordb_denied"
         assert export_to_falkordb(store, url.replace("//", "//:right@")) == GraphExport()
+
+
+def test_a_user_needs_no_admin_rights_and_is_told_which_it_lacks(store, felix, url, client, export):
+    felix.frames.select({"a": 0.9}, stimulus_id="s1", channel="chat", budget=1)
+    client.execute_command("ACL", "SETUSER", "exporter", "on", ">right", "~own", "+info", "+graph.query")
+    url = url.replace("//", "//exporter:right@")
+    assert export_to_falkordb(store, url, "own") == GraphExport(frames_added=1)
+    with pytest.raises(memvouch.Denied, match=r"GRAPH\.QUERY on the graph's key"):
+        export_to_falkordb(store, url, "another")

@@ -75,12 +75,18 @@ def open_graph(url: str, name: str) -> Iterator[Graph]:
         except (ValueError, TypeError):
             raise InvalidInput("invalid_url", "The FalkorDB URL cannot be read. Write falkor://host:6379.") from None
         with closing(client):
-            if "graph" not in (module["name"] for module in client.connection.module_list()):
-                raise InvalidInput("not_falkordb", "That server is Redis without FalkorDB's module. Check the URL.")
             yield Graph(client.select_graph(name))
-    except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
+    except redis.AuthenticationError:
         raise Denied("falkordb_denied", "FalkorDB refused this user. Check the name and password in the URL.") from None
-    except redis.ResponseError:
+    except redis.exceptions.NoPermissionError:
+        raise Denied(
+            "falkordb_denied", "This FalkorDB user lacks a right. Grant it INFO, and GRAPH.QUERY on the graph's key."
+        ) from None
+    except redis.ResponseError as error:
+        if str(error).lower().startswith("unknown command"):
+            raise InvalidInput(
+                "not_falkordb", "That server is Redis without FalkorDB's module. Check the URL."
+            ) from None
         raise Unavailable(
             "falkordb_failed", "FalkorDB refused a query. Check its log, memory and time limits, and export again."
         ) from None
