@@ -311,6 +311,16 @@ def test_compaction_keeps_the_facts_and_the_messages_once_each(extracting, actor
     assert ("user: I keep bees" in context, "no text" in context) == (True, False)
 
 
+@pytest.mark.parametrize("budget", [{"session_settings": {"limit": 4}}, {"max_tokens": 4, "count_tokens": lambda _: 1}])
+def test_a_history_that_is_over_its_budget_is_compacted_and_nothing_is_erased(store, ana, caplog, budget):
+    session = MemvouchSession("chat", store, actor="ana", **budget)
+    run(session.add_items([item for n in range(5) for item in (user(f"Hive {n}"), assistant("Noted."))]))
+    converse(compacting(session, should_trigger_compaction=lambda _: True), "I keep bees")
+    assert run(session.get_items()) == [kept("Hive 4"), kept("I keep bees"), SUMMARY]
+    assert "Skipped" not in caplog.text
+    assert "Hive 0" in texts(ana.recall("Hive 0"))
+
+
 def test_each_compaction_stores_a_constant_amount_more(store):
     session = compacting(MemvouchSession("chat", store))
     run(session.add_items([user(f"message {number}") for number in range(20)]))

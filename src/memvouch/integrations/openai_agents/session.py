@@ -133,6 +133,15 @@ class MemvouchSession:
         named = None if spaces is None else check_labels(spaces, "spaces")
         return _memory_tools(self._storage, named, check_count(max_tokens, "max_tokens", least=1))
 
+    async def _read_compaction_items(self, limit: int | None) -> tuple[list[TResponseInputItem], bool]:
+        """Returns up to `limit` of the items to compact, and whether those are all. They are what fits the budget.
+
+        Without this method the SDK would never compact a history that is over its budget, for fear of losing the items
+        that the model did not see. Here they stay stored.
+        """
+        items = await self.get_items()
+        return (items, True) if limit is None or len(items) <= limit else (items[len(items) - limit :], False)
+
     async def _atomic_replace_items(self, items: list[TResponseInputItem]) -> bool:
         """Compacts the history. Without this method the SDK would clear the session instead, and so erase its facts.
 
