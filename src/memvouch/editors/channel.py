@@ -24,6 +24,7 @@ KEPT = b"kept\n"
 _DECIDING = ("MEMVOUCH_", "HOME", "XDG_DATA_HOME", "HF_", "PG")
 _LONGEST_FOLDER = 60  # Bytes. A socket's whole path may have 103 on macOS.
 _COURIER_ATTEMPTS, _COURIER_SECONDS = 5, 120
+_KEPT_SECONDS = 0.02  # Enough to store a short message. A courier can wait for a long one.
 
 
 def socket_path() -> str:
@@ -52,7 +53,7 @@ def send(request: bytes, seconds: float, *, is_hurried: bool = False, may_start:
     with connection, suppress(OSError):
         connection.sendall(request + b"\n")
         while (left := deadline - time.monotonic()) > 0 and not (is_hurried and is_new):
-            connection.settimeout(left / 3 if is_hurried and b"\n" in received else left)
+            connection.settimeout(min(left, _KEPT_SECONDS) if is_hurried and b"\n" in received else left)
             if not (part := connection.recv(65536)):
                 break
             received += part

@@ -17,7 +17,7 @@ OPTIONS = ("store", "actor", "tenant", "embedder", "config")
 OUR_TOOLS = "mcp__memvouch__.*"
 
 _START_SECONDS = 15  # Enough to import the engine and load the model.
-_EVENT_SECONDS = 0.2  # Starting Python and a courier must fit into the rest of 300 ms.
+_EVENT_SECONDS = 0.24  # With the start of Python. Leaving a courier and exiting must fit into the rest of 300 ms.
 _PEOPLE = (None, "user", "sdk")  # The other sources of a prompt are timers, tasks and other agents.
 
 
@@ -37,7 +37,8 @@ def run_hook(options: Mapping[str, str]) -> None:
     try:
         _put_in_environment(options)
         if name != "SessionStart":
-            output, is_kept = channel.send(request, _EVENT_SECONDS, is_hurried=True, may_start=name != "SessionEnd")
+            left = max(_EVENT_SECONDS - time.process_time(), _EVENT_SECONDS / 2)
+            output, is_kept = channel.send(request, left, is_hurried=True, may_start=name != "SessionEnd")
         else:
             deadline = time.monotonic() + _START_SECONDS
             output, is_kept = channel.send(request, _START_SECONDS)
