@@ -93,6 +93,29 @@ def test_context_takes_the_constraints_that_bear_on_the_request(ana):
     assert all(text in ana.context("What do you know about me?").text for text in (VEGAN, PEANUTS, NO_FLYING))
 
 
+@pytest.mark.parametrize("request_", ["What should I cook tonight?", "Shall I have a beer?"])
+def test_food_and_drink_call_for_a_medical_condition(ana, request_):
+    say(ana, "I'm diabetic.", "I don't drive.")
+    assert re.findall("ana: (.*)", section(ana.context(request_), "Profile")) == ["I'm diabetic."]
+
+
+def test_a_sentence_that_introduces_someone_is_an_entry_and_one_about_them_is_not(ana):
+    say(ana, "My rabbit Pepper is three years old.", "Tomas works at a bank.")
+    assert entries(ana) == [("pet", "My rabbit Pepper is three years old.")]
+
+
+def test_two_words_can_be_an_entry(ana):
+    say(ana, "I'm vegetarian.", "Vegetarian recipes")
+    assert entries(ana) == [("diet", "I'm vegetarian.")]
+
+
+def test_an_oblique_change_leaves_no_stale_entry(ana):
+    say(ana, "I smoke ten a day.", at="2025-01-05")
+    assert entries(ana) == [("smoking", "I smoke ten a day.")]
+    say(ana, "Not a puff since March", at="2025-06-01")
+    assert ("smoking", "I smoke ten a day.") not in entries(ana)
+
+
 def test_instruction_does_not_hide_a_constraint_in_the_same_message(ana):
     say(ana, f"{PEANUTS} {'It has been a long week at work. ' * 6}Always answer briefly.")
     assert re.search(f"{PEANUTS}.*Always answer briefly", ana.context("Suggest a restaurant", min_score=1).text)

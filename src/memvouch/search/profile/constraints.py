@@ -13,7 +13,7 @@ from memvouch.embedding.files import DEFAULT_REPOSITORY
 from memvouch.index import columns, vectors
 from memvouch.index.arrays import Array, Floats, Ints, Mask
 from memvouch.search.profile.entries import Said, is_about
-from memvouch.search.profile.own_rows import OwnRows, chance_of, spans_of
+from memvouch.search.profile.own_rows import OwnRows, akin, chance_of, spans_of
 from memvouch.search.ranking.subject import subject_of
 from memvouch.search.recall import Search
 from memvouch.understanding import network
@@ -29,14 +29,14 @@ _CHATTY = 30  # Terms. The sentences of a longer message count for less, as few 
 _CONSTRAINTS = [TOPIC_NAMES.index(name) for name in CONSTRAINTS]
 # The network confuses the topics within each group, so a request that calls for one gets a share of the others.
 _AKIN = 0.4
-_GROUPS = [
-    [TOPIC_NAMES.index(name) for name in names.split()]
-    for names in (
-        "diet allergy food_dislike alcohol",
-        "condition medication injury mobility pregnancy senses phobia",
-        "no_driving no_flying travel_need",
-    )
-]
+_ARE_AKIN = akin(
+    "diet allergy food_dislike alcohol",
+    "diet condition pregnancy",
+    "condition medication pregnancy",
+    "condition injury mobility",
+    "condition senses phobia",
+    "no_driving no_flying travel_need",
+)
 _OF_PROJECTS = np.array([(t.joint and t.lasting) or t.name in ("library", "setting") for t in TOPICS.values()])
 _LIMIT = TOPIC_NAMES.index("tech_limit")
 # A project's rules bear on any work on it. A task needs less sign of being such work than a question does.
@@ -63,9 +63,8 @@ def _wanted(search: Search) -> Floats:
     work = wanted[_LIMIT] + topics[_OF_PROJECTS].sum() / topics.sum()
     wanted[_LIMIT] = _OF_WORK * (work >= (_QUESTION_IS_WORK if "?" in text else _TASK_IS_WORK))
     wanted[wanted < _LEAST_WANTED] = 0
-    for group in _GROUPS:
-        wanted[group] = wanted[group].clip(_AKIN * wanted[group].max())
-    return wanted
+    with_kin: Floats = np.maximum(wanted, _AKIN * (_ARE_AKIN * wanted).max(axis=1))
+    return with_kin
 
 
 def _bearing(space: OwnRows, wanted: Floats) -> Iterator[tuple[float, Said]]:

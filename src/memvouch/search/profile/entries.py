@@ -3,7 +3,8 @@
 1. A keyed fact is an entry, and so is an extracted one that has a topic. Such a fact stands for its sources.
 2. So is each standing instruction that has not been taken back.
 3. Of their other sentences, it takes those that probably state a lasting fact about the speaker or their project.
-   What a later sentence replaced gives way to that sentence. Where a topic has one value, only the latest is left.
+   What a later sentence replaced gives way to that sentence. Where a topic has one value, only the latest is left,
+   and not even that if a change followed which may well be on the topic.
 """
 
 import re
@@ -20,7 +21,7 @@ from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import SPACE
 from memvouch.memories.versions import Version
 from memvouch.search.profile.instructions import Instruction, instructions_in
-from memvouch.search.profile.own_rows import OwnRows, chance_of, is_firsthand, own_rows, spans_of
+from memvouch.search.profile.own_rows import OwnRows, akin, chance_of, is_firsthand, own_rows, spans_of
 from memvouch.search.recall import Searcher
 from memvouch.text.context_blocks import own_words
 from memvouch.text.sentences import Span, sentence_spans
@@ -30,6 +31,7 @@ from memvouch.types.bodies import MemoryBody
 from memvouch.types.filters import Filters
 from memvouch.types.ids import bare
 from memvouch.types.memories import ProfileEntry
+from memvouch.types.time import to_micros
 from memvouch.understanding.reading import FULL, RARE, UNCOMMON
 from memvouch.understanding.topics import CHANGE, FACT, TOPIC_NAMES, TOPICS
 
@@ -38,15 +40,20 @@ INSTRUCTIONS = "instruction"  # The topic of every standing instruction.
 _NEWEST_FACTS, _LONGEST_FACT = 200, 400  # Of each space; in characters.
 _NEWEST_STATEMENTS = 30  # On each topic.
 _SHOWN, _SPARE = 5, 3  # The most entries on a topic with several values. A few more are read, as some will not do.
-_LIKELY, _IF_ASKING, _SURE_LINK = 0.5, 0.85, 0.8
+_LEAST_TOPIC, _LIKELY, _IF_ASKING = 0.3, 0.5, 0.85
+_CLEAR_CHANGE, _DOUBTING, _SURE_LINK = 0.6, 0.2, 0.8
 _CHATTY, _PER_TERM = 20, 0.01  # Each term of a message beyond so many calls for so much more confidence, up to 0.85.
 _LASTING = np.array([topic.lasting for topic in TOPICS.values()])
-_JOINT = np.array([topic.joint for topic in TOPICS.values()])
+# A sentence that opens with a name is about someone else, unless it introduces them: "My rabbit Mochi chews cables".
+_RELATIONS = ("partner", "children", "family", "pet", "manager")
+_MAY_NAME = np.array([topic.joint or topic.name in _RELATIONS for topic in TOPICS.values()])
+# The network divides its chance between these, and an entry is as good under one as under the other.
+_ARE_AKIN = akin("home address housing", "employer job", "pet pet_care", "school studies", "children childcare")
 _SPEAKER = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b")
 _NOT_STATED = re.compile(
-    r"^(?:his|her|their) |^\S*(?: \S+)?$"  # It is about another, or has under three words.
+    r"^(?:his|her|their) |^(?!i'?m? )\S*(?: \S+)?$"  # It is about another, or has under three words and no "I".
     r"|^(?:how|what|where|why|who)'?s? (?:do|does|can|should|is|are) "  # It asks, though without a question mark.
-    r"|\b(?:trying to|(?:want|need)s? to|like to|how to|(?:can|could|would) you|help me|here's)\b"
+    r"|\b(?:trying to|(?:want|need)s? to|like to|how to|(?:can|could|would) you|help me|here's|question (?:about|on))\b"
 )
 
 
@@ -138,15 +145,15 @@ def _labelled(space: OwnRows) -> Iterator[Said]:
 
 def _stated(space: OwnRows) -> Iterator[Said]:
     def is_lasting(readings: Array, rows: Ints) -> Mask:
-        lasting: Mask = _LASTING[readings["topics"][:, 0]] & (readings["topic_chances"][:, 0] >= _LIKELY * FULL)
+        lasting: Mask = _LASTING[readings["topics"][:, 0]] & (readings["topic_chances"][:, 0] >= _LEAST_TOPIC * FULL)
         return lasting
 
     rows, readings = space.readings(is_lasting)
     topics = readings["topics"][:, 0]
-    confidence = chance_of(readings, FACT, CHANGE) * readings["topic_chances"][:, 0] * readings["subjects"][:, 0]
-    confidence /= FULL**2
+    on_topic = (readings["topic_chances"] * _ARE_AKIN[topics[:, None], readings["topics"]]).sum(axis=1) / FULL
+    confidence = chance_of(readings, FACT, CHANGE) * on_topic * readings["subjects"][:, 0] / FULL
     needed = (_LIKELY + _PER_TERM * (space.index.table[columns.LENGTH][rows] - _CHATTY)).clip(_LIKELY, _IF_ASKING)
-    likely = ((confidence >= needed) & ((readings["name"] == 0) | _JOINT[topics])).nonzero()[0]
+    likely = ((confidence >= needed) & ((readings["name"] == 0) | _MAY_NAME[topics])).nonzero()[0]
     times = space.index.table[columns.AT][rows]
     likely = likely[times[likely] <= space.statements.now]
     likely = likely[times[likely].argsort(kind="stable")]
@@ -159,9 +166,11 @@ def _stated(space: OwnRows) -> Iterator[Said]:
     for place, span in zip(read, spans_of(readings[read]), strict=True):
         if (record := records.get(row := int(rows[place]))) and _is_statement(record, span, confidence[place]):
             found[row, span] = Said(TOPIC_NAMES[topics[place]], record, span)
+    doubted = dict(zip(TOPIC_NAMES, _doubted_until(space).tolist(), strict=True))
     for said in _with_changes(space, found):
         body = said.record.body
-        is_ended = space.search.replacements.outdated_by(said.record)
+        is_doubted = _most(said.topic) == 1 and to_micros(body.at) < doubted[said.topic]
+        is_ended = is_doubted or space.search.replacements.outdated_by(said.record)
         if is_firsthand(body) and is_about(space.search.query.asker, body) and not is_ended:
             yield said._replace(span=_without_questions(said))
 
@@ -217,6 +226,27 @@ def _with_changes(space: OwnRows, found: dict[tuple[int, Span], Said]) -> Iterat
                     seen.add(new)
         yield from pending.values()
         pending = following
+
+
+def _doubted_until(space: OwnRows) -> Ints:
+    """Returns, for each topic, the time of the speaker's last change that may well be on it.
+
+    "First day at Birch done!" is too oblique to be an entry, but the employer from before it should not be one either.
+    """
+
+    def is_change(readings: Array, rows: Ints) -> Mask:
+        is_own = np.minimum(readings["kinds"][:, CHANGE], readings["subjects"][:, 0]) >= _CLEAR_CHANGE * FULL
+        is_short = space.index.table[columns.LENGTH][rows] <= 2 * _CHATTY
+        changes: Mask = is_own & is_short & (readings["aside"] < _LIKELY * FULL)
+        return changes
+
+    rows, readings = space.readings(is_change)
+    times = space.index.table[columns.AT][rows]
+    has_happened = times <= space.statements.now
+    changes, ranks = ((readings["topic_chances"] >= _DOUBTING * FULL) & has_happened[:, None]).nonzero()
+    until = np.full(len(TOPICS), np.iinfo(np.int64).min)
+    np.maximum.at(until, readings["topics"][changes, ranks], times[changes])
+    return until
 
 
 def _newest_first(entries: Iterable[Said]) -> list[Said]:

@@ -17,6 +17,7 @@ from memvouch.types.adapter_fields import is_note
 from memvouch.types.bodies import MemoryBody
 from memvouch.types.filters import Filters
 from memvouch.understanding.reading import FULL
+from memvouch.understanding.topics import TOPIC_NAMES
 
 
 class OwnRows:
@@ -91,3 +92,10 @@ def chance_of(readings: Array, *kinds: int) -> Floats:
 
 def spans_of(readings: Array) -> Iterator[Span]:
     return ((start, end) for start, end in readings["span"].tolist())
+
+
+def akin(*groups: str) -> Mask:
+    """Returns a table that marks each topic with itself, and the pairs of topics that share one of these groups."""
+    in_group = np.array([[name in group.split() for name in TOPIC_NAMES] for group in groups])
+    pairs: Mask = (in_group.T @ in_group) | np.eye(len(TOPIC_NAMES), dtype=np.bool_)
+    return pairs
