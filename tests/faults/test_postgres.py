@@ -82,13 +82,14 @@ def test_while_the_server_is_down_calls_say_so_and_then_work_at_once(server, ope
 
 @pytest.fixture
 def like_citus(location):
-    """A server on which Citus's setting exists, which is how the store knows Citus."""
+    """A server on which Citus's setting exists."""
     return f"{location}%20-ccitus.propagate_set_commands%3Dlocal%20-csynchronous_commit%3Doff"
 
 
 def test_citus_gets_each_setting_alone_and_so_forwards_no_begin_to_its_workers(like_citus, location):
     with opened(like_citus, config={"load": {"lock_timeout_seconds": 7}}) as store:
         with store._engine.ledger.database.write("default") as session:
+            session._transaction.begun()
             sent = run_sql(location, "SELECT query FROM pg_stat_activity WHERE state = 'idle in transaction'")
             settings = session.unscoped("SELECT current_setting('lock_timeout'), current_setting('synchronous_commit')")
         assert sent == [("SET LOCAL synchronous_commit = on",)]
@@ -121,7 +122,7 @@ def test_a_machine_that_vanishes_in_a_write_holds_nobody_up_for_long(open_store,
     def vanish():
         with store._engine.ledger.database.write("default") as session:
             lock_head(session)
-            cut_off(session._cursor.connection)
+            cut_off(session._transaction.begun())
             store.actor("ana").remember("The server let go of the lock")
 
     assert refusal(vanish) == "storage_failed"  # And this end gave up on its commit.

@@ -12,9 +12,9 @@ A commit is one database transaction, which a batch of jobs may share (see `grou
 A view makes the checks of step 2, without the lock.
 """
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -38,15 +38,21 @@ from memvouch.ledger.head import (
 from memvouch.ledger.journal import require_repeated
 from memvouch.ledger.outbox import Announcement
 from memvouch.ledger.tenant import Tenant
-from memvouch.ledger.view import View
+from memvouch.ledger.view import View, read_ahead
 from memvouch.ledger.work import UnitOfWork
-from memvouch.storage.database import Database, RolledBack, Session
+from memvouch.storage.database import Database, RolledBack, Session, StaleRead
 from memvouch.types.errors import IntegrityError, MemvouchError, TenantDeleted
 from memvouch.types.ids import Entropy
 from memvouch.types.time import Clock
 
 T = TypeVar("T")
-Job = Callable[[UnitOfWork], Any]
+
+
+class Job(NamedTuple):
+    """The arguments of one call of `Ledger.commit`."""
+
+    run: Callable[[UnitOfWork], Any]
+    ahead: Sequence[int]
 
 
 class Ledger(ForkAware):
@@ -72,8 +78,7 @@ class Ledger(ForkAware):
     def after_fork_in_child(self) -> None:
         self.on_events, self._commits = [], GroupCommit[Job](self._commit_batch)
 
-    @contextmanager
-    def view(self) -> Iterator[View]:
+    def view(self) -> AbstractContextManager[View]:
         """Opens a snapshot that has every commit that has returned, in any process.
 
         Never open one inside another view, or inside a job.
@@ -83,8 +88,49 @@ class Ledger(ForkAware):
             TenantDeleted: The tenant has been deleted.
             Unavailable: The database cannot be read, or lost the snapshot.
         """
+        return self._view()
+
+    def read(self, job: Callable[[View], T], ahead: Sequence[int] = ()) -> T:
+        """Returns `job(view)`, as within `view`, but quicker for a job that reads few rows or none. It may run twice.
+
+        The head, and the episodes numbered in `ahead`, take one round trip together, and no other ends the transaction.
+        """
+        with suppress(StaleRead), self._view(ahead, is_brief=True) as view:
+            return job(view)
+        with self._view() as view:
+            return job(view)
+
+    def guess(self, job: Callable[[View], T]) -> T:
+        """Returns `job(view)` as of the last head that this process met, if its caches are enough, or else as `read`.
+
+        The answer may be of any age, so the caller must check it in a real view. An error is never a guess.
+        """
+        head = self.seen
+        with suppress(StaleRead, MemvouchError):
+            return job(View(cast("Session", _NoSession()), self.tenant, head, self._directory_at(head)))
+        return self.read(job)
+
+    def commit(self, job: Callable[[UnitOfWork], T], ahead: Sequence[int] = ()) -> T:
+        """Runs `job` under the head's lock, perhaps on another thread, and returns its result once it is on disk.
+
+        If the job raises, its changes are undone and the error is raised here. The episodes numbered in `ahead`, which
+        the job is likely to read, come in the same round trip as the lock.
+
+        Raises:
+            IntegrityError: The head is forged, the ledger was cut short or rolled back, or the key file is gone.
+            RolledBack: A passing fault undid the transaction. Nothing was stored, so it is safe to try again.
+            Unavailable: The database is busy, full or out of reach.
+        """
+        result: T = self._commits.submit(Job(job, ahead))
+        return result
+
+    @contextmanager
+    def _view(self, ahead: Sequence[int] = (), *, is_brief: bool = False) -> Iterator[View]:
         seen, mark = self.seen, self.anchor.read()  # Taken first, so that the snapshot cannot honestly be older.
         with self.database.read(self.tenant.name) as session:
+            if is_brief:
+                session.release_snapshot()
+                read_ahead(session, ahead)
             head = self._open(session, head_row(session))
             try:
                 self._accept(session, head, seen, mark)
@@ -93,24 +139,12 @@ class Ledger(ForkAware):
                 require_same_snapshot(session, self.tenant, head)
                 raise
 
-    def commit(self, job: Callable[[UnitOfWork], T]) -> T:
-        """Runs `job` under the head's lock, perhaps on another thread, and returns its result once it is on disk.
-
-        If the job raises, its changes are undone and the error is raised here.
-
-        Raises:
-            IntegrityError: The head is forged, the ledger was cut short or rolled back, or the key file is gone.
-            RolledBack: A passing fault undid the transaction. Nothing was stored, so it is safe to try again.
-            Unavailable: The database is busy, full or out of reach.
-        """
-        result: T = self._commits.submit(job)
-        return result
-
     def _commit_batch(self, tickets: list[Ticket[Job]]) -> None:
         self._require_saved_key()
         seen, mark, start = self.seen, self.anchor.read(), None
         try:
             with self.database.write(self.tenant.name) as session:
+                read_ahead(session, tickets[0].job.ahead)  # Later jobs follow a write, which outdates such rows.
                 locked = lock_head(session)
                 start = self._open(session, locked)
                 self._accept(session, start, seen, mark)
@@ -143,14 +177,14 @@ class Ledger(ForkAware):
         """Runs each job, and returns a unit of work that has the changes of those that succeeded."""
         if len(tickets) == 1:
             work = self._work(session, head, [])
-            tickets[0].result = tickets[0].job(work)
+            tickets[0].result = tickets[0].job.run(work)
             return work
         events: list[Announcement] = []
         for ticket in tickets:
             work = self._work(session, head, events)
             try:
                 with session.savepoint():
-                    ticket.result = ticket.job(work)
+                    ticket.result = ticket.job.run(work)
                     work.finished_head()
             except MemvouchError as error:
                 ticket.error = error
@@ -214,6 +248,13 @@ class Ledger(ForkAware):
             directory = {}
             self._directory = (head.directory, directory)
         return directory
+
+
+class _NoSession:
+    """Stands in for the session of a view that must answer from its caches."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise StaleRead
 
 
 def _require_not_behind(session: Session, head: Head, seen: Head) -> None:

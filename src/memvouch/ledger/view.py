@@ -5,7 +5,7 @@
 3. Each row that is then fetched must be the one that they name, and each body must open under its episode's hash.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import compress, starmap
 from typing import Any, TypeVar
@@ -247,7 +247,7 @@ class View:
 
     def _fetch(self, query: str, page: list[int]) -> Iterator[tuple[Episode, bool, bytes | None]]:
         """Yields each episode, checked against the head, with whether it is erased and with its sealed body."""
-        rows = _in_order(page, self.session.rows(query, page))
+        rows = _in_order(page, self.session.rows_read_ahead(_WITH_BODIES, page) or self.session.rows(query, page))
         for (seq, encoded, *filed, tombstone, sealed), entry in zip(rows, self.lookups.unerased(page), strict=True):
             episode = Episode.parse(seq, encoded)
             header = episode.header
@@ -275,6 +275,12 @@ class View:
             else:
                 after = page[-1]
             size = min(size * 8, PAGE)
+
+
+def read_ahead(session: Session, seqs: Sequence[int]) -> None:
+    """Hints that these episodes may be read soon, which saves a round trip if they are. They are checked only then."""
+    if seqs:
+        session.read_ahead(_WITH_BODIES, list(seqs[:PAGE]))
 
 
 def _in_order(seqs: list[int], rows: list[Row]) -> Iterator[Row]:

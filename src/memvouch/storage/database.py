@@ -31,6 +31,10 @@ class RolledBack(Unavailable):
     """A passing fault ended a transaction before its commit was asked for, so trying again cannot store it twice."""
 
 
+class StaleRead(Exception):
+    """A read took a shortcut that did not hold. Whoever chose the shortcut runs the read again without it."""
+
+
 class Session(ABC):
     """One transaction of one tenant. Get one from `Database.read` or `Database.write`."""
 
@@ -46,7 +50,7 @@ class Session(ABC):
 
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
         """Runs a query, after any queued inserts, and returns all its rows."""
-        self.flush()
+        self._hand_over()
         return self._execute(self._translate(sql), (self.tenant, *parameters))
 
     def row(self, sql: str, *parameters: Any) -> Row | None:
@@ -62,6 +66,25 @@ class Session(ABC):
         """Yields more rows than fit in memory. Use the session for nothing else until they have all been read."""
         self.flush()
         return self._stream(self._translate(sql), (self.tenant, *parameters))
+
+    def read_ahead(self, sql: str, keys: list[int]) -> None:
+        """Hints that the rows with these keys may be wanted. A server then sends them with the next query's.
+
+        The query takes the keys as its one parameter, and has each row's key as its first column.
+        """
+        return
+
+    def rows_read_ahead(self, sql: str, keys: list[int]) -> list[Row] | None:
+        """Returns the rows with these keys if all have been read ahead, and nothing has been written. Else None."""
+        return None
+
+    def release_snapshot(self) -> None:
+        """Hints that the next query is this read's last, so that the same round trip can end the transaction.
+
+        If more queries follow, the session's first query is asked again with each, in the same snapshot. They raise
+        `StaleRead` if its answer has changed. So the first query must be one whose answer any write changes.
+        """
+        return
 
     def locked_row(self, table: str, columns: str, condition: str, *parameters: Any) -> Row | None:
         """Reads a row and keeps other writers from it until the transaction ends.
@@ -91,23 +114,21 @@ class Session(ABC):
 
     def flush(self) -> None:
         """Sends the queued inserts."""
-        while self._queued:
-            sql, rows = self._queued.popitem()
-            self._execute_many(self._translate(sql), rows)
+        self._hand_over()
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undoes the block if it raises a `MemvouchError`. Any other error must end the whole transaction."""
-        self.flush()
-        self.unscoped("SAVEPOINT job")
+        self._hand_over()
+        self._execute_many("SAVEPOINT job", [()])
         try:
             yield
-            self.flush()
+            self._hand_over()
         except MemvouchError:
             self._queued.clear()
-            self.unscoped("ROLLBACK TO SAVEPOINT job")
+            self._execute_many("ROLLBACK TO SAVEPOINT job", [()])
             raise
-        self.unscoped("RELEASE SAVEPOINT job")
+        self._execute_many("RELEASE SAVEPOINT job", [()])
 
     def of_tenant(self, tenant: str) -> Self:
         """Returns a session for another tenant, in the same transaction."""
@@ -150,7 +171,13 @@ class Session(ABC):
     def _stream(self, sql: str, parameters: Row) -> Iterator[Row]: ...
 
     @abstractmethod
-    def _execute_many(self, sql: str, rows: list[Row]) -> None: ...
+    def _execute_many(self, sql: str, rows: list[Row]) -> None:
+        """Runs a statement once for each row of parameters: now, or else before any later statement."""
+
+    def _hand_over(self) -> None:
+        while self._queued:
+            sql, rows = self._queued.popitem()
+            self._execute_many(self._translate(sql), rows)
 
     @classmethod
     @cache

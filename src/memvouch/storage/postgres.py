@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, ClassVar
 
 import psycopg
@@ -21,7 +21,9 @@ from memvouch.storage.database import (
     closed_error,
     damaged_error,
 )
-from memvouch.storage.postgres_pool import PostgresConnection, connect, pools, probe
+from memvouch.storage.postgres_connection import PostgresConnection, Statement
+from memvouch.storage.postgres_pool import connect, pools, probe
+from memvouch.storage.postgres_transaction import Begin, Transaction
 from memvouch.types.errors import InvalidInput, MemvouchError, Unavailable
 
 _SCHEMA_LOCK = 0x6D766368
@@ -38,9 +40,26 @@ class PostgresSession(Session):
     LOCKS_ROWS = True
     COLUMN_TYPES: ClassVar = {"bytes": "BYTEA", "int": "BIGINT", "clustered": "", "heap": ""}
 
-    def __init__(self, connection: PostgresConnection, tenant: str) -> None:
+    def __init__(self, transaction: Transaction, tenant: str) -> None:
         super().__init__(tenant)
-        self._cursor = psycopg.RawCursor(connection)
+        self._transaction = transaction
+
+    def flush(self) -> None:
+        super().flush()
+        self._transaction.flush()
+
+    def read_ahead(self, sql: str, keys: list[int]) -> None:
+        self._transaction.ask_with_next((self._translate(sql), (self.tenant, keys)))
+
+    def rows_read_ahead(self, sql: str, keys: list[int]) -> list[Row] | None:
+        for (asked, (tenant, _)), rows in () if self.has_written else self._transaction.asked_ahead:
+            by_key = {row[0]: row for row in rows}
+            if (asked, tenant) == (self._translate(sql), self.tenant) and by_key.keys() >= {*keys}:
+                return [by_key[key] for key in keys]
+        return None
+
+    def release_snapshot(self) -> None:
+        self._transaction.is_released = True
 
     def shred(self, table: str, columns: Sequence[str], condition: str, *parameters: Any) -> None:
         self.run(f"DELETE FROM {table} WHERE {condition}", *parameters)
@@ -60,19 +79,18 @@ class PostgresSession(Session):
         self.unscoped("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)
 
     def _execute(self, sql: str, parameters: Row) -> list[Row]:
-        self._cursor.execute(sql, parameters or None, binary=bool(parameters))
-        return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+        if parameters:
+            return self._transaction.ask((sql, parameters))
+        cursor = self._transaction.begun().execute(sql)  # It may be a whole script, which a pipeline does not take.
+        return cursor.fetchall() if cursor.rownumber is not None else []
 
     def _stream(self, sql: str, parameters: Row) -> Iterator[Row]:
-        with psycopg.RawServerCursor(self._cursor.connection, "mv_stream") as cursor:
+        with psycopg.RawServerCursor(self._transaction.begun(), "mv_stream") as cursor:
             cursor.itersize = _ROWS_PER_FETCH
             yield from cursor.execute(sql, parameters, binary=True)
 
     def _execute_many(self, sql: str, rows: list[Row]) -> None:
-        if len(rows) == 1:
-            self._execute(sql, rows[0])  # Spares the pipeline that executemany sets up.
-        else:
-            self._cursor.executemany(sql, rows)
+        self._transaction.queue((sql, row) for row in rows)
 
 
 class PostgresDatabase(Database):
@@ -97,7 +115,7 @@ class PostgresDatabase(Database):
     def claim(self, tenant: str, job: str) -> Iterator[None]:
         # Not from the pool, where jobs that hold a claim could starve each other of the connections that they need.
         with _translating_errors(), connect(self._url) as connection:
-            self._begin_write(connection)
+            connection.exchange(self._begin_write(connection))
             if not connection.is_behind_pooler:
                 connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             try:
@@ -120,10 +138,11 @@ class PostgresDatabase(Database):
             pools.leave(self._url)
 
     @staticmethod
-    def _begin_read(connection: PostgresConnection) -> None:
-        connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    def _begin_read(connection: PostgresConnection) -> list[Statement]:
+        return [("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ())]
 
-    def _begin_write(self, connection: PostgresConnection) -> None:
+    def _begin_write(self, connection: PostgresConnection) -> list[Statement]:
+        # They must stay apart. For each SET, Citus sends its workers the whole string that held it.
         statements = [
             "BEGIN ISOLATION LEVEL READ COMMITTED",
             f"SET LOCAL lock_timeout = {_milliseconds(self._lock_timeout)}",
@@ -131,34 +150,23 @@ class PostgresDatabase(Database):
         ]
         if connection.is_behind_pooler:
             statements.append(f"SET LOCAL idle_in_transaction_session_timeout = {_milliseconds(_MAX_PAUSE_SECONDS)}")
-        if connection.is_citus:
-            # For each SET, Citus sends its workers the whole string that held it, and they would warn of the BEGIN.
-            # A pipeline is one round trip too, but costs more in Python.
-            with connection.pipeline():
-                for statement in statements:
-                    connection.execute(statement)
-        else:
-            connection.execute("; ".join(statements))
+        return [(sql, ()) for sql in statements]
 
     @contextmanager
-    def _transaction(self, tenant: str, begin: Callable[[PostgresConnection], None]) -> Iterator[Session]:
+    def _transaction(self, tenant: str, begin: Begin) -> Iterator[Session]:
         if self._closed:
             raise closed_error()
-        with _translating_errors():
-            # After a restart of the server, every pooled connection is dead, and only using it tells.
-            for retries_left in reversed(range(self._connections + 1)):
-                with pools.get(self._url, self._connections).lend(tenant, self._lock_timeout) as connection:
-                    try:
-                        begin(connection)
-                    except psycopg.OperationalError:
-                        if connection.closed and retries_left:
-                            continue
-                        raise
-                    session = PostgresSession(connection, tenant)
-                    with _before_commit(connection):
-                        yield session
-                        session.flush()
-                    return
+
+        def lend() -> AbstractContextManager[PostgresConnection]:
+            return pools.get(self._url, self._connections).lend(tenant, self._lock_timeout)
+
+        # The pool commits as it takes the connection back.
+        with _translating_errors(), ExitStack() as lent:
+            transaction = Transaction(lend, lent, begin, retries=self._connections)
+            session = PostgresSession(transaction, tenant)
+            with _before_commit(transaction):
+                yield session
+                session.flush()
 
 
 def _milliseconds(seconds: float) -> int:
@@ -185,12 +193,12 @@ def _heartbeat(connection: PostgresConnection) -> Iterator[None]:
 
 
 @contextmanager
-def _before_commit(connection: PostgresConnection) -> Iterator[None]:
+def _before_commit(transaction: Transaction) -> Iterator[None]:
     """Turns passing faults into `RolledBack`. Once COMMIT is sent, a lost connection does not tell what was stored."""
     try:
         yield
     except psycopg.OperationalError as error:
-        if connection.closed or isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
+        if transaction.is_cut_off or isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
             raise RolledBack(*_translated(error).args) from None
         raise
 

@@ -14,20 +14,13 @@ import psycopg
 import psycopg_pool
 
 from memvouch._util.forking import ForkAware, abandon
-from memvouch.storage.database import Row
+from memvouch.storage.postgres_connection import PostgresConnection
 
 SILENCE_SECONDS = 60  # After this, each end takes the other's machine for lost. The default is over two hours.
 
 _CONNECT_SECONDS = 10
 _ATTEMPT_SECONDS = 1.0
 _KEEPALIVES = ("keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout")
-
-
-class PostgresConnection(psycopg.Connection[Row]):
-    """A connection that knows what kind of server is at its other end."""
-
-    is_behind_pooler = False  # Then each transaction may run in another session, which other clients use too.
-    is_citus = False
 
 
 _connections: WeakSet[PostgresConnection] = WeakSet()
@@ -144,7 +137,10 @@ class _Pools(ForkAware):
 
 
 def _options(url: str) -> dict[str, Any]:
-    """Returns the arguments for connecting. Timeouts in the URL override these defaults."""
+    """Returns the arguments for connecting. Timeouts in the URL override these defaults.
+
+    Only `exchange` prepares statements. If psycopg did too, it would deallocate all of them at each rollback.
+    """
     timeouts = {
         "connect_timeout": _CONNECT_SECONDS,
         "keepalives_idle": SILENCE_SECONDS // 2,
@@ -153,7 +149,7 @@ def _options(url: str) -> dict[str, Any]:
         "tcp_user_timeout": SILENCE_SECONDS * 1000,
     }
     given = psycopg.conninfo.conninfo_to_dict(url)
-    return {**timeouts, **given, "autocommit": True, "client_encoding": "utf8"}
+    return {**timeouts, **given, "autocommit": True, "client_encoding": "utf8", "prepare_threshold": None}
 
 
 def _set_up_session(connection: PostgresConnection) -> None:
@@ -162,12 +158,9 @@ def _set_up_session(connection: PostgresConnection) -> None:
     A pooler answers the login itself, with a process id of its own making, which differs from the server's.
     """
     _connections.add(connection)
-    question = "SELECT pg_backend_pid(), current_setting('citus.propagate_set_commands', true) IS NOT NULL"
-    [(process_id, connection.is_citus)] = connection.execute(question).fetchall()
+    [(process_id,)] = connection.execute("SELECT pg_backend_pid()").fetchall()
     connection.is_behind_pooler = process_id != connection.info.backend_pid
-    if connection.is_behind_pooler:
-        connection.prepare_threshold = None
-    else:
+    if not connection.is_behind_pooler:
         _watch_client(connection)
 
 

@@ -60,8 +60,9 @@ def may_replace(
             rivals = _rivals(index, unindexed, new, own, now)
         if not (seqs := _likely_replaced(rivals, own, any_voice=new.body.author != reader)):
             return ()
-        with ledger.view() as view:
-            return tuple(islice(_still_standing(view, seqs, new, reader, now), _MOST_SUGGESTED))
+        return ledger.read(
+            lambda view: tuple(islice(_still_standing(view, seqs, new, reader, now), _MOST_SUGGESTED)), ahead=seqs
+        )
     except MemvouchError as error:
         logger.warning("A memory is stored without looking for those that it may replace. %s", error)
         return ()

@@ -211,19 +211,20 @@ class Writer:
         if not write.info().memories:
             return self._ledger.commit(partial(self._commit, write, Prepared(text)))
 
-        with span("space_resolver.resolve"), self._ledger.view() as view:
-            drafts = write.draft_memories(view, self._ledger.clock())
+        with span("space_resolver.resolve"):
+            head, drafts = self._ledger.read(lambda view: (view.head, write.draft_memories(view, self._ledger.clock())))
         with span("redaction_coordinator.apply"):
             for draft in drafts:
                 draft.redact(self._redactor)
         with span("encoder.embed"):
-            self._embed(view.head, [draft for draft in drafts if not draft.is_retry])
+            self._embed(head, [draft for draft in drafts if not draft.is_retry])
         if after is not None:
             after.result()
         with span("deduplication_engine.search"):
-            searched = self._similar.search(drafts, view.head, is_busy=self._gate.is_busy)
+            searched = self._similar.search(drafts, head, is_busy=self._gate.is_busy)
         with span("commit_manager.commit"):
-            return self._ledger.commit(partial(self._commit, write, Prepared(text, drafts, searched)))
+            similar = [seq for draft in drafts for seq, _ in draft.nearby]
+            return self._ledger.commit(partial(self._commit, write, Prepared(text, drafts, searched)), ahead=similar)
 
     def _embed(self, head: Head, drafts: list[Draft]) -> None:
         vectorizer = self._catalog.vectorizer
