@@ -48,6 +48,14 @@ def test_remember_takes_four_round_trips_and_one_more_to_suggest_what_it_replace
 
 
 @on_postgres
+def test_recall_takes_two_round_trips_and_four_after_a_write(wire, counted):
+    assert wire.count(counted.recall, "when is the boiler due?") == 2
+    counted.remember("The train leaves at nine")
+    assert wire.count(counted.recall, "when is the train?") == 4
+    assert wire.count(counted.recall, "who plays an instrument?") == 2
+
+
+@on_postgres
 def test_a_read_that_gave_up_its_snapshot_starts_again_if_the_store_changed(open_store):
     store, other = open_store(embedder="none"), open_store(embedder="none")
     first, second = store.actor("ana").remember_many({"text": text} for text in FACTS[:2])

@@ -24,8 +24,9 @@ from memvouch.index.catalog import Catalog
 from memvouch.index.space_index import SpaceIndex
 from memvouch.index.stored_vectors import fetch_vectors
 from memvouch.ledger.episode import damaged
+from memvouch.ledger.head import Head
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import View
+from memvouch.ledger.view import View, read_ahead
 from memvouch.memories.expiry import hide_expired
 from memvouch.memories.reader import memory_fields
 from memvouch.memories.replacements import Replacements
@@ -35,6 +36,7 @@ from memvouch.search.ranking.query import ParsedQuery, Query
 from memvouch.search.ranking.ranker import Ranker
 from memvouch.search.ranking.subject import subject_of
 from memvouch.search.successors import Found, successors_first
+from memvouch.storage.database import StaleRead
 from memvouch.text.analyzer import Analyzer
 from memvouch.text.context_blocks import own_words
 from memvouch.types.bodies import MemoryBody
@@ -98,8 +100,17 @@ class Searcher:
         self, actor: str, text: str, filters: Filters, limit: int, min_score: float | None, *, record: bool = True
     ) -> Hits:
         """Returns the best hits for the actor. With `record`, a frame notes which were shown."""
-        with recording_denials(self._ledger, actor), self.prepared(actor, text, filters) as search:
-            hits = [hit for _, hit in self.best_hits(search, filters, limit, min_score)]
+
+        def find(*, shortcuts: bool) -> tuple[Search, list[Hit]]:
+            with recording_denials(self._ledger, actor), self.prepared(actor, text, filters, guess=shortcuts) as search:
+                if shortcuts:
+                    search.view.session.release_snapshot()  # Most rankings ask the database once.
+                return search, [hit for _, hit in self.best_hits(search, filters, limit, min_score)]
+
+        try:
+            search, hits = find(shortcuts=True)
+        except StaleRead:
+            search, hits = find(shortcuts=False)
         shown, frame_id = self.record_frame(search, hits) if record else (tuple(hits), None)
         return Hits(shown, frame_id, search.degraded)
 
@@ -119,18 +130,26 @@ class Searcher:
 
     @contextmanager
     def prepared(
-        self, actor: str, text: str, filters: Filters, agent: str | None = None, *, rerank: bool = True
+        self,
+        actor: str,
+        text: str,
+        filters: Filters,
+        agent: str | None = None,
+        *,
+        rerank: bool = True,
+        guess: bool = False,
     ) -> Iterator[Search]:
         """Yields a search over the spaces that the actor may read, whose indexes stay locked until the block ends.
 
-        If a few memories still lack vectors, it embeds them first.
+        If a few memories still lack vectors, it embeds them first. With `guess`, it takes the spaces and the model to
+        be what they last were, and raises `StaleRead` if that would leave anything out.
         """
         # A short first view tells which indexes to lock, and whether to run the model. The view that answers cannot:
         # it must begin after those locks are taken, and the model must not run while they are held.
-        with self._ledger.view() as view:
-            spaces = readable(view, actor, filters.spaces, agent)
-        encoding = self._catalog.vectorizer.encode_query(view.head, subject_of(text)) if spaces else None
-        locked = partial(self._locked, actor, text, filters, agent, spaces, encoding)
+        first_view = self._ledger.guess if guess else self._ledger.read
+        head, spaces = first_view(lambda view: (view.head, readable(view, actor, filters.spaces, agent)))
+        encoding = self._catalog.vectorizer.encode_query(head, subject_of(text)) if spaces else None
+        locked = partial(self._locked, actor, text, filters, agent, spaces, encoding, head if guess else None)
         verdicts: dict[int, float] = {}
         degraded: tuple[str, ...] = ()
         if self._reranker is not None and rerank:
@@ -154,13 +173,22 @@ class Searcher:
 
     @contextmanager
     def _locked(
-        self, actor: str, text: str, filters: Filters, agent: str | None, spaces: list[str], encoding: Encoding | None
+        self,
+        actor: str,
+        text: str,
+        filters: Filters,
+        agent: str | None,
+        spaces: list[str],
+        encoding: Encoding | None,
+        guessed_at: Head | None,
     ) -> Iterator[Search]:
         vectorizer, backfill = self._catalog.vectorizer, self._catalog.backfill
         for may_fill in (True, False):
             with self._catalog.indexes.open(spaces) as (view, opened):
                 # Access and the store's model are checked again, as they stand in the view that answers.
                 allowed = readable(view, actor, filters.spaces, agent)
+                if guessed_at and ({*allowed} - opened.keys() or guessed_at.model != view.head.model):
+                    raise StaleRead
                 indexes = {space: opened[space] for space in allowed if space in opened}
                 encoding = encoding if vectorizer.matches(view.head) else None
                 missing = [seq for index in indexes.values() for seq in index.without_vectors()] if encoding else []
@@ -200,13 +228,14 @@ class Searcher:
     ) -> list[tuple[Version, Hit]]:
         """Returns the best hits with their records by relevance alone, whatever has been learned."""
         view, indexes = search.view, list(search.indexes.values())
-        rank = partial(self._ranker.rank, search.query, indexes, filters, fetch_vectors=partial(fetch_vectors, view))
+        rank = partial(self._ranker.rank, search.query, indexes, filters, fetch_vectors=partial(_fetch_leaders, view))
         if search.verdicts:
             ranking = reranking.fused(rank(limit=max(limit, reranking.DEPTH)), search.verdicts)[:limit]
         else:
             ranking = rank(limit=limit)
         by_seq = {ranked.seq: ranked for ranked in ranking if min_score is None or ranked.score >= min_score}
         later = sorted({ranked.outdated_by for ranked in by_seq.values() if ranked.outdated_by is not None})
+        read_ahead(view.session, [*by_seq] if later else [])
         successors: dict[int | None, str] = {episode.seq: episode.header.subject for episode in view.episodes(later)}
         hits = []
         for record in view.records(MemoryBody, by_seq):
@@ -241,3 +270,9 @@ class Searcher:
             with self._ledger.view() as view:
                 estimates = self._learning.estimates(self._frames.history_in(view, search.owner), search.user, unranked)
         return [memory for memory in found if not self._learning.keeps_out(memory, estimates)]
+
+
+def _fetch_leaders(view: View, seqs: Sequence[int]) -> dict[int, bytes]:
+    """Returns the vectors of the leading candidates. The hits are mostly among them, so their rows come along."""
+    read_ahead(view.session, seqs)
+    return fetch_vectors(view, seqs)
