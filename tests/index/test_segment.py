@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -33,6 +35,13 @@ def test_an_erased_entry_leaves_the_bytes_of_a_segment_that_never_had_it(erased)
     rest = [one for one in ENTRIES if one is not erased]
     remaining = Segment.build(ENTRIES, ANALYZER).without([erased.seq])
     assert remaining.to_bytes() == Segment.build(rest, ANALYZER).to_bytes()
+
+
+@pytest.mark.parametrize("late", [[0], [2], [0, 3], [0, 2, 3]])
+def test_late_vectors_leave_a_segment_as_if_it_had_been_built_with_them(late):
+    early = [replace(one, vectors=None) if n in late else one for n, one in enumerate(ENTRIES)]
+    completed = Segment.build(early, ANALYZER).with_vectors([ENTRIES[n] for n in late], ANALYZER, default_model=False)
+    assert_same(completed, Segment.build(ENTRIES, ANALYZER))
 
 
 def test_an_emptied_segment_can_be_stored_and_merged():

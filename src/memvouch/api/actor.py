@@ -15,6 +15,7 @@ from memvouch.memories.erase.selection import unchanged
 from memvouch.memories.threads import list_threads
 from memvouch.memories.write.idempotency import used_ids
 from memvouch.memories.write.records import RecordsWrite
+from memvouch.memories.write.writer import MemoryWrite
 from memvouch.search.context.builder import build_context
 from memvouch.search.context.gathering import ContextRequest
 from memvouch.search.context.packing import TokenBudget, TokenCounter
@@ -193,7 +194,7 @@ class Actor:
             The results of each batch, in order.
         """
         parsed = map(self._parse, check_list(batches, "batches", longest=sys.maxsize))
-        for batch in self._engine.writer.write_in_order(parsed):
+        for batch in self._engine.writer.write_in_order(map(MemoryWrite, parsed)):
             yield [written.saved for written in batch]
 
     def check(self, item: Mapping[str, Any]) -> None:

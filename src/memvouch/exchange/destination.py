@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from memvouch.api.store import Store
-from memvouch.exchange.engine_calls import leave_marks
+from memvouch.exchange.engine_calls import leave_marks, store_batches
 from memvouch.exchange.entry import Item
 from memvouch.exchange.request_ids import Identified
 from memvouch.exchange.scratch import batches
@@ -47,7 +47,7 @@ class Destination:
             under_way.append(batch)
             return [item for item, _ in batch]
 
-        for results in self._actor.remember_batches(map(items, new)):
+        for results in store_batches(self._actor, map(items, new)):
             pairs = zip(under_way.popleft(), results, strict=True)
             leave_marks(self._store, self._actor.id, {mark: saved.memory_id for (_, mark), saved in pairs if mark})
             for is_merge, count in Counter(saved.operation == "merge" for saved in results).items():

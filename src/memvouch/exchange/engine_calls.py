@@ -1,8 +1,10 @@
 """The few things that import and export need of the engine, and that no handle offers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
+from memvouch.api.actor import Actor
 from memvouch.api.store import Store
 from memvouch.engine import Engine
 from memvouch.ledger.view import View
@@ -11,6 +13,8 @@ from memvouch.memories.erase.eraser import ErasureOrder
 from memvouch.memories.erase.selection import by_id
 from memvouch.memories.lineage import ErasureSet
 from memvouch.memories.write.idempotency import mark_used, used_ids
+from memvouch.memories.write.writer import ImportWrite
+from memvouch.types.memories import Saved
 
 
 def engine_of(store: Store) -> Engine:
@@ -21,6 +25,12 @@ def engine_of(store: Store) -> Engine:
 def keyed_digest(store: Store, *parts: str) -> bytes:
     """Returns a keyed hash. Unlike a plain one, it lets no reader test a guess at what redaction has masked."""
     return store._engine.ledger.tenant.hasher.digest(("import", *parts))
+
+
+def store_batches(actor: Actor, batches: Iterable[Sequence[Mapping[str, Any]]]) -> Iterator[list[Saved]]:
+    """Does `remember_batches`, but leaves the vectors of messages and documents to the backfill."""
+    for batch in actor._engine.writer.write_in_order(ImportWrite(actor._parse(items)) for items in batches):
+        yield [written.saved for written in batch]
 
 
 def leave_marks(store: Store, actor: str, memory_ids: Mapping[str, str]) -> None:

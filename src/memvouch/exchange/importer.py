@@ -8,6 +8,8 @@ from datetime import UTC
 from itertools import groupby
 from typing import Self, TypeVar, cast, get_args
 
+from msgspec.structs import replace
+
 from memvouch.api.store import Store
 from memvouch.exchange.copying.copier import copy_lines
 from memvouch.exchange.copying.lines import Line, MemoryLine, SpaceLine
@@ -23,7 +25,7 @@ from memvouch.exchange.request_ids import Identified, RequestIds
 from memvouch.exchange.rows import Rows
 from memvouch.exchange.scratch import scratch
 from memvouch.exchange.times import DateOrder
-from memvouch.types.checks import check_text
+from memvouch.types.checks import check_flag, check_text
 from memvouch.types.errors import Denied, InvalidInput, MemvouchError, NotFound
 from memvouch.types.ids import check_actor_id, own_space
 from memvouch.types.reports import Progress
@@ -31,7 +33,7 @@ from memvouch.types.requests import parse_remember
 from memvouch.types.value import Value
 
 MOST_LISTED = 1000
-
+MOST_AWAITED = 5000  # By default an import waits for so many memories' vectors, which take up to a minute or so.
 
 T = TypeVar("T", bound=ImportItem | Passage | Line)
 
@@ -75,6 +77,7 @@ class ImportReport(Value, frozen=True, kw_only=True):
         undated: Stored or merged rows that had no date, and so took the time of the import.
         moved: Stored memories that went to the actor's own space, because the actor may not write the original one.
         masked: Versions and records of an export in which this store's redaction masked more.
+        vectors_pending: The store's memories that are found only by their words so far, since they await the model.
         bad_rows: The first 1,000 bad rows.
         unread_files: Files in a folder or an archive that were passed over.
         notes: What had to be worked out about a file, such as its encoding and its columns.
@@ -95,6 +98,7 @@ class ImportReport(Value, frozen=True, kw_only=True):
     undated: int = 0
     moved: int = 0
     masked: int = 0
+    vectors_pending: int = 0
     bad_rows: tuple[BadRow, ...] = ()
     unread_files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -114,12 +118,16 @@ def import_files(
     users: Users | None = None,
     skip_bad: bool = False,
     dry_run: bool = False,
+    wait: bool | None = None,
     progress: Progress | None = None,
 ) -> ImportReport:
     """Stores the memories in files, folders, zip archives or streams.
 
     Every row of every file is checked before any is stored. Importing again adds only what is new, and never what has
     been erased since.
+
+    Messages and documents are stored first, and can be searched by their words at once. Their vectors follow: before
+    the call returns if there are up to 5,000, and otherwise in the background while this or a later store is open.
 
     Args:
         store: The store to import into.
@@ -133,6 +141,7 @@ def import_files(
         users: `separate` stores each row as the actor that its `user_id` names, and `together` stores all as `actor`.
         skip_bad: Whether to report bad rows and import the others, in place of raising at the first.
         dry_run: Whether only to check and count.
+        wait: Whether to wait for the vectors, however many or few they are.
         progress: Is called with the number of rows done so far, and the number in all.
 
     Returns:
@@ -148,9 +157,20 @@ def import_files(
         skip_bad=skip_bad,
     )  # fmt: skip
     is_one = isinstance(files, str | os.PathLike) or hasattr(files, "read")
+    wait = None if wait is None else check_flag(wait, "wait")
     with Importer(cast("Iterable[Input]", [files] if is_one else files), actor, options) as importer:
         importer.check(store)
-        return importer.run(store, dry_run=dry_run, progress=progress)
+        report = importer.run(store, dry_run=dry_run, progress=progress)
+    if dry_run:
+        return report
+    backfill = engine_of(store).catalog.backfill
+    if wait or (wait is None and report.vectors_pending <= MOST_AWAITED):
+        backfill.fill_all()
+    elif wait is None and backfill.count(importer.began_after) <= MOST_AWAITED:  # A large import came before this one.
+        backfill.fill_all(after=importer.began_after)
+    if pending := backfill.count():
+        backfill.carry_on()
+    return replace(report, vectors_pending=pending)
 
 
 class Importer:
@@ -169,6 +189,7 @@ class Importer:
         self._kinds: set[tuple[Rows, type]] = set()  # What each file holds, which spares reading it for anything else.
         self._left_out = Counter[str]()
         self._spaces: list[SpaceLine] = []
+        self.began_after = 0  # The ledger's last seq before `run`.
 
     def __enter__(self) -> Self:
         return self
@@ -195,8 +216,12 @@ class Importer:
                         self._accept(rows, content)
 
     def run(self, store: Store, *, dry_run: bool = False, progress: Progress | None = None) -> ImportReport:
-        """Stores the rows that passed `check`: exports first, then plain rows, then documents."""
-        counts = Counter[str]()
+        """Stores the rows that passed `check`: exports first, then plain rows, then documents.
+
+        It leaves the vectors that can wait to its caller.
+        """
+        counts, engine = Counter[str](), engine_of(store)
+        self.began_after = engine.ledger.seen.seq
 
         def count(outcome: str, rows: int) -> None:
             counts[outcome] += rows
@@ -219,6 +244,7 @@ class Importer:
         return ImportReport(
             left_out={reason: counts.pop(reason) for reason in get_args(LeftOut) if counts[reason]},
             bad=self._bad_counts.total(),
+            vectors_pending=0 if dry_run else engine.catalog.backfill.count(),
             bad_rows=tuple(self._bad_rows),
             unread_files=tuple(self._inputs.unread),
             notes=(*notes, *self._owners.notes()),

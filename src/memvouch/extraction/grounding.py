@@ -32,7 +32,7 @@ from typing import Any
 from memvouch.extraction.background import Background, as_shown
 from memvouch.extraction.backlog import Batch
 from memvouch.extraction.claims import Claim, are_close
-from memvouch.index.stored_vectors import Vectorizer
+from memvouch.index.stored_vectors import Spoken, Vectorizer
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import SPACE
 from memvouch.memories.reader import as_memory
@@ -150,7 +150,7 @@ class _Checks:
             return True
         with self._ledger.view() as view:
             head = view.head
-        return are_close(a, b, lambda texts: self._vectorizer.embed(head, [(text, None) for text in texts]))
+        return are_close(a, b, lambda texts: self._vectorizer.embed(head, list(map(Spoken, texts))))
 
 
 def _sentences_of_people(previous: Sequence[Memory], messages: Sequence[Memory]) -> Iterator[str]:

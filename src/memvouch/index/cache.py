@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from memvouch._util.batching import pages
@@ -89,7 +90,7 @@ class IndexCache:
         slot = self._slot(space)
         with slot.lock:
             known, count = slot.head, len(slot.unindexed)
-            if known and (known.index_revision, known.seq + count) == (head.index_revision, head.seq):
+            if known and _revision(known) == _revision(head) and known.seq + count == head.seq:
                 yield head.seq, slot.index, slot.unindexed
                 return
         with self.open([space]) as (view, indexes):
@@ -165,6 +166,8 @@ class IndexCache:
             # Opening a segment for the sake of a few of its entries costs more than reading their rows.
             read = self._from_segments if _has_many_after(view, slot.space, known.seq) else self._from_rows
             slot.index.extend(list(read(view, slot, known.seq)))
+        if known is not None and known.late_vectors != view.head.late_vectors:
+            slot.index.change(partial(self._stored.with_late_vectors, view))
         slot.head = view.head
 
     def _remove_erased(self, view: View, slot: _IndexSlot, known: Head) -> None:
@@ -177,6 +180,7 @@ class IndexCache:
         for span in self._stored.spans(view, slot.space):
             if span.last > after and (segment := self._stored.read(view, span)) is not None:
                 yield from self._from_rows(view, slot, after, span.after)
+                segment = self._stored.with_late_vectors(view, segment)
                 yield segment if span.after >= after else segment.without(segment.seqs[segment.seqs <= after].tolist())
                 after = span.last
         yield from self._from_rows(view, slot, after)
@@ -195,6 +199,11 @@ class IndexCache:
                 self._packer.pack(slot.space, just_written)
             except MemvouchError as error:  # The call that got us here has done its own work, and must not fail.
                 logger.warning("An index could not be packed, so it will load more slowly. %s", error)
+
+
+def _revision(head: Head) -> tuple[int, int]:
+    """Returns what changes when indexes do without any episode."""
+    return head.index_revision, head.late_vectors
 
 
 def _has_many_after(view: View, space: str, seq: int) -> bool:

@@ -136,6 +136,18 @@ class Segment:
             self.vectors.keeping(kept),
         )
 
+    def with_vectors(self, entries: Sequence[IndexEntry], analyzer: Analyzer, *, default_model: bool) -> Self:
+        """Returns the segment as it would be if these of its entries, in order, had had their vectors at first."""
+        seqs = np.array([entry.seq for entry in entries])
+        rows, table = self.seqs.searchsorted(seqs), self.table.copy()
+        table[columns.FLAGS, rows] |= columns.EMBEDDED
+        read_again = statements.read(entries, analyzer, default_model)
+        others = self.readings[~np.isin(statements.as_readings(self.readings)["seq"], seqs)]
+        readings = np.concatenate([others, np.frombuffer(read_again, np.uint8).reshape(-1, others.shape[1])])
+        readings = readings[statements.as_readings(readings)["seq"].argsort(kind="stable")]
+        vectors = self.vectors.replacing(rows, VectorBlock.build([entry.vectors for entry in entries]))
+        return type(self)(table, self.mentions, self._metadata, readings, self.postings, vectors)
+
     def to_bytes(self) -> bytes:
         return arrays.to_bytes(self._arrays())
 

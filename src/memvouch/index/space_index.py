@@ -1,7 +1,7 @@
 """The index of one space, as it lies in memory."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import accumulate, pairwise
 
@@ -75,13 +75,19 @@ class SpaceIndex:
     def remove(self, seqs: Collection[int]) -> None:
         """Removes these entries, and leaves no trace of them in memory."""
         dropped = np.sort(np.fromiter(seqs, np.int64, len(seqs)))
-        remaining = []
-        for _, segment in self.segments():
+
+        def remaining(segment: Segment) -> Segment:
             start, end = dropped.searchsorted([segment.seqs[0], segment.seqs[-1] + 1])
-            remaining.append(segment.without(dropped[start:end].tolist()) if start < end else segment)
-        if remaining != self._settled:
+            return segment.without(dropped[start:end].tolist()) if start < end else segment
+
+        self.change(remaining)
+
+    def change(self, changed: Callable[[Segment], Segment]) -> None:
+        """Replaces each segment with what the function returns for it."""
+        segments = [changed(segment) for _, segment in self.segments()]
+        if segments != self._settled:
             self._clear()
-            self.extend(remaining)
+            self.extend(segments)
 
     def __len__(self) -> int:
         return self._count

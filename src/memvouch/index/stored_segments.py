@@ -9,10 +9,12 @@ import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from memvouch.embedding.files import DEFAULT_REPOSITORY
 from memvouch.index import statements
+from memvouch.index.columns import EMBEDDED, FLAGS
 from memvouch.index.entry import IndexEntry
 from memvouch.index.segment import Segment, stamp
 from memvouch.index.stored_vectors import fetch_vectors
@@ -77,6 +79,18 @@ class StoredSegments:
         for record, entry in zip(records, entries, strict=True):
             entry.readings = self._read_early.get((record.hash, hash(entry.vectors)))
         return Segment.build(entries, self._analyzer, default_model=view.head.model == DEFAULT_REPOSITORY)
+
+    def with_late_vectors(self, view: View, segment: Segment) -> Segment:
+        """Returns the segment with the vectors that were stored after it was built, or itself if there are none."""
+        if not view.head.late_vectors:
+            return segment
+        vectors = fetch_vectors(view, segment.seqs[segment.table[FLAGS] & EMBEDDED == 0].tolist())
+        entries = [
+            _entry(each, vectors[each.seq], ends_others=False) for each in view.records(MemoryBody, sorted(vectors))
+        ]
+        if not entries:
+            return segment
+        return segment.with_vectors(entries, self._analyzer, default_model=view.head.model == DEFAULT_REPOSITORY)
 
     def read_early(self, head: Head, record: Record[MemoryBody], vectors: bytes | None) -> bytes:
         """Returns the readings of a record that is not indexed yet, and keeps them for when it is."""
@@ -157,6 +171,22 @@ class Packer:
         while self._pack_once(space, just_written):
             written += 1
         return written
+
+    def add_late_vectors(self, space: str, seqs: Sequence[int] | None = None) -> None:
+        """Writes again the segments that lack vectors which have come since: all, or those with these ascending seqs.
+
+        Until then, each process that loads such a segment adds them for itself.
+        """
+        with self._ledger.view() as view:
+            wanted = [span for span in self._stored.spans(view, space) if seqs is None or span.among(seqs)]
+        for span in wanted:
+            with self._ledger.view() as view:
+                spans = self._stored.spans(view, space)
+                old = self._stored.read(view, span) if span in spans else None
+                if old is None or (new := self._stored.with_late_vectors(view, old)) is old:
+                    continue
+            plan = _PackingPlan(space, span.after, span.last, new, view.head, spans, [span])
+            self._ledger.commit(partial(self._install, plan=plan))
 
     def _pack_once(self, space: str, just_written: Records) -> bool:
         with self._ledger.view() as view:

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
 
 from memvouch._util.batching import PAGE, pages, weighed_pages
 from memvouch.embedding import Encoding, Model
+from memvouch.index.digest import digest
 from memvouch.index.vectors import pack, passages
 from memvouch.ledger.episode import DamagedEpisode, Episode, damaged
 from memvouch.ledger.head import Head
@@ -13,19 +15,40 @@ from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.storage.database import is_shredded
 from memvouch.storage.sealing import Identity
+from memvouch.types.adapter_fields import DOCUMENT, PASSAGE, by_assistant
+from memvouch.types.bodies import MemoryBody
 from memvouch.types.errors import Unavailable
+from memvouch.types.requests import WriteRequest
 
 logger = logging.getLogger("memvouch")
 
-Spoken = tuple[str, str | None]  # A text and its speaker.
-
-_TEXTS_PER_CALL, _CHARACTERS_PER_CALL = 256, 32_000
+TEXTS_PER_CALL, CHARACTERS_PER_CALL = 256, 32_000
 _FAILURES_TO_GIVE_UP = 3
 _UNEMBEDDED = (
     "FROM mv_episodes e WHERE e.tenant = :tenant AND e.kind = 'memory' "
     "AND NOT EXISTS (SELECT 1 FROM mv_vectors v WHERE v.tenant = e.tenant AND v.seq = e.seq) "
     "AND NOT EXISTS (SELECT 1 FROM mv_tombstones t WHERE t.tenant = e.tenant AND t.seq = e.seq)"
 )
+
+
+class Spoken(NamedTuple):
+    """A text to embed."""
+
+    text: str
+    speaker: str | None = None
+    is_reply: bool = False
+
+    @classmethod
+    def of(cls, memory: MemoryBody | WriteRequest, author: str) -> Self:
+        """Takes a memory and the actor whose words it has. A document is no reply, whoever put it into the chat."""
+        speaker, thread, metadata = memory.speaker, memory.thread, memory.metadata
+        is_document = PASSAGE in metadata or (speaker or "").removesuffix(")").endswith(DOCUMENT)
+        is_reply = thread is not None and not is_document and by_assistant(author, speaker, None, thread, metadata)
+        return cls(memory.text, speaker, is_reply)
+
+    def passages(self) -> list[str]:
+        """Returns what the model reads of the text."""
+        return digest(self.text, self.speaker) if self.is_reply else passages(self.text, self.speaker)
 
 
 class Vectorizer:
@@ -59,7 +82,7 @@ class Vectorizer:
         """Returns the packed vectors of each text, or None for one that the model could not take."""
         if (model := self._model_for(head)) is None:
             return [None] * len(texts)
-        return [packed for page in pages(texts, _TEXTS_PER_CALL) for packed in self._embed_page(model, page)]
+        return [packed for page in pages(texts, TEXTS_PER_CALL) for packed in self._embed_page(model, page)]
 
     def _embed_page(self, model: Model, texts: list[Spoken]) -> Sequence[bytes | None]:
         try:
@@ -147,8 +170,8 @@ def note_whether_all_embedded(work: UnitOfWork) -> None:
     work.change_head(all_embedded=not unembedded(work, after=0, limit=1))
 
 
-def count_unembedded(view: View) -> int:
-    return int(view.session.column(f"SELECT count(*) {_UNEMBEDDED}")[0])
+def count_unembedded(view: View, after: int = 0) -> int:
+    return int(view.session.column(f"SELECT count(*) {_UNEMBEDDED} AND e.seq > ?", after)[0])
 
 
 def unembedded(view: View, after: int, limit: int) -> list[int]:
@@ -156,8 +179,8 @@ def unembedded(view: View, after: int, limit: int) -> list[int]:
     return view.session.column(f"SELECT e.seq {_UNEMBEDDED} AND e.seq > ? ORDER BY e.seq LIMIT ?", after, limit)
 
 
-def unembedded_among(view: View, seqs: list[int]) -> set[int]:
-    return set(view.session.column(f"SELECT e.seq {_UNEMBEDDED} AND e.seq IN (?*)", seqs))
+def unembedded_among(view: View, seqs: Sequence[int]) -> list[int]:
+    return view.session.column(f"SELECT e.seq {_UNEMBEDDED} AND e.seq IN (?*) ORDER BY e.seq", list(seqs))
 
 
 def damaged_vectors(view: View) -> Iterator[int]:
@@ -183,9 +206,9 @@ def _identity(view: View, episode_entry: bytes) -> Identity:
 
 
 def _packed(model: Model, texts: list[Spoken]) -> list[bytes]:
-    split = [passages(*spoken) for spoken in texts]
+    split = [spoken.passages() for spoken in texts]
     everything = (passage for parts in split for passage in parts)
     # Lazily and a little at a time, because token vectors take several hundred bytes for each character.
-    calls = weighed_pages(everything, _TEXTS_PER_CALL, len, _CHARACTERS_PER_CALL)
+    calls = weighed_pages(everything, TEXTS_PER_CALL, len, CHARACTERS_PER_CALL)
     encodings = (encoding for page in calls for encoding in model.encode(page))
     return [pack(parts, [next(encodings) for _ in parts]) for parts in split]

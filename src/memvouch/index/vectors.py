@@ -41,13 +41,13 @@ _FILLER = word_set("""
 """)
 
 
-def passages(text: str, speaker: str | None) -> list[str]:
+def passages(text: str, speaker: str | None, most_bytes: int = _PASSAGE_BYTES) -> list[str]:
     """Splits an entry's text into the overlapping passages that are embedded. A short text is one passage."""
     prefix = _prefix(speaker)
     found: list[str] = []
     start = 0
     while True:
-        window = text[start : start + _PASSAGE_BYTES].encode()[:_PASSAGE_BYTES].decode(errors="ignore")
+        window = text[start : start + most_bytes].encode()[:most_bytes].decode(errors="ignore")
         if start + len(window) >= len(text):
             return [*found, prefix + window]
         end = _last_break(window, len(window) // 2, len(window))
@@ -204,6 +204,15 @@ class VectorBlock(NamedTuple):
     def keeping(self, kept: Mask) -> Self:
         sizes = sizes_of(self.starts)
         return self._of(starts_of(sizes[kept]), self.codes[kept.repeat(sizes)])
+
+    def replacing(self, rows: Ints, others: Self) -> Self:
+        """Returns the block with the entries of `others` in the place of these rows."""
+        both, count = self.merge([self, others]), len(self.starts) - 1
+        sources = np.arange(count)
+        sources[rows] = count + np.arange(len(rows))
+        sizes = sizes_of(both.starts)[sources]
+        starts = starts_of(sizes)
+        return self._of(starts, both.codes[np.arange(starts[-1]) + (both.starts[sources] - starts[:-1]).repeat(sizes)])
 
     @property
     def dim(self) -> int:

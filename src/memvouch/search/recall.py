@@ -196,6 +196,7 @@ class Searcher:
                     degraded: tuple[str, ...] = ()
                     if missing:
                         degraded = ("vectors_pending",)
+                        backfill.carry_on(missing)
                     elif spaces and encoding is None:
                         degraded = vectorizer.degradation(view.head)
                     query = Query(text, actor, self._ledger.clock().astimezone(self._zone), encoding)

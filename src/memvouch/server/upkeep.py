@@ -54,6 +54,8 @@ class Upkeep:
         with _logging_failure("follow the deletion of tenants"):
             self._tenants.close_deleted()
             self._deletions = Operator.of(self._tenants.home._engine).update_journals(self._deletions)
+        with _logging_failure("fill in vectors"):  # Another tenant's are begun by its first recall.
+            self._tenants.home._engine.catalog.backfill.carry_on()
         # An open tenant delivers by itself. This is for the others, to which another process may have written.
         if self._config.events.sinks and self._config.events.deliver:
             self._for_every_tenant("deliver events", Store.flush)

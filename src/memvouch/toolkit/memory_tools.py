@@ -27,7 +27,7 @@ Replaces = Annotated[
     doc("The ids of older memories that this makes untrue. Recall leaves them out.", max_length=100),
 ]
 FrameId = Annotated[str | None, doc("Pass it to outcome once you know whether these memories helped.")]
-Degraded = Annotated[tuple[str, ...], doc("What the call had to do without, such as the embedding model.")]
+Degraded = Annotated[tuple[str, ...], doc("What the call had to do without. With vectors_pending, prefer exact words.")]
 
 
 class Earlier(Value, frozen=True, kw_only=True):

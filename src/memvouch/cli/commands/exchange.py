@@ -5,23 +5,28 @@ import sys
 from collections.abc import Iterator
 from typing import IO, Annotated, cast
 
+from msgspec.structs import replace
 from typer import Argument, Option
 
 from memvouch import exchange
 from memvouch._util.plurals import counted
+from memvouch.api.store import Store
 from memvouch.cli.arguments import STANDARD_INPUT, DryRun, standard_input
 from memvouch.cli.invocation import Invocation
 from memvouch.cli.output import visible
 from memvouch.cli.projects import Project, space_meant
 from memvouch.cli.registry import Commands, described_by
 from memvouch.exchange import BadRow, ImportReport
+from memvouch.exchange.engine_calls import engine_of
 from memvouch.exchange.exporter import ExportFormat
 from memvouch.exchange.importer import Importer
 from memvouch.exchange.options import Format, ImportOptions, Users
 from memvouch.exchange.times import DateOrder
+from memvouch.index.backfill import QUICKLY_FILLED
 from memvouch.types.errors import InvalidInput, not_remote
 
 _FILES_NAMED = 10
+_CARRYING_ON = "To finish search by meaning, run `memvouch maintain`. A running server does so by itself."
 _REMARKS = {
     "records": "Agents' records",
     "frames": "Frames",
@@ -35,6 +40,7 @@ _REMARKS = {
     "undated": "Dated now, as the file gives no date",
     "moved": "Put in your own space, as you may not write theirs",
     "masked": "Masked further by this store's redaction",
+    "vectors_pending": "Found only by their words so far",
 }
 
 
@@ -60,6 +66,7 @@ def import_files(
     users: Annotated[Users | None, Option(metavar="separate|together")] = None,
     skip_bad: Annotated[bool, Option("--skip-bad")] = False,
     dry_run: DryRun = False,
+    wait: Annotated[bool, Option("--wait/--no-wait", help="With --no-wait, end as soon as it can be searched.")] = True,
 ) -> None:
     """Store the memories in notes, tables, JSON and chat exports.
 
@@ -92,7 +99,28 @@ def import_files(
             raise
     for note in (*report.notes, *(f"{name}: Not read." for name in report.unread_files[:_FILES_NAMED])):
         cli.out.notice(note)
+    if wait and not dry_run:
+        report = replace(report, vectors_pending=_embed(cli, store, report))
     cli.out.result(report, *_summary(report))
+    if report.vectors_pending:
+        cli.out.notice(_CARRYING_ON)
+
+
+def _embed(cli: Invocation, store: Store, report: ImportReport) -> int:
+    """Makes the vectors that the import has left, and returns how many are still missing."""
+    backfill = engine_of(store).catalog.backfill
+    if report.vectors_pending > QUICKLY_FILLED:
+        cli.out.notice(
+            f"Stored {counted(report.stored)}. You can search now, by words. Search by meaning follows, "
+            "your own and the newest messages first. It is safe to stop this with Ctrl-C."
+        )
+    try:
+        with cli.out.progress("Embedding") as progress:
+            backfill.fill_all(progress)
+    except BaseException:
+        cli.out.notice(f"Everything is imported. {_CARRYING_ON}")
+        raise
+    return backfill.count()
 
 
 @described_by(exchange.export_file)

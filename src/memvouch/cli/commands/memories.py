@@ -157,6 +157,7 @@ def recall(
     filters = _filters(spaces_meant(cli, spaces, project, with_own=True), where, thread, kind, since, until)
     hits = actor.recall(text_or_input(query), limit=limit, as_of=as_of, min_score=min_score, **filters)
     views.show_hits(cli.out, hits, actor.id, explain=explain)
+    _say_if_pending(cli, hits.degraded)
     if not hits:
         _hint_at_unknown_actor(cli)
 
@@ -184,6 +185,7 @@ def context(
     else:
         cli.out.notice("Nothing matches, or nothing fits.")
         _hint_at_unknown_actor(cli)
+    _say_if_pending(cli, built.degraded)
 
 
 @described_by(Actor.profile)
@@ -339,6 +341,14 @@ def _filters(
         since=since,
         until=until,
     )
+
+
+def _say_if_pending(cli: Invocation, degraded: tuple[str, ...]) -> None:
+    if "vectors_pending" in degraded:
+        cli.out.notice(
+            "Some memories are found only by their words so far. Unless an import or a server is at work on their "
+            "vectors, run `memvouch maintain`."
+        )
 
 
 def _hint_at_unknown_actor(cli: Invocation) -> None:

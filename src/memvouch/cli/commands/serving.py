@@ -71,6 +71,7 @@ def mcp(
         with suppress(Unavailable):  # The first call that has to do without it says so.
             if model := load_model(cli.options.embedder, store.config.embedder):
                 model.encode(["ready"], query=True)
+            store._engine.catalog.backfill.carry_on()
 
     cli.out.notice(f"Serving MCP on standard input and output, as {actor}{f' in {space}' if space else ''}.")
     serve_stdio(Caller(store=store, actor=actor, project=space), load_the_model, store.flush)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from msgspec.structs import replace
 from typer import Option
 
 import memvouch
@@ -94,8 +95,13 @@ def try_model(embedder: str, config: str | None = None) -> str | None:
 
 def maintain(cli: Invocation) -> None:
     """Erase what has expired, retire old frames, fill in vectors and finish purges."""
+    store, embedded = cli.store(), 0
+    if not cli.is_remote:  # After a large import this takes long, so it is done first, where a bar can show it.
+        with cli.out.progress("Embedding") as progress:
+            embedded = store._engine.catalog.backfill.fill_all(progress)
     with cli.out.working("Maintaining"):
-        maintenance = cli.store().maintain()
+        maintenance = store.maintain()
+    maintenance = replace(maintenance, done={**maintenance.done, "embedded": embedded + maintenance.done["embedded"]})
     jobs = {job.replace("_", " ").capitalize(): f"{count:,}" for job, count in maintenance.done.items()}
     purged = "yes" if maintenance.purged else "no: erased bytes may still be on disk, as always on PostgreSQL"
     cli.out.record(maintenance, {**jobs, "Purged": purged})

@@ -239,6 +239,8 @@ class MemoryCopier:
 class _CopyWrite(Write[list[Written]]):
     """Stores imported versions, and leaves the mark of each."""
 
+    words_first = True
+
     pending: Sequence[_Pending]
 
     def info(self) -> WriteInfo:

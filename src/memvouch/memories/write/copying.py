@@ -44,6 +44,10 @@ class CopyDraft(Draft):
     copy: Copy
     replaces_in: tuple[str, ...] = ()  # The names of the spaces in which the import lets it replace memories.
 
+    @property
+    def text_author(self) -> str:
+        return self.copy.text_author or self.request.actor
+
     def complete(self, body: MemoryBody) -> MemoryBody:
         copy = self.copy
         return replace(

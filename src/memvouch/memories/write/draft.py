@@ -27,6 +27,7 @@ from memvouch.memories.write.replacing import refuse_circle, with_targets
 from memvouch.redaction import Redactor
 from memvouch.text.context_blocks import own_words_in
 from memvouch.types.access import Policy
+from memvouch.types.adapter_fields import PASSAGE
 from memvouch.types.bodies import MemoryBody
 from memvouch.types.errors import Conflict, InvalidInput
 from memvouch.types.memories import Operation
@@ -87,6 +88,16 @@ class Draft:
     def is_deduplicated(self) -> bool:
         """Whether it is compared with what its space holds. A message never is."""
         return self.request.thread is None and self.request.dedupe
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether its vectors may come late. A fact's may not, since a repeat in other words would be stored too."""
+        return self.request.thread is not None or (PASSAGE in self.request.metadata and not self.request.dedupe)
+
+    @property
+    def text_author(self) -> str:
+        """The actor whose words the text is."""
+        return self.request.actor
 
     def redact(self, redactor: Redactor) -> None:
         """Applies the obligations of the space and of the request to the request's free text."""
@@ -183,14 +194,19 @@ class UpdateDraft(Draft):
             draft.redacted, draft.flags = old.redacted, old.flags
         return draft
 
+    @property
+    def text_author(self) -> str:
+        old = self.timeline.shown.body
+        return (old.text_author or old.author) if self.update.text is None else self.request.actor
+
     def complete(self, body: MemoryBody) -> MemoryBody:
         old = self.timeline.shown.body
         if self.update.ttl is None:
             body = replace(
                 body, expires_at=old.expires_at, ttl_seconds=old.ttl_seconds, expires_whole=self.expires_whole
             )
-        if self.update.text is None and (text_author := old.text_author or old.author) != body.author:
-            body = replace(body, text_author=text_author)
+        if self.text_author != body.author:
+            body = replace(body, text_author=self.text_author)
         return replace(body, flags=()) if self.update.approve else body
 
     def check(self, work: UnitOfWork) -> None:

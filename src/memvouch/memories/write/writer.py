@@ -1,4 +1,4 @@
-"""The `Writer`, the `Write` interface that it runs, and the two writes that store only memories."""
+"""The `Writer`, the `Write` interface that it runs, and the writes that store only memories."""
 
 import logging
 import random
@@ -21,7 +21,7 @@ from memvouch.access.space_choice import resolve_space
 from memvouch.config import Config
 from memvouch.index.cache import NewEntry
 from memvouch.index.catalog import Catalog
-from memvouch.index.stored_vectors import fetch_vectors
+from memvouch.index.stored_vectors import Spoken, fetch_vectors
 from memvouch.ledger.head import Head
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.part import Part
@@ -55,6 +55,7 @@ class Write(ABC, Generic[T]):
     """
 
     suggests = False  # Whether it stores one memory, whose result is to have `may_replace`.
+    words_first = False  # Whether its caller leaves to the backfill those vectors that the write can do without.
 
     @abstractmethod
     def info(self) -> WriteInfo:
@@ -93,6 +94,12 @@ class SingleWrite(MemoryWrite):
     """Stores the memory of one call of `remember`, whose caller can act on what it may replace."""
 
     suggests = True
+
+
+class ImportWrite(MemoryWrite):
+    """Stores a batch of an import, which can be searched by its words before the model has read it."""
+
+    words_first = True
 
 
 class UpdateWrite(Write[Written]):
@@ -157,9 +164,9 @@ class Writer:
         self._follow_up(commit)
         return result
 
-    def remember(self, requests: Sequence[WriteRequest], after: Future[Any] | None = None) -> list[Written]:
+    def remember(self, requests: Sequence[WriteRequest]) -> list[Written]:
         """Stores any number of memories in one transaction."""
-        return self.write(MemoryWrite(requests), after) if requests else []
+        return self.write(MemoryWrite(requests)) if requests else []
 
     def remember_one(self, request: WriteRequest) -> Saved:
         """Stores a memory, and looks for those that it may replace."""
@@ -169,12 +176,12 @@ class Writer:
         """Adds a version to a memory."""
         return self.write(UpdateWrite(request))
 
-    def write_in_order(self, batches: Iterable[Sequence[WriteRequest]]) -> Iterator[list[Written]]:
+    def write_in_order(self, batches: Iterable[MemoryWrite]) -> Iterator[list[Written]]:
         """Commits each batch in turn. The next one is embedded meanwhile, so that the model never stands idle."""
         with ThreadPoolExecutor(2, "memvouch-write") as pool:
             earlier = None
-            for requests in filter(None, batches):
-                later = pool.submit(self.remember, requests, after=earlier)
+            for batch in (batch for batch in batches if batch.requests):
+                later = pool.submit(self.write, batch, after=earlier)
                 if earlier is not None:
                     yield earlier.result()
                 earlier = later
@@ -217,7 +224,8 @@ class Writer:
             for draft in drafts:
                 draft.redact(self._redactor)
         with span("encoder.embed"):
-            self._embed(head, [draft for draft in drafts if not draft.is_retry])
+            due = [draft for draft in drafts if not (draft.is_retry or (write.words_first and draft.can_wait))]
+            self._embed(head, due)
         if after is not None:
             after.result()
         with span("deduplication_engine.search"):
@@ -228,7 +236,7 @@ class Writer:
 
     def _embed(self, head: Head, drafts: list[Draft]) -> None:
         vectorizer = self._catalog.vectorizer
-        packed = vectorizer.embed(head, [(draft.request.text, draft.request.speaker) for draft in drafts])
+        packed = vectorizer.embed(head, [Spoken.of(draft.request, draft.text_author) for draft in drafts])
         for draft, vectors in zip(drafts, packed, strict=True):
             draft.vectors = vectors
             if vectors is None:
