@@ -2,8 +2,10 @@ import hashlib
 import json
 
 import pytest
+import rfc8785
 
 from tests.agents.helpers import payloads
+from tests.support.headers import header_fields
 
 
 @pytest.fixture
@@ -23,8 +25,8 @@ def commits(path):
 def test_mirror_gains_a_line_for_each_commit(store, felix, ana, path, sql):
     felix.working().put("k", 1)
     ana.remember_many([{"text": "One"}, {"text": "Two"}])
-    headers = sql("SELECT header FROM mv_episodes ORDER BY seq")
-    hashes = [f"sha256:{hashlib.sha256(header).hexdigest()}" for (header,) in headers]
+    headers = [rfc8785.dumps(header_fields(row[0])) for row in sql("SELECT header FROM mv_episodes ORDER BY seq")]
+    hashes = [f"sha256:{hashlib.sha256(header).hexdigest()}" for header in headers]
     assert commits(path) == [hashes[:1], hashes[1:]]
     store.flush()
     assert payloads(store, "open_memory_mirror_written") == [{"enabled": True, "items": 2}]

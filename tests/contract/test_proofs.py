@@ -1,3 +1,4 @@
+import hashlib
 import json
 import random
 from base64 import b64decode
@@ -17,6 +18,7 @@ from memvouch.storage.location import Location
 from memvouch.types.ids import Entropy
 from tests.support.checks import raises, texts
 from tests.support.clock import Clock
+from tests.support.headers import header_fields
 
 
 def test_a_receipt_fails_if_any_field_is_changed_added_or_dropped(store, ana):
@@ -66,8 +68,9 @@ def test_headers_are_canonical_and_hold_no_content_or_name(store, ana, sql):
     store.spaces.create("shared:zebra", members=["ana"])
     ana.forget(ana.remember("zebra", key="zebra", space="shared:zebra", about=["zebra"]).memory_id)
 
-    for (header,) in sql("SELECT header FROM mv_episodes"):
-        assert rfc8785.dumps(json.loads(header)) == header
+    for seq, stored in sql("SELECT seq, header FROM mv_episodes"):
+        header = rfc8785.dumps(header_fields(stored))
+        assert store.holds(seq, f"sha256:{hashlib.sha256(header).hexdigest()}")
         assert b"zebra" not in header
         assert b'"ana"' not in header
 

@@ -11,6 +11,7 @@ import rfc8785
 import memvouch
 from memvouch import IntegrityError, NotFound
 from tests.support.checks import raises, texts
+from tests.support.headers import header_fields
 
 TABLES = ("mv_episodes", "mv_bodies", "mv_nodes", "mv_vectors", "mv_heads", "mv_outbox", "mv_tombstones", "mv_segments")
 WRITTEN = {
@@ -34,7 +35,7 @@ def flip_a_bit(sql, table, column, condition):
 
 
 def header(sql, seq):
-    return json.loads(sql("SELECT header FROM mv_episodes WHERE seq = ?", seq)[0][0])
+    return header_fields(sql("SELECT header FROM mv_episodes WHERE seq = ?", seq)[0][0])
 
 
 def set_header(sql, seq, fields):
@@ -81,7 +82,6 @@ def move_to_another_space(sql):
 
 
 def move_with_its_header(sql):
-    move_to_another_space(sql)
     set_header(sql, 9, {**header(sql, 9), "space": header(sql, 1)["space"]})
 
 

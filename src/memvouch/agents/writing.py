@@ -70,7 +70,7 @@ class Appender:
             pipeline=("redaction",),
         )
         space, actor = work.open_space(space_name), work.intern(ACTOR, agent)
-        record, _ = work.append(
+        record = work.append(
             body, claims, op=op, space=space, subject=subject or work.new_id(), actor=actor, decision=decision
         )
         work.announce("episode_appended", {"episode_hash": record.hash, "artifact_refs_count": refs})

@@ -14,7 +14,9 @@ import msgspec
 
 from memvouch.types.bodies import Body
 from memvouch.types.errors import IntegrityError
+from memvouch.types.ids import is_opaque_id
 
+HEADER_VERSION = 1
 SALT_SIZE = 32
 ERASURE = "erasure"  # The kind of erasure episodes, and the subject that they all share.
 RESTORE = "restore"  # Likewise, of the episodes that start a generation.
@@ -44,7 +46,63 @@ class Header(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
     decision: dict[str, Any] = {}  # What was decided, which must outlive the body.
 
 
+class _PackedHeader(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    """The usual header as it is stored: MessagePack, with hashes and ids as bytes. It takes two fifths of the room."""
+
+    seq: int
+    prev: bytes
+    time: datetime
+    kind: str
+    op: str
+    space: bytes
+    actor: bytes
+    subject: bytes
+    epoch: int
+    body: bytes
+    decision: dict[str, Any]
+
+
 _decode_header = msgspec.json.Decoder(Header).decode
+_decode_packed = msgspec.msgpack.Decoder(_PackedHeader).decode
+
+
+def stored_form(header: Header) -> bytes:
+    """Returns a header as it is stored: packed if it has the usual hashes and ids, and otherwise as canonical JSON."""
+    space, actor, subject = header.space, header.actor or "", header.subject
+    if not (header.prev and header.body and is_opaque_id(space) and is_opaque_id(actor) and is_opaque_id(subject)):
+        return canonical(header)
+    packed = _PackedHeader(
+        seq=header.seq,
+        prev=bytes.fromhex(header.prev.removeprefix("sha256:")),
+        time=header.time,
+        kind=header.kind,
+        op=header.op,
+        space=bytes.fromhex(space),
+        actor=bytes.fromhex(actor),
+        subject=bytes.fromhex(subject),
+        epoch=header.epoch,
+        body=bytes.fromhex(header.body.removeprefix("sha256:")),
+        decision=header.decision,
+    )
+    return msgspec.msgpack.encode(packed)
+
+
+def _unpacked(stored: bytes) -> Header:
+    packed = _decode_packed(stored)
+    return Header(
+        v=HEADER_VERSION,
+        seq=packed.seq,
+        prev=f"sha256:{packed.prev.hex()}",
+        time=packed.time,
+        kind=packed.kind,
+        op=packed.op,
+        space=packed.space.hex(),
+        actor=packed.actor.hex(),
+        subject=packed.subject.hex(),
+        epoch=packed.epoch,
+        body=f"sha256:{packed.body.hex()}",
+        decision=packed.decision,
+    )
 
 
 @dataclass(slots=True)
@@ -55,11 +113,15 @@ class Episode:
     hash: str
 
     @classmethod
-    def parse(cls, seq: int, encoded: bytes) -> "Episode":
+    def parse(cls, seq: int, stored: bytes) -> "Episode":
         """Decodes the header that is stored under `seq`. Raises `DamagedEpisode` if it is unreadable or misplaced."""
         try:
-            header = _decode_header(encoded)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+            if stored[:1] == b"{":
+                header, encoded = _decode_header(stored), stored
+            else:
+                header = _unpacked(stored)
+                encoded = canonical(header)
+        except (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError):
             raise damaged("invalid_episode", seq, "has a header that cannot be read") from None
         if header.seq != seq:
             raise damaged("episode_reordered", seq, f"holds the header of episode {header.seq}")
@@ -68,6 +130,12 @@ class Episode:
     @property
     def seq(self) -> int:
         return self.header.seq
+
+    def require_filed_under(self, kind: str, space: str, subject: str) -> None:
+        """Raises `DamagedEpisode` unless its row's columns agree with it. Only format 1 filled the last two."""
+        header = self.header
+        if kind != header.kind or ((space or subject) and (space, subject) != (header.space, header.subject)):
+            raise damaged("episode_moved", header.seq, "is filed under a space or subject that is not its own")
 
     def erased_seqs(self) -> Iterator[int]:
         """Yields the numbers of the episodes whose bodies this erasure destroyed. Other kinds yield nothing."""

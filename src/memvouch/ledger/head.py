@@ -25,7 +25,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from memvouch.ledger.episode import sha256
+from memvouch.ledger.episode import DamagedEpisode, Episode, sha256
 from memvouch.ledger.tenant import Tenant
 from memvouch.storage.database import RolledBack, Session
 from memvouch.storage.sealed_set import Root
@@ -149,7 +149,10 @@ def holds(session: Session, head: Head, seq: int, episode_hash: str | None) -> b
     if seq == 0:
         return True
     row = session.row("SELECT header FROM mv_episodes WHERE tenant = :tenant AND seq = ?", seq)
-    return seq <= head.seq and row is not None and sha256(row[0]) == episode_hash
+    try:
+        return seq <= head.seq and row is not None and Episode.parse(seq, row[0]).hash == episode_hash
+    except DamagedEpisode:
+        return False
 
 
 def continues(session: Session, head: Head, end: End) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from memvouch._util.batching import pages
+from memvouch.ledger.packing import deflate
 from memvouch.ledger.view import ACTOR, SPACE, View
 from memvouch.types.errors import IntegrityError
 from memvouch.types.frames import name_frame_event
@@ -20,6 +21,16 @@ Announcement = tuple[str, dict[str, Any]]  # A topic and a payload.
 
 _EVENTS_PER_ROW = 1024
 _ROWS_PER_READ = 64
+
+# What the events of most commits have in common. It is part of the storage format, and must never change.
+_WORDS = (
+    b'[["frame.batch.persisted",{"actor":"","source":"recall","count":,"first_timestamp_ms":,"last_timestamp_ms":'
+    b'[["cognitive.memory.write.initiated",{"memory_id":"","actor":"","trace_id":null}],'
+    b'["cognitive.memory.write.space_resolved",{"memory_id":"","trace_id":null,"space":"","strategy":"personal"}],'
+    b'["cognitive.memory.write.redacted",{"memory_id":"","trace_id":null,"redaction_applied":[],"flags":[]}],'
+    b'["cognitive.memory.write.committed",{"memory_id":"","operation":"create","receipt_id":"receipt-","episode":'
+    b',"degraded":[]}],["episode_appended",{"episode_hash":"sha256:","artifact_refs_count":2}]]'
+)
 
 
 class StoredEvent(NamedTuple):
@@ -36,16 +47,10 @@ def append_events(view: View, events: Sequence[Announcement], now: datetime) -> 
     last_seq, created = view.head.event_seq, to_micros(now)
     for page in pages(events, _EVENTS_PER_ROW):
         last_seq += len(page)
-        packed = _compressed(msgspec.json.encode(page))
+        packed = deflate(msgspec.json.encode(page), _WORDS)
         sealed = view.tenant.cipher.seal(("events", last_seq, created), packed)
         view.session.insert("INSERT INTO mv_outbox VALUES (:tenant, ?, ?, ?)", last_seq, created, sealed)
     return last_seq
-
-
-def _compressed(data: bytes) -> bytes:
-    """Compresses with small tables. For the usual few hundred bytes, zlib's own take longer to clear than to use."""
-    compressor = zlib.compressobj(level=1, wbits=11, memLevel=4)
-    return compressor.compress(data) + compressor.flush()
 
 
 def read_events(view: View, after: int) -> Iterator[StoredEvent]:
@@ -56,7 +61,7 @@ def read_events(view: View, after: int) -> Iterator[StoredEvent]:
             packed = view.tenant.cipher.open(("events", last_seq, created), sealed)
             if packed is None:
                 raise IntegrityError("event_changed", f"The events up to {last_seq} were changed. Restore a backup.")
-            events, at = msgspec.json.decode(zlib.decompress(packed)), from_micros(created)
+            events, at = msgspec.json.decode(zlib.decompressobj(zdict=_WORDS).decompress(packed)), from_micros(created)
             for seq, (topic, payload) in enumerate(events, start=last_seq - len(events) + 1):
                 if seq > after:
                     yield StoredEvent(seq, at, topic, payload)

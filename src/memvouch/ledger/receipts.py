@@ -1,10 +1,11 @@
 """Receipts and checkpoints.
 
-Most of a receipt repeats its episode. Only the rest is stored, sealed beside the body and erased with it.
+Most of a receipt repeats its episode. Only the rest is stored, sealed beside the body and erased with it. Signatures
+are deterministic, so they are not stored either: a receipt that is read again is signed again, and comes out the same.
 """
 
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -25,6 +26,10 @@ from memvouch.types.proofs import (
 
 S = TypeVar("S", bound=Statement)
 
+# Their places are part of the storage format, so add to them only at the end.
+_WORDS = ("default", "user_input", "agent", "import", "space_resolution", "redaction", "deduplication", "encoding")
+_NUMBERS: dict[str | None, int] = {word: number for number, word in enumerate(_WORDS)}
+
 
 class Claims(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a receipt says beyond its episode."""
@@ -39,31 +44,72 @@ class Claims(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class _Stored(msgspec.Struct, array_like=True):
+    """What is kept of a receipt."""
+
     claims: Claims
     signing_epoch: int
-    signature: bytes
+    signature: bytes = b""  # Only format 1 has one, since its signatures were random. It stored all this as JSON.
+
+    def packed(self) -> bytes:
+        """Returns it as a MessagePack array, with a number in place of each of the `_WORDS`."""
+        claims = self.claims
+        words = [_NUMBERS.get(word, word) for word in (claims.policy_version, claims.source, *claims.pipeline)]
+        confidence = 1 if claims.confidence == 1 else claims.confidence
+        fields = (claims.actor, claims.device, claims.redacted, confidence, self.signing_epoch)
+        return msgspec.msgpack.encode([*fields, *words])
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> Self:
+        if packed.startswith(b"["):
+            return msgspec.json.decode(packed, type=cls)
+        actor, device, redacted, confidence, signing_epoch, *words = msgspec.msgpack.decode(packed)
+        policy_version, source, *pipeline = (_WORDS[word] if isinstance(word, int) else word for word in words)
+        claims = Claims(
+            actor=actor,
+            device=device,
+            policy_version=policy_version,
+            redacted=tuple(redacted),
+            source=source,
+            confidence=confidence,
+            pipeline=tuple(pipeline),
+        )
+        return cls(claims, signing_epoch)
 
 
-def issue(view: View, episode: Episode, claims: Claims) -> tuple[Receipt, bytes]:
-    """Signs a receipt for a new episode. Returns it, and the sealed form in which it is stored."""
-    epoch, header = view.head.signing_epoch, episode.header
-    receipt = _unsigned(view, episode, claims, epoch)
-    signature = view.signer(epoch).sign_statement(receipt)
-    stored = msgspec.json.encode(_Stored(claims, epoch, signature))
-    sealed = view.cipher(header.space, header.epoch).seal(("receipt", episode.hash), stored)
-    return replace(receipt, signature=signature_text(signature)), sealed
+def seal_claims(view: View, episode: Episode, claims: Claims) -> bytes:
+    """Returns what is stored of a new episode's receipt."""
+    header, stored = episode.header, _Stored(claims, view.head.signing_epoch)
+    return view.cipher(header.space, header.epoch).seal(("receipt", episode.hash), stored.packed())
+
+
+def new_receipt(view: View, episode: Episode, claims: Claims) -> Receipt:
+    """Returns what `stored_receipt` would for an episode that was just appended with these claims."""
+    return _signed(view, _unsigned(view, episode, claims, view.head.signing_epoch))
 
 
 def stored_receipt(view: View, episode: Episode) -> Receipt:
     """Returns the receipt of an episode that still has its body. Raises `DamagedEpisode` if it is gone or changed."""
+    stored = _opened(view, episode)
+    receipt = _unsigned(view, episode, stored.claims, stored.signing_epoch)
+    signature = stored.signature or view.signer(stored.signing_epoch).sign_statement(receipt)
+    return replace(receipt, signature=signature_text(signature))
+
+
+def check_receipt(view: View, episode: Episode) -> None:
+    """Raises `DamagedEpisode` unless the episode's receipt opens, and any signature that is stored in it holds."""
+    stored = _opened(view, episode)
+    receipt = _unsigned(view, episode, stored.claims, stored.signing_epoch)
+    if stored.signature and not view.signer(stored.signing_epoch).has_signed(receipt, stored.signature):
+        raise damaged("receipt_changed", episode.seq, "has a receipt whose signature does not hold")
+
+
+def _opened(view: View, episode: Episode) -> _Stored:
     header = episode.header
     row = view.session.row("SELECT receipt FROM mv_bodies WHERE tenant = :tenant AND seq = ?", episode.seq)
     opened = view.cipher(header.space, header.epoch).open(("receipt", episode.hash), row[0]) if row else None
     if not opened:
         raise damaged("receipt_changed", episode.seq, "has a receipt that is missing or was changed")
-    stored = msgspec.json.decode(opened, type=_Stored)
-    receipt = _unsigned(view, episode, stored.claims, stored.signing_epoch)
-    return replace(receipt, signature=signature_text(stored.signature))
+    return _Stored.unpacked(opened)
 
 
 def erasure_receipt(view: View, episode: Episode, claims: Claims, **fields: Any) -> Receipt:

@@ -19,7 +19,7 @@ from memvouch.ledger.episode import canonical
 from memvouch.types.proofs import Statement
 
 _CURVE = ec.SECP256R1()
-_ECDSA = ec.ECDSA(hashes.SHA256())
+_ECDSA = ec.ECDSA(hashes.SHA256(), deterministic_signing=True)  # RFC 6979: a statement has one signature.
 _SCALAR_SIZE = 32
 _CERTIFICATE_PREFIX = b"memvouch.certificate.v1:"
 

@@ -23,7 +23,7 @@ The chain. These rules need no body, so erasure takes nothing from them.
 
 What depends on the chain
 
-8. An episode that no erasure names has the body that its header commits to, and a validly signed receipt.
+8. An episode that no erasure names has the body that its header commits to, and its own receipt.
    (`body_missing`, `body_changed`, `receipt_changed`)
 9. An episode that an erasure names has no body. (`erased_body_restored`)
 10. The tombstones and the lookups are exactly those that the chain and the bodies call for. (`derived_row_changed`)
@@ -40,7 +40,6 @@ neither the head nor a signature can be made without the keys. Putting back a ge
 and 3, which is why the anchor and checkpoints are kept outside it.
 """
 
-from base64 import b64decode
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -51,7 +50,7 @@ from memvouch.ledger.head import End, continues, holds, read_head, require_same_
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.lookups import body_entries, header_entries, unerased_entry
 from memvouch.ledger.outbox import read_events
-from memvouch.ledger.receipts import stored_receipt
+from memvouch.ledger.receipts import check_receipt
 from memvouch.ledger.seq_set import SeqSet
 from memvouch.ledger.signing import verify_receipt
 from memvouch.ledger.view import ACTOR, SPACE, View
@@ -188,8 +187,10 @@ def walk_chain(view: View) -> Iterator[Episode | IntegrityError]:
         header = episode.header
         if previous_is_known and header.prev != previous:
             yield damaged("invalid_episode", seq, "does not link to the one before it: one of the two was changed")
-        if (kind, space, subject) != (header.kind, header.space, header.subject):
-            yield damaged("episode_moved", seq, "is filed under a space or subject that is not its own")
+        try:
+            episode.require_filed_under(kind, space, subject)
+        except DamagedEpisode as error:
+            yield error
         if (signature is not None or seq == view.head.seq) and not _is_signed(view, episode, signing_epoch, signature):
             yield damaged("signature_invalid", seq, "ends a commit, but does not have this store's signature")
         previous, previous_is_known = episode.hash, True
@@ -250,7 +251,7 @@ def _check_contents(
                 lookups.add([unerased_entry(episode)])
                 if episode.header.body is not None or sealed is not None:
                     lookups.add(body_entries(view.tenant, episode.header, view.open_body(episode, sealed)))
-                    _check_receipt(view, episode)
+                    check_receipt(view, episode)
             elif not is_shredded(sealed):
                 raise damaged("erased_body_restored", seq, "was erased, but has a body again")
         except IntegrityError as error:
@@ -260,14 +261,6 @@ def _check_contents(
         expected = view.tenant.tombstone(episode.hash) if seq in erased else None
         if tombstones.get(seq) != expected:
             yield damaged("derived_row_changed", seq, "disagrees with the rows derived from it, which rebuild restores")
-
-
-def _check_receipt(view: View, episode: Episode) -> None:
-    receipt = stored_receipt(view, episode)
-    signature = b64decode(receipt.signature.removeprefix("ecdsa:"))
-    signers = (view.signer(epoch) for epoch in range(view.head.signing_epoch, 0, -1))
-    if not any(signer.key_id == receipt.key_id and signer.has_signed(receipt, signature) for signer in signers):
-        raise damaged("receipt_changed", episode.seq, "has a receipt whose signature does not hold")
 
 
 def _values(view: View, table: str, column: str, seqs: list[int]) -> dict[int, bytes]:

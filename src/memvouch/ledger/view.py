@@ -14,6 +14,7 @@ from memvouch._util.batching import PAGE, pages
 from memvouch.ledger.episode import SALT_SIZE, B, Episode, Record, damaged, sha256
 from memvouch.ledger.head import Head
 from memvouch.ledger.lookups import END, Lookups, space_key, subject_key, tag_key, unerased_entry
+from memvouch.ledger.packing import unpack_body
 from memvouch.ledger.register import ACTOR as ACTOR
 from memvouch.ledger.register import SPACE as SPACE
 from memvouch.ledger.register import Register
@@ -227,7 +228,8 @@ class View:
         if sealed is None or is_shredded(sealed):
             raise damaged("body_missing", header.seq, "has lost its body, and no erasure accounts for that")
         # The episode's hash is part of the seal, so a body that opens vouches for its header too.
-        salted = self.cipher(header.space, header.epoch).open(("body", episode.hash), sealed)
+        opened = self.cipher(header.space, header.epoch).open(("body", episode.hash), sealed)
+        salted = opened and opened[:SALT_SIZE] + unpack_body(opened[SALT_SIZE:])
         if salted is None or sha256(salted) != header.body:
             raise damaged("body_changed", header.seq, "does not match its body: one was changed, forged or replaced")
         return salted
@@ -250,15 +252,13 @@ class View:
         rows = _in_order(page, self.session.rows_read_ahead(_WITH_BODIES, page) or self.session.rows(query, page))
         for (seq, encoded, *filed, tombstone, sealed), entry in zip(rows, self.lookups.unerased(page), strict=True):
             episode = Episode.parse(seq, encoded)
-            header = episode.header
             if seq > self.head.seq:
                 raise damaged("episode_forged", seq, "lies past the ledger's head")
             if entry is not None and entry != unerased_entry(episode):
                 raise damaged("invalid_episode", seq, "is not the one that the head vouches for")
             if tombstone != (None if entry else self.tenant.tombstone(episode.hash)):
                 raise damaged("derived_row_changed", seq, "has lost its mark of erasure, or has a forged one")
-            if filed != [header.kind, header.space, header.subject]:
-                raise damaged("episode_moved", seq, "is filed under a space or subject that is not its own")
+            episode.require_filed_under(*filed)
             yield episode, entry is None, sealed
 
     def _find(

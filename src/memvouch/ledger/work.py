@@ -10,6 +10,7 @@ import msgspec
 from memvouch._util.batching import pages, pages_or_one_empty
 from memvouch.ledger.episode import (
     ERASURE,
+    HEADER_VERSION,
     NO_SPACE,
     RESTORE,
     REVOCATION,
@@ -20,11 +21,13 @@ from memvouch.ledger.episode import (
     as_ranges,
     canonical,
     sha256,
+    stored_form,
 )
 from memvouch.ledger.head import Head
 from memvouch.ledger.lookups import body_entries, header_entries, unerased_entry
 from memvouch.ledger.outbox import Announcement, append_events
-from memvouch.ledger.receipts import Claims, issue
+from memvouch.ledger.packing import pack_body
+from memvouch.ledger.receipts import Claims, seal_claims
 from memvouch.ledger.seq_set import SeqSet
 from memvouch.ledger.tenant import Tenant
 from memvouch.ledger.view import SPACE, View
@@ -32,12 +35,10 @@ from memvouch.storage.database import Session
 from memvouch.types.bodies import Body, MemoryBody
 from memvouch.types.errors import IntegrityError
 from memvouch.types.ids import Entropy
-from memvouch.types.proofs import Receipt
 
 NewBody = TypeVar("NewBody", bound=Body)
 
-_HEADER_VERSION = 1
-_ADD_EPISODE = "INSERT INTO mv_episodes VALUES (:tenant, ?, ?, ?, ?, ?, ?, ?)"
+_ADD_EPISODE = "INSERT INTO mv_episodes VALUES (:tenant, ?, ?, '', '', ?, ?, ?)"
 _BODIES_PER_ERASURE = 2000  # Keeps headers, and the lines of the erasure journal, small.
 
 
@@ -145,8 +146,8 @@ class UnitOfWork(View):
         subject: str,
         actor: str | None = None,
         decision: dict[str, Any] | None = None,
-    ) -> tuple[Record[NewBody], Receipt]:
-        """Adds an episode with this body to the chain.
+    ) -> Record[NewBody]:
+        """Adds an episode with this body to the chain, and returns its record.
 
         Args:
             body: The content, which is salted, and sealed under the space's newest key.
@@ -157,13 +158,10 @@ class UnitOfWork(View):
             actor: The opaque id of whoever acted, or None for the store itself.
             decision: What must outlive the body. It can never be erased, so it must hold no content and no names.
 
-        Returns:
-            The new record, and its signed receipt.
-
         Raises:
             IntegrityError: The space has no key (`key_damaged`).
         """
-        salted = self._entropy.random(SALT_SIZE) + msgspec.json.encode(body)
+        salt, encoded = self._entropy.random(SALT_SIZE), msgspec.json.encode(body)
         epoch = self.key_epoch(space)
         episode = self._link(
             kind=body.kind,
@@ -172,16 +170,16 @@ class UnitOfWork(View):
             subject=subject,
             actor=actor,
             epoch=epoch,
-            body=sha256(salted),
+            body=sha256(salt + encoded),
             decision=decision or {},
         )
-        sealed = self.cipher(space, epoch).seal(("body", episode.hash), salted)
-        receipt, sealed_receipt = issue(self, episode, claims)
-        self.session.insert("INSERT INTO mv_bodies VALUES (:tenant, ?, ?, ?)", episode.seq, sealed, sealed_receipt)
+        sealed = self.cipher(space, epoch).seal(("body", episode.hash), salt + pack_body(encoded, body.generated))
+        receipt = seal_claims(self, episode, claims)
+        self.session.insert("INSERT INTO mv_bodies VALUES (:tenant, ?, ?, ?)", episode.seq, sealed, receipt)
         self.lookups.add(body_entries(self.tenant, episode.header, body))
         if isinstance(body, MemoryBody):
             self.unembedded.add(episode.seq)
-        return Record(episode.header, episode.hash, body), receipt
+        return Record(episode.header, episode.hash, body)
 
     def erase(
         self, space: str, seqs: Iterable[int], *, reason: str, actor: str | None, names: Sequence[str] = ()
@@ -250,10 +248,9 @@ class UnitOfWork(View):
 
     def _link(self, **fields: Any) -> Episode:
         """Adds a header with these fields to the end of the chain, and returns its episode."""
-        header = Header(v=_HEADER_VERSION, seq=self.head.seq + 1, prev=self.head.hash, time=self.now, **fields)
-        encoded = canonical(header)
-        self.session.insert(_ADD_EPISODE, header.seq, header.kind, header.space, header.subject, encoded, None, None)
-        episode = Episode(header, sha256(encoded))
+        header = Header(v=HEADER_VERSION, seq=self.head.seq + 1, prev=self.head.hash, time=self.now, **fields)
+        self.session.insert(_ADD_EPISODE, header.seq, header.kind, stored_form(header), None, None)
+        episode = Episode(header, sha256(canonical(header)))
         self.lookups.add([unerased_entry(episode), *header_entries(header)])
         self.change_head(seq=header.seq, hash=episode.hash)
         return episode

@@ -11,6 +11,9 @@ An item of a leaf is an entry. An item of any other node is the least entry bene
 newest few entries wait in the root's tail, so that most commits write no node. Nodes that lose entries are dropped when
 they are empty, and never merged.
 
+Neighbouring entries are much alike, so a leaf holds only the bytes in which each differs from the one before, and a bit
+for each byte to say which those are. Every node is padded to one size, so that tells nothing of what it holds.
+
 Invariants:
 
 1. A pointer is a node's id and the random nonce of its seal, so it fits exactly one version of one node.
@@ -33,6 +36,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from memvouch._util.batching import PAGE, pages
 from memvouch.storage.database import Session
@@ -42,13 +47,16 @@ from memvouch.types.errors import IntegrityError
 ENTRY_SIZE = 24
 
 Nodes = dict[bytes, tuple[bytes, ...]]  # Opened nodes by pointer. A pointer never comes to mean another node.
+_Node = tuple[tuple[bytes, ...], bytes]  # A node that is to be written: its items, and their bytes.
 
 _ID_SIZE = 4
 _INNER_SIZE = ENTRY_SIZE + _ID_SIZE + NONCE_SIZE
 _NODE_SIZE = 1920  # PostgreSQL keeps a row of up to 2 KB in its own page.
+_LEAF = 0x8000  # Marks the count of a leaf. Any other node starts with a count under 128, and the size of its items.
+_MASK_SIZE = ENTRY_SIZE // 8
 _LONGEST_TAIL = 40  # A longer one saves writes of nodes, but makes the row that holds the root spill over its page.
 _MOST_PENDING = 2048
-_MOST_CACHED = 16_384  # About 60 MB, which only a tenant with some 200,000 episodes can fill.
+_MOST_CACHED = 5120  # About 60 MB, which only a tenant with some 200,000 episodes can fill.
 _LAST = b"\xff" * _INNER_SIZE  # Added to a prefix, it sorts after every item that starts with that prefix.
 
 
@@ -164,6 +172,8 @@ class SealedSet:
         plain = self._cipher.open(("node", self._name, _id_of(pointer)), sealed)
         if plain is None or sealed[:NONCE_SIZE] != pointer[_ID_SIZE:]:
             raise self._damage()
+        if (count := int.from_bytes(plain[:2]) - _LEAF) > 0:
+            return _unpack_leaf(plain[2:], count)
         count, size = plain[0], plain[1]
         return _split(plain[2 : 2 + count * size], size)
 
@@ -214,9 +224,9 @@ class SealedSet:
             [node] = self._load([self._pointer])
             items = self._change(self._pointer, node, self._height, sorted([*self._added, *self._removed]))
         else:
-            items = self._store(self._added)
+            items = self._store(_leaf_nodes(self._added, len(self._added)))
         while len(items) > 1:
-            items, self._height = self._store(items), self._height + 1
+            items, self._height = self._store(_inner_nodes(items)), self._height + 1
         if items:
             self._pointer = items[0][ENTRY_SIZE:]
         else:
@@ -226,7 +236,10 @@ class SealedSet:
     def _change(self, pointer: bytes, node: tuple[bytes, ...], height: int, changes: list[bytes]) -> list[bytes]:
         """Applies these sorted changes beneath a node, and returns the items that take its place in its parent."""
         if height == 0:
-            return self._store(self._kept(sorted([*node, *changes])), replacing=pointer)
+            entries = list(node)
+            for entry in changes:
+                insort(entries, entry)
+            return self._store(_leaf_nodes(self._kept(entries), bisect_right(entries, changes[-1])), replacing=pointer)
         shares = defaultdict(list)
         for entry in changes:
             shares[bisect_right(node, entry + _LAST, 1) - 1].append(entry)
@@ -234,28 +247,24 @@ class SealedSet:
         items = list(node)
         for place, child in reversed(list(zip(shares, children, strict=True))):
             items[place : place + 1] = self._change(node[place][ENTRY_SIZE:], child, height - 1, shares[place])
-        return self._store(items, replacing=pointer)
+        return self._store(_inner_nodes(items), replacing=pointer)
 
-    def _store(self, items: Sequence[bytes], replacing: bytes | None = None) -> list[bytes]:
-        """Writes the items to as many nodes as they need, and returns an item that points to each."""
+    def _store(self, nodes: list[_Node], replacing: bytes | None = None) -> list[bytes]:
+        """Writes the nodes, and returns an item that points to each."""
         ids = []
         if replacing is not None:
             self._cached.pop(replacing, None)
             ids.append(_id_of(replacing))
-        if not items:
+        if not nodes:
             self._session.shred("mv_nodes", ["sealed"], "tenant = :tenant AND tree = ? AND id IN (?*)", self._name, ids)
             return []
-        capacity = _NODE_SIZE // len(items[0])
-        count = math.ceil(len(items) / capacity)
-        while len(ids) < count:
+        while len(ids) < len(nodes):
             self._last_id += 1
             ids.append(self._last_id)
-        nodes = map(tuple, pages(items, math.ceil(len(items) / count)))
-        return [self._store_node(node_id, node) for node_id, node in zip(ids, nodes, strict=True)]
+        return [self._store_node(node_id, *node) for node_id, node in zip(ids, nodes, strict=True)]
 
-    def _store_node(self, node_id: int, node: tuple[bytes, ...]) -> bytes:
-        plain = bytes([len(node), len(node[0])]) + b"".join(node).ljust(_NODE_SIZE, b"\0")
-        sealed = self._cipher.seal(("node", self._name, node_id), plain)
+    def _store_node(self, node_id: int, node: tuple[bytes, ...], plain: bytes) -> bytes:
+        sealed = self._cipher.seal(("node", self._name, node_id), plain.ljust(2 + _NODE_SIZE, b"\0"))
         self._session.insert(
             "INSERT INTO mv_nodes VALUES (:tenant, ?, ?, ?) "
             "ON CONFLICT (tenant, tree, id) DO UPDATE SET sealed = excluded.sealed",
@@ -264,6 +273,51 @@ class SealedSet:
         pointer = node_id.to_bytes(_ID_SIZE) + sealed[:NONCE_SIZE]
         self._remember(pointer, node)
         return node[0][:ENTRY_SIZE] + pointer
+
+
+def _inner_nodes(items: list[bytes]) -> list[_Node]:
+    """Shares the items evenly among as many nodes as they need."""
+    if not items:
+        return []
+    count = math.ceil(len(items) / (_NODE_SIZE // _INNER_SIZE))
+    nodes = map(tuple, pages(items, math.ceil(len(items) / count)))
+    return [(node, bytes([len(node), _INNER_SIZE]) + b"".join(node)) for node in nodes]
+
+
+def _leaf_nodes(entries: Sequence[bytes], newest: int) -> list[_Node]:
+    """Divides the entries among as many leaves as they need. `newest` counts those up to the last that was added.
+
+    A leaf that overflows is cut in the middle. Where entries arrive at its end, as episodes' do, the first half would
+    then stay half empty for good, so it keeps nine tenths instead.
+    """
+    nodes, start = [], 0
+    while start < len(entries):
+        node = tuple(entries[start : start + _NODE_SIZE // _MASK_SIZE])
+        values, differs = _differences(node)
+        if _MASK_SIZE * len(node) + np.count_nonzero(differs) > _NODE_SIZE:
+            sizes = (differs.reshape(-1, ENTRY_SIZE).sum(axis=1) + _MASK_SIZE).cumsum()
+            fitting = int(sizes.searchsorted(_NODE_SIZE, "right"))
+            is_growing_at_end = newest - start > 0.9 * fitting
+            node = node[: int(fitting * (0.9 if is_growing_at_end else 0.5))]
+            values, differs = _differences(node)
+        packed = np.packbits(differs).tobytes() + values.compress(differs).tobytes()
+        nodes.append((node, (_LEAF + len(node)).to_bytes(2) + packed))
+        start += len(node)
+    return nodes
+
+
+def _differences(entries: Sequence[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """Returns the entries' bytes, and whether each differs from that of the entry before. Zeros precede the first."""
+    values = np.frombuffer(bytes(ENTRY_SIZE) + b"".join(entries), np.uint8)
+    return values[ENTRY_SIZE:], values[ENTRY_SIZE:] != values[:-ENTRY_SIZE]
+
+
+def _unpack_leaf(packed: bytes, count: int) -> tuple[bytes, ...]:
+    differs = np.unpackbits(np.frombuffer(packed, np.uint8, _MASK_SIZE * count))
+    values = np.frombuffer(b"\0" + packed[_MASK_SIZE * count :], np.uint8)
+    # A byte that differs is the next of the values. Any other has the same place among them as the one before it.
+    places = np.maximum.accumulate((differs.cumsum(dtype=np.int16) * differs).reshape(count, ENTRY_SIZE))
+    return _split(values.take(places).tobytes(), ENTRY_SIZE)
 
 
 def _id_of(pointer: bytes) -> int:

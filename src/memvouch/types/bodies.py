@@ -51,6 +51,7 @@ class Body(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """
 
     kind: ClassVar[str]
+    generated: ClassVar[tuple[str, ...]] = ()  # Fields of ids and numbers, which are stored compressed.
 
     expires_at: datetime | None = None
     fingerprint: str | None = None  # Of the request, if it had an id: tells a retry from another request.

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import msgspec
 
 from memvouch._util.batching import PAGE
-from memvouch.ledger.episode import sha256
+from memvouch.ledger.episode import Episode
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
@@ -35,8 +35,8 @@ def mirror_lines(view: View, after: int = 0) -> Iterator[bytes]:
     query = "SELECT seq, header, signature FROM mv_episodes WHERE tenant = :tenant AND seq > ? ORDER BY seq LIMIT ?"
     hashes: list[str] = []
     while rows := view.session.rows(query, after, PAGE):
-        for _, header, signature in rows:
-            hashes.append(sha256(header))
+        for seq, header, signature in rows:
+            hashes.append(Episode.parse(seq, header).hash)
             if signature is not None:
                 yield msgspec.json.encode(_Line(hashes)) + b"\n"
                 hashes = []

@@ -52,6 +52,7 @@ class TurnBody(AgentBody, frozen=True, kw_only=True):
 
     operations = ("stage",)
     free_text_fields = ("data",)
+    generated = ("message_id", "reply_id", "frame_id", "saw", "seen", "place", "furthest", "is_threaded", "incomplete")
 
     context_id: str  # The turn's id.
     data: dict[str, Any] = msgspec.field(default_factory=dict)  # What the caller gave beside the words, redacted.

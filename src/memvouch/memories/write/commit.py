@@ -13,7 +13,7 @@ from memvouch.index.current_version import is_misdated
 from memvouch.index.stored_vectors import Vectorizer, store_vectors
 from memvouch.index.versions import version_number
 from memvouch.ledger.outbox import Announcement
-from memvouch.ledger.receipts import Claims, stored_receipt
+from memvouch.ledger.receipts import Claims, new_receipt, stored_receipt
 from memvouch.ledger.view import ACTOR
 from memvouch.ledger.work import UnitOfWork
 from memvouch.memories.timeline import Timeline
@@ -122,9 +122,10 @@ class Commit:
             body = with_outdated(work, body, space, timeline)
 
         # 4. Append the episode, with its vectors, its request id and its events.
-        record, receipt = work.append(
+        claims = _claims(draft)
+        record = work.append(
             body,
-            _claims(draft),
+            claims,
             op=operation,
             space=space,
             subject=timeline.memory_id if timeline else draft.new_memory_id(work),
@@ -138,7 +139,7 @@ class Commit:
         if request.request_id is not None:
             idempotency.mark_used(work, request.actor, request.request_id, record.seq)
         self._deduplicator.note(record, draft)
-        written = _written(draft, record, receipt, is_new=True)
+        written = _written(draft, record, new_receipt(work, record, claims), is_new=True)
         work.events += written.events
         return written
 
