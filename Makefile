@@ -5,7 +5,7 @@ INSTALL_DEV ?= $(BIN)/pip install
 # The tests start many processes, which would each compile all that they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-extras test-typescript lint format peers
+.PHONY: demo test test-slow test-extras test-pythons test-typescript lint format peers
 
 demo: .venv/core
 	$(BIN)/memvouch demo
@@ -18,6 +18,9 @@ test-slow: .venv/dev
 
 test-extras: .venv-extras/installed
 	.venv-extras/bin/pytest tests/extras
+
+test-pythons:
+	.ci/try-pythons
 
 test-typescript: .venv/dev clients/typescript/node_modules
 	PYTHON=$(abspath $(BIN))/python clients/typescript/test/run
