@@ -65,6 +65,37 @@ CLAUDE = {
          "content": [{"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": "Green."}]},
     ],
 }  # fmt: skip
+CLAUDE_MEMORIES = {
+    "account_uuid": "a",
+    "memory_files": [
+        {"path": "/people/ben.md", "updated_at": "2026-03-01T10:00:00Z",
+         "content": "---\nname: ben\n---\n- [stated] Is allergic to peanuts\n- [stated] Runs"},
+    ],
+}  # fmt: skip
+CLAUDE_PROJECT = {
+    "uuid": "p", "name": "Hub", "description": "A shop", "prompt_template": "", "created_at": "2026-03-01T10:00:00Z",
+    "docs": [{"filename": "spec.md", "content": "Uploaded"}],
+}  # fmt: skip
+DESIGN_CHAT = {
+    "uuid": "d", "title": "Logo", "created_at": "2026-03-01T10:00:00Z",
+    "messages": [
+        {"role": "user", "content": {"content": "Make it blue"}},
+        {"role": "assistant", "content": {"content": "", "contentBlocks": [{"type": "text", "text": "Done."}]}},
+    ],
+}  # fmt: skip
+LOG = {
+    "messages": [
+        {"role": "system", "content": "Be brief"},
+        {"role": "user", "name": "Kofi", "content": "Is it open?", "timestamp": "2025-03-04T10:00:00.5Z"},
+        {"type": "ai", "data": {"content": "No.", "additional_kwargs": {}, "name": None}},
+    ]
+}
+WHATSAPP = (
+    "13/04/2025, 14:30 - Messages and calls are end-to-end encrypted.\n"
+    "13/04/2025, 14:30 - Kofi: Bring:\n\n- nuts\n2025-04-13 15:00\n"
+    "13/04/2025, 14:31 - Lena: ok\n"
+    "13/04/2025, 14:31 - Lena: ok\n"
+)
 
 
 def transcript_line(uuid, kind, content, **fields):

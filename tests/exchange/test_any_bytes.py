@@ -2,13 +2,14 @@
 
 import json
 import random
+import zipfile
 
 import pytest
 
 import memvouch
-from memvouch.exchange import export_lines
+from memvouch.exchange import export_lines, import_files
 from tests.exchange import samples
-from tests.exchange.samples import json_lines, load, zipped
+from tests.exchange.samples import json_lines, load, stream, zipped
 
 ROUNDS = 30
 SPLINTERS = [*(bytes([byte]) for byte in b'"\n\r,;\t[]{}\\#-:\x00\xff\xe9'), b"\\ud800", b"1e999", b"```", b"\xff\xfe"]
@@ -33,6 +34,8 @@ RECORDS = {
     "chatgpt": [samples.CHATGPT],
     "claude": [samples.CLAUDE],
     "transcript": samples.TRANSCRIPT,
+    "log": [samples.LOG],
+    "claude notes": [samples.CLAUDE_MEMORIES, samples.CLAUDE_PROJECT, samples.DESIGN_CHAT],
     "mem0": samples.MEM0,
     "mcp": json.loads("[" + samples.MCP.replace("}\n{", "},{").replace("}{", "},{") + "]"),
     "plain": [
@@ -47,6 +50,8 @@ FILES = {
     "wide.csv": samples.TABLE.encode("utf-16"),
     "notes.md": samples.NOTES.encode(),
     "notes.txt": samples.NOTES.encode(),
+    "chat.txt": samples.WHATSAPP.encode(),
+    "nested.zip": zipped({"a.zip": zipped({"b.csv": samples.TABLE}, zipfile.ZIP_STORED)}, zipfile.ZIP_STORED),
     "export.zip": zipped({"é.csv": samples.TABLE, "b.md": samples.NOTES}),
 }
 
@@ -94,11 +99,11 @@ def test_values_of_the_wrong_kind_are_found_before_anything_is_stored(scratch, n
         before = scratch.status().episodes
         content = json.dumps(altered(records, chance))
         if message := refusal(scratch, content, "a.json", date_order="dmy", actor=f"reader {round}"):
-            assert (message[:12], scratch.status().episodes) == ("a.json, line", before)
+            assert (message[:6], scratch.status().episodes) == ("a.json", before)
 
 
 @pytest.mark.parametrize("piece", ["[", '{"a":', " ", "- ", "#", "# a ", "`", '"', "\n", "/", ",", "9"])
 @pytest.mark.parametrize("name", ["a.json", "a.csv", "a.md", "a"])
 def test_long_runs_end(scratch, piece, name):
-    report = load(scratch, piece * 20_000, name, skip_bad=True)
-    assert report.stored + report.bad <= 1
+    report = import_files(scratch, [stream(piece * 20_000, name), stream("Tea")], actor="ana", skip_bad=True)
+    assert report.stored + report.bad <= 2

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import memvouch
 from memvouch._util.decoding import Undecodable, decode, find_encoding
 from memvouch.config import load_config
-from tests.exchange.samples import load, texts
+from memvouch.exchange import import_files
+from tests.exchange.samples import load, stream, texts
 
 PLAIN = "I met her on Monday, and we talked about work.\n"
 GERMAN = "Anna trinkt süßen Tee und hört dabei Musik.\n"
@@ -77,8 +78,8 @@ def test_a_named_encoding_overrides_the_guess_but_not_a_byte_order_mark(scratch)
 
 def test_nothing_of_an_undecodable_file_is_stored(scratch):
     damaged = "text\nZoë\nJosé\n".encode() + b"caf\xe9\nTea\n"
-    [bad] = load(scratch, damaged, "a.csv", skip_bad=True).bad_rows
-    assert (bad.place, bad.code, texts(scratch)) == ("a.csv, line 4", "wrong_encoding", [])
+    [bad] = import_files(scratch, [stream(damaged, "a.csv"), stream("Milk")], actor="ana", skip_bad=True).bad_rows
+    assert (bad.place, bad.code, texts(scratch)) == ("a.csv, line 4", "wrong_encoding", ["Milk"])
 
 
 def test_an_undecodable_frame_log_is_refused_with_its_line(scratch, tmp_path):

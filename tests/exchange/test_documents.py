@@ -102,8 +102,10 @@ def test_redaction_does_not_lose_track_of_a_passage(store, save):
 def test_nothing_is_removed_on_the_word_of_a_damaged_file(store, save, tmp_path):
     save("one\n\ntwo")
     (tmp_path / "notes.md").write_bytes(b"one\n\ntw\xff")
-    report = import_files(store, tmp_path / "notes.md", actor="ana", encoding="utf-8", skip_bad=True)
-    assert (report.bad, texts(store)) == (1, ["one", "two"])
+    (tmp_path / "other.md").write_text("three")
+    files = [tmp_path / "notes.md", tmp_path / "other.md"]
+    report = import_files(store, files, actor="ana", encoding="utf-8", skip_bad=True)
+    assert (report.bad, texts(store)) == (1, ["one", "two", "three"])
 
 
 def test_a_passage_names_its_file_and_not_the_folders_above(ana, save, tmp_path):

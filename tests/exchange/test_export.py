@@ -111,6 +111,20 @@ def test_a_person_gets_all_their_data_and_nobody_elses(store, ana, ben, elsewher
     assert {memory.space_id for memory in elsewhere.actor("ana").memories()} == {"personal:ana"}
 
 
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+@pytest.mark.parametrize("own_first", [True, False])
+def test_two_memories_with_one_key_both_arrive(store, ana, elsewhere, format, own_first):
+    store.spaces.create("shared:home", ["ana"])
+    elsewhere.spaces.create("shared:home", ["ben"])
+    for space in [None, "shared:home"][:: 1 if own_first else -1]:
+        ana.remember("The home code" if space else "My code", key="door", space=space)
+    for expected in ((2, 0), (0, 2)):
+        report = import_files(elsewhere, exported(store, format), actor="ana")
+        assert (report.stored, report.repeated) == expected
+    arrived = {m.text: (m.key, m.metadata) for m in elsewhere.actor("ana").memories()}
+    assert arrived == {"My code": ("door", {}), "The home code": (None, {"key": "door"})}
+
+
 def test_a_shared_memory_goes_to_its_space_where_that_exists(store, ana, elsewhere):
     for each in (store, elsewhere):
         each.spaces.create("shared:home", ["ana"])

@@ -87,7 +87,18 @@ def test_a_file_saved_another_way_is_the_same_file(scratch, tmp_path, saved):
         ("25-03-04", "ymd", "2025-03-04T00:00:00+00:00"),
         ("25/03/04 9:05", "ymd", "2025-03-04T09:05:00+00:00"),
         ("25-03-04", "dmy", "2004-03-25T00:00:00+00:00"),
-        ("25/03/04", None, "2004-03-25T00:00:00+00:00"),
+        ("13/04/25", None, "2025-04-13T00:00:00+00:00"),
+        ("25. 3. 4. 오후 2:30", None, "2025-03-04T14:30:00+00:00"),
+        ("2024年3月5日", None, "2024-03-05T00:00:00+00:00"),
+        ("2024年3月5日14時30分", None, "2024-03-05T14:30:00+00:00"),
+        ("2024년 3월 5일", None, "2024-03-05T00:00:00+00:00"),
+        ("5. März 2024", None, "2024-03-05T00:00:00+00:00"),
+        ("Dienstag, 5. Mrz. 2024 um 14:30 Uhr MEZ", None, "2024-03-05T14:30:00+01:00"),
+        ("1er août 2024 à 14h30", None, "2024-08-01T14:30:00+00:00"),
+        ("5 de marzo de 2024", None, "2024-03-05T00:00:00+00:00"),
+        ("5 мая 2024 г.", None, "2024-05-05T00:00:00+00:00"),
+        ("March 5, 2024 2:30 PM PST", None, "2024-03-05T14:30:00-08:00"),
+        ("2024-07-05 14:30:00 CEST", None, "2024-07-05T14:30:00+02:00"),
         ("98/03/04", "ymd", "1998-03-04T00:00:00+00:00"),
         ("03-25-04", None, "2004-03-25T00:00:00+00:00"),
         ("25/03/2004", "ymd", "2004-03-25T00:00:00+00:00"),
@@ -119,6 +130,11 @@ def test_an_encoding_that_cannot_be_told_is_asked_for(scratch):
         ('{"text": "\\ud83d"}', "invalid_unicode"),
         ('{"text": "a", "at": "03/04/2025"}', "ambiguous_date"),
         ('{"text": "a", "at": "25-03-04"}', "ambiguous_date"),
+        ('{"text": "a", "at": "25/03/04"}', "ambiguous_date"),
+        ('{"text": "a", "at": "4-Mar-65"}', "ambiguous_date"),
+        ('{"text": "a", "at": "2025-03-04 14:30 CST"}', "ambiguous_date"),
+        ('{"text": "a", "at": "2025-03-04 14:30 or so"}', "invalid_time"),
+        ('{"text": "a", "at": "5 jui 2025"}', "invalid_time"),
         ('{"text": "a", "at": "31/02/2025"}', "invalid_time"),
         ('{"text": "a", "at": "31/31/2025"}', "invalid_time"),
         ('{"text": "a", "at": "32/01/25"}', "invalid_time"),
@@ -178,6 +194,21 @@ def test_an_import_that_was_stopped_resumes_in_order(store, ana):
     assert 0 < len(texts(ana)) < len(said)
     import_files(store, messages(*said), actor="ana")
     assert texts(ana) == said
+
+
+@pytest.mark.parametrize("nothing", ["", "[]", "text,at\n", '{"role": "system", "content": "Be brief"}'])
+def test_an_import_that_finds_nothing_fails(scratch, nothing):
+    with pytest.raises(memvouch.InvalidInput, match=r"nothing_to_import.* <stream>: Found no memories"):
+        import_files(scratch, io.BytesIO(nothing.encode()), actor="ana")
+
+
+@pytest.mark.parametrize("bad", [b"caf\xc3\xa9 \xc3\xa9\ncaf\xe9", b'{"text": 7}'])
+def test_skipping_is_advised_only_where_something_would_be_left(scratch, bad):
+    for skip_bad in (False, True):
+        with pytest.raises(memvouch.InvalidInput, match=r"line \d: .*\nNothing was imported.$"):
+            import_files(scratch, io.BytesIO(bad), actor="ana", skip_bad=skip_bad)
+    with pytest.raises(memvouch.InvalidInput, match=r"the rest, pass --skip-bad"):
+        import_files(scratch, [io.BytesIO(bad), messages("ok")], actor="ana")
 
 
 def test_a_dry_run_counts_and_stores_nothing(scratch):

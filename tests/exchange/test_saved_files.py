@@ -221,9 +221,37 @@ def test_an_id_that_pandas_made_a_fraction_is_whole_again(scratch, saved):
     assert texts(scratch, "7") == ["Tea"]
 
 
-def test_json_that_pandas_saved_by_column_is_refused_with_the_way_out(scratch):
-    with pytest.raises(memvouch.InvalidInput, match=r'line 1: .*orient="records"'):
-        load(scratch, '{"text": {"0": "Tea"}, "pinned": {"0": true}}')
+@pytest.mark.parametrize(
+    "saved",
+    [
+        '{"text":{"0":"Tea","1":"Milk"},"at":{"0":1709632800000,"1":1709719200000},"n":{"0":1.0,"1":null}}',
+        '{"0":{"text":"Tea","at":1709632800000,"n":1.0},"1":{"text":"Milk","at":1709719200000,"n":null}}',
+        '{"columns":["text","at","n"],"index":[0,1],"data":[["Tea",1709632800000,1.0],["Milk",1709719200000,null]]}',
+        '{"text":{"1709632800000":"Tea","1709719200000":"Milk"},"n":{"1709632800000":1.0,"1709719200000":null}}',
+    ],
+    ids=["by column", "by index", "split", "an index of times"],
+)
+def test_a_table_that_pandas_saved_as_one_object_is_read(scratch, saved):
+    load(scratch, saved)
+    memories = [(m.text, f"{m.at:%F %R}", m.metadata) for m in scratch.actor("ana").memories()]
+    assert memories == [("Tea", "2024-03-05 10:00", {"n": 1.0}), ("Milk", "2024-03-06 10:00", {})]
+
+
+def test_a_bad_row_in_a_table_of_pandas_is_named(scratch):
+    [bad] = load(scratch, '{"text":{"0":"Tea","7":null}}', skip_bad=True).bad_rows
+    assert (bad.place, texts(scratch)) == ("<stream>, line 1, row '7'", ["Tea"])
+
+
+@pytest.mark.parametrize("column", ["Created Time", "Created Date", "date_created", "Last edited time"])
+def test_the_column_that_a_notes_app_dates_its_rows_by_is_used(scratch, column):
+    report = load(scratch, f'Notes,{column}\nTea,"March 5, 2024 2:30 PM"\n')
+    assert (report.undated, [f"{m.at:%F %R}" for m in scratch.actor("ana").memories()]) == (0, ["2024-03-05 14:30"])
+
+
+@pytest.mark.parametrize("table", ["id,comment\n1,Tea\n2,Milk\n", 'Who;Comment\nAna;"Tea; hot"', "\tcomment\n0\tTea"])
+def test_a_piped_table_with_no_text_column_is_not_taken_for_prose(scratch, table):
+    with pytest.raises(memvouch.InvalidInput, match=r"line 1: .*--column text=NAME.*--format text"):
+        load(scratch, table)
 
 
 @pytest.mark.parametrize(
@@ -241,7 +269,8 @@ def test_text_that_starts_like_json_is_refused_with_the_way_out(scratch):
 
 
 def test_an_empty_file_is_pointed_out(scratch):
-    assert load(scratch, "", "a.csv").notes == ("a.csv: The file is empty.",)
+    with pytest.raises(memvouch.InvalidInput, match=r"a\.csv: The file is empty"):
+        load(scratch, "", "a.csv")
 
 
 def test_a_records_own_list_is_not_taken_for_records(scratch):

@@ -54,19 +54,20 @@ class Destination:
                 self._count("merged" if is_merge else "stored", count)
 
     def _new_items(self, batch: list[Identified]) -> list[_New]:
-        used = self._actor.used_request_ids(identified.request_id for identified in batch)
+        used = self._actor.used_request_ids(known for each in batch for known in (each.request_id, *each.former_ids))
         all_marks = {mark for identified in batch for mark in identified.marks}
         marked = self._actor.used_request_ids(all_marks)
         earlier = self._store.handle(self._earlier_actor).used_request_ids(all_marks) if self._earlier_actor else {}
         erased = {mark for mark, memory_id in (*marked.items(), *earlier.items()) if memory_id is None}
         new, unmarked = list[_New](), dict[str, str]()
-        for request_id, entry, marks in batch:
+        for request_id, entry, marks, former_ids in batch:
+            uses = [used[known] for known in (request_id, *former_ids) if known in used]
             mark = marks[0] if marks and marks[0] not in marked else None
-            if memory_id := used.get(request_id):
+            if uses and (memory_id := uses[0]):
                 self._count("repeated", 1)
                 if mark:  # An import was stopped between the memory and its mark.
                     unmarked[mark] = memory_id
-            elif request_id in used or not erased.isdisjoint(marks):
+            elif uses or not erased.isdisjoint(marks):
                 self._count("erased", 1)
             else:
                 if marks and not mark:

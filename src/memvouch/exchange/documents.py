@@ -178,5 +178,10 @@ class _Origins:
             return None
 
 
+def first_request_id(store: Store, space: str, body: str) -> str:
+    """Returns the request id that a passage took when its words were first stored."""
+    return f"import:passage:{space}:{spell(keyed_digest(store, ascii(plain_spelling(body)))[:10])}:1"
+
+
 def _release(request_id: str) -> str:
     return f"{request_id}:released"

@@ -1,7 +1,7 @@
 """The rows that every reader gives the importer."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from memvouch.exchange.copying.lines import Line, MemoryLine
@@ -26,12 +26,29 @@ class ImportItem:
         identity: Another product's ids for it, which outlast a change of title.
         user: The row's `user_id`, if it has one.
         is_from_mem0: Whether mem0 wrote it. Then `user` is known to own the memory, and is not just who spoke.
+        is_message: Whether it was said in a chat, so that it needs a thread.
+        opens: Whether it is the first message of a conversation.
+        is_in_order: Whether it was said after the message before it in the file, whatever their times say.
+        has_made_up_thread: Whether its thread is a hash of what was said, which must not be stored as it is.
+        formerly: The row as release 0.1 read it, if that differs. A store may know it, or have erased it, in that form.
+        former_passage: The passage in which release 0.1 stored it, if that read its file as prose.
     """
 
     item: Item
     identity: tuple[str, ...] | None = None
     user: str | None = None
     is_from_mem0: bool = False
+    is_message: bool = False
+    opens: bool = False
+    is_in_order: bool = False
+    has_made_up_thread: bool = False
+    formerly: "ImportItem | None" = None
+    former_passage: str | None = None
+
+    def reread(self, **fields: object) -> "ImportItem":
+        """Returns the row with these fields changed. Use it for whatever release 0.1 did not do to such a row."""
+        item = self.item | fields
+        return self if item == self.item else replace(self, item=item, formerly=self.formerly or self)
 
 
 @dataclass(frozen=True, slots=True)

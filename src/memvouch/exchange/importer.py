@@ -11,11 +11,12 @@ from typing import Self, TypeVar, cast, get_args
 from msgspec.structs import replace
 
 from memvouch.api.store import Store
+from memvouch.exchange.conversations import with_keyed_thread
 from memvouch.exchange.copying.copier import copy_lines
 from memvouch.exchange.copying.lines import Line, MemoryLine, SpaceLine
 from memvouch.exchange.copying.session import ImportMap, ImportSession
-from memvouch.exchange.destination import Count, Destination, ImportRun
-from memvouch.exchange.documents import Documents
+from memvouch.exchange.destination import Destination, ImportRun
+from memvouch.exchange.documents import Documents, first_request_id
 from memvouch.exchange.engine_calls import engine_of
 from memvouch.exchange.entry import Content, ImportItem, LeftOut, Passage, items_of
 from memvouch.exchange.inputs import Input, Inputs
@@ -37,6 +38,7 @@ MOST_AWAITED = 5000  # By default an import waits for so many memories' vectors,
 
 T = TypeVar("T", bound=ImportItem | Passage | Line)
 
+_NAMED_IN_ERROR = 5
 _ASKS_THE_STORE = ("space", "obligations", "derived_from")
 # These are counted beside the rows' outcomes.
 _EXTRA_COUNTS = ("alike", "undated", "moved", "masked", "removed", "memberships", "policies")
@@ -148,7 +150,8 @@ def import_files(
         What became of the rows.
 
     Raises:
-        InvalidInput: If an option is wrong, a file cannot be read, or a row is bad. The message names the line.
+        InvalidInput: If an option is wrong, a file cannot be read, a row is bad, or there is nothing to import
+            or to remove. The message names the line.
         Denied: If the actor may not write a space that is named.
         NotFound: If a space, or a memory that a row derives from, does not exist.
     """
@@ -190,6 +193,8 @@ class Importer:
         self._left_out = Counter[str]()
         self._spaces: list[SpaceLine] = []
         self.began_after = 0  # The ledger's last seq before `run`.
+        self._refusal: MemvouchError | None = None  # For the first bad row, unless bad rows are skipped.
+        self.has_memories = False  # Whether `check` found any, even if they are stored already or have expired.
 
     def __enter__(self) -> Self:
         return self
@@ -211,9 +216,13 @@ class Importer:
                     try:
                         self._check(store, content, ids)
                     except (InvalidInput, Denied, NotFound) as error:
-                        on_bad(self._refuse(rows, number, where, error))
+                        self._refuse(rows, number, where, error, on_bad)
                     else:
                         self._accept(rows, content)
+                    if self._refusal and self.has_memories:
+                        raise _with_advice(self._refusal, " To import the rest, pass --skip-bad.")
+        if self._refusal:
+            raise _with_advice(self._refusal, "")
 
     def run(self, store: Store, *, dry_run: bool = False, progress: Progress | None = None) -> ImportReport:
         """Stores the rows that passed `check`: exports first, then plain rows, then documents.
@@ -241,6 +250,8 @@ class Importer:
         if needs_trust and self._options.users is None and run.space is None:
             notes.append("Some of the export is others' to decide. To put it all back, pass --users separate.")
         notes += [f"{source.name}: {note}" for source in self._inputs.sources for note in source.notes]
+        if not (self.has_memories or counts["removed"]):
+            raise self._nothing_found(notes)
         return ImportReport(
             left_out={reason: counts.pop(reason) for reason in get_args(LeftOut) if counts[reason]},
             bad=self._bad_counts.total(),
@@ -264,7 +275,7 @@ class Importer:
             return copy_lines(session, self._spaces, read)
 
     def _store_entries(self, run: ImportRun, rows: Rows) -> None:
-        identified = self._identified(rows, run.count)
+        identified = self._identified(run, rows)
         for actor, entries in groupby(identified, lambda each: self._owners.actor_for(each.entry)):
             Destination(run, actor, self._owners.earlier_actor_for(actor)).store(entries)
 
@@ -279,13 +290,16 @@ class Importer:
             Destination(run, self._actor).store(documents.entries(passages))
             documents.settle()
 
-    def _identified(self, rows: Rows, count: Count) -> Iterator[Identified]:
+    def _identified(self, run: ImportRun, rows: Rows) -> Iterator[Identified]:
         with closing(RequestIds(self._options.space)) as ids:
             for entry in self._good_rows(rows, ImportItem):
                 if identified := ids.assign(entry):
-                    yield identified._replace(entry=self._owners.labelled(entry))
+                    if entry.former_passage:
+                        former = first_request_id(run.store, run.space or own_space(self._actor), entry.former_passage)
+                        identified = identified._replace(former_ids=(former,))
+                    yield identified._replace(entry=self._owners.labelled(with_keyed_thread(run.store, entry)))
                 else:
-                    count("repeated", 1)
+                    run.count("repeated", 1)
 
     def _good_rows(self, rows: Rows, kind: type[T]) -> Iterator[T]:
         """Reads a file again, and yields its rows of one kind that passed the check."""
@@ -306,6 +320,7 @@ class Importer:
             self._rows_in_all += 1
         if isinstance(content, str):
             self._left_out[content] += 1
+        self.has_memories |= not isinstance(content, str) or content == "expired"
 
     def _check(self, store: Store, content: Content, ids: RequestIds) -> None:
         if isinstance(content, InvalidInput):
@@ -326,13 +341,29 @@ class Importer:
                 actor.check(content.item)
             ids.check(content.item)
 
-    def _refuse(self, rows: Rows, number: int, where: str, error: MemvouchError) -> BadRow:
+    def _refuse(
+        self, rows: Rows, number: int, where: str, error: MemvouchError, on_bad: Callable[[BadRow], None]
+    ) -> None:
         if not self._options.skip_bad:
-            next_step = "Nothing was imported. To import the other rows, pass --skip-bad."
-            raise type(error)(error.code, f"{where}: {error.message}\n{next_step}") from None
+            self._refusal = self._refusal or error.at(where)
+            return
         row = BadRow(place=where, code=error.code, message=error.message)
         self._bad.execute("INSERT INTO bad VALUES (?, ?)", (id(rows), number))
         self._bad_counts[rows] += 1
         if len(self._bad_rows) < MOST_LISTED:
             self._bad_rows.append(row)
-        return row
+        on_bad(row)
+
+    def _nothing_found(self, notes: list[str]) -> InvalidInput:
+        for row in self._bad_rows[:1]:
+            return InvalidInput(row.code, f"{row.place}: {row.message}\nNothing was imported.")
+        left_out = [f"Left out, {reason.replace('_', ' ')}: {count:,}" for reason, count in self._left_out.items()]
+        unread = [f"{name}: Not read." for name in self._inputs.unread[:_NAMED_IN_ERROR]]
+        cause = f"{', '.join(self._inputs.names[:_NAMED_IN_ERROR]) or 'The input'}: Found no memories to import."
+        next_step = "Name files that hold notes, rows or chats. memvouch import --help lists the formats."
+        lines = (f"{cause} {next_step}", *notes[:_NAMED_IN_ERROR], *left_out, *unread)
+        return InvalidInput("nothing_to_import", "\n".join(lines))
+
+
+def _with_advice(error: MemvouchError, advice: str) -> MemvouchError:
+    return type(error)(error.code, f"{error.message}\nNothing was imported.{advice}")

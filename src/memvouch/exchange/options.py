@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from memvouch.exchange.times import DateOrder
 from memvouch.types.errors import InvalidInput
 
-Format = Literal["json", "jsonl", "csv", "tsv", "markdown", "text"]
+Format = Literal["json", "jsonl", "csv", "tsv", "markdown", "text", "whatsapp"]
 Users = Literal["separate", "together"]
 Field = Literal[
     "text", "at", "speaker", "thread", "key", "metadata", "pinned", "ttl", "expires_at", "user_id", "space", "about",

@@ -10,14 +10,19 @@ has a looser mark as well, which is never taken to show that it is stored alread
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from datetime import UTC
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from memvouch.exchange.entry import ImportItem, Item
 from memvouch.exchange.scratch import scratch
 from memvouch.text.folding import normalize
 from memvouch.types.errors import InvalidInput
 from memvouch.types.requests import WriteRequest, parse_remember
+
+if TYPE_CHECKING:
+    import apsw
 
 _SAYS = ("text", "space", "key", "speaker", "thread", "metadata", "about", "derived_from", "obligations", "pinned")
 _DECIMAL = re.compile(r"-?\d+\.\d+")
@@ -29,6 +34,7 @@ class Identified(NamedTuple):
     request_id: str
     entry: ImportItem
     marks: tuple[str, ...] = ()  # Its own mark comes first. If any of them was erased, the row stays out.
+    former_ids: tuple[str, ...] = ()  # What release 0.1 knew the row by, where it read the row differently.
 
 
 def plain_spelling(text: str) -> str:
@@ -36,12 +42,29 @@ def plain_spelling(text: str) -> str:
     return normalize("NFC", " ".join(text.split()))
 
 
+class Tally:
+    """Counts how often each digest has come up, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._table: apsw.Connection | None = None
+
+    def close(self) -> None:
+        if self._table:
+            self._table.close()
+
+    def add(self, seen: str) -> int:
+        self._table = self._table or scratch("seen (digest TEXT PRIMARY KEY, times INTEGER)")
+        upsert = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
+        times: int = self._table.execute(upsert, (seen,)).get
+        return times
+
+
 class RequestIds:
     """Gives ids to the rows of one pass over one file. `space` is the import's own option."""
 
     def __init__(self, space: str | None) -> None:
         self._space = space
-        self._seen = scratch("seen (digest TEXT PRIMARY KEY, times INTEGER)")
+        self._seen = Tally()
 
     def close(self) -> None:
         self._seen.close()
@@ -50,35 +73,38 @@ class RequestIds:
         """Raises if an earlier row has this row's own `request_id` but other content."""
         if (given := item.get("request_id")) is None:
             return
-        is_repeat = self._count(digest(given)) > 1
-        is_other_row = self._count(digest([given, _content(_parsed(item))])) == 1
+        is_repeat = self._seen.add(digest(given)) > 1
+        is_other_row = self._seen.add(digest([given, _content(_parsed(item))])) == 1
         if is_repeat and is_other_row:
             raise InvalidInput("request_mismatch", "An earlier row has this request_id. Give each its own, or none.")
 
     def assign(self, entry: ImportItem) -> Identified | None:
         """Returns the row with its id, or None if an earlier row has taken that id."""
+        count = cache(self._seen.add)  # What the row's two readings have in common is counted once.
+        found = self._identify(entry, count)
+        if found and entry.formerly and (former := self._identify(entry.formerly, count)):
+            return found._replace(marks=found.marks + former.marks, former_ids=(former.request_id,))
+        return found
+
+    def _identify(self, entry: ImportItem, count: Callable[[str], int]) -> Identified | None:
         marks: tuple[str, ...] = ()
         if entry.identity is not None:
             given = f"import:{digest([entry.identity, plain_spelling(entry.item['text']), self._space])}"
-            marks = self._marks(_parsed(entry.item), entry.user) if entry.is_from_mem0 else ()
+            marks = _marks(_parsed(entry.item), entry.user, count) if entry.is_from_mem0 else ()
         elif (given := entry.item.get("request_id", "")) == "":
             request = _parsed(entry.item)
             content = _content(request, entry.user)
             # Numbered, because to say "ok" twice is to send two messages.
-            return Identified(f"import:{content}:{self._count(content)}", entry, self._marks(request, entry.user))
-        return Identified(given, entry, marks) if self._count(digest([given, entry.user])) == 1 else None
+            return Identified(f"import:{content}:{count(content)}", entry, _marks(request, entry.user, count))
+        return Identified(given, entry, marks) if count(digest([given, entry.user])) == 1 else None
 
-    def _marks(self, request: WriteRequest, user: str | None) -> tuple[str, ...]:
-        words = (_loosely(word or "") for word in (request.text, request.speaker, request.thread))
-        day = request.at and request.at.date().isoformat()
-        gist = digest([*words, day, request.key, request.space, user])
-        numbers = (self._count(gist),) if request.thread else (self._count(gist), 1)  # A fact twice is still one fact.
-        return tuple(f"import:mark:{gist}:{number}" for number in dict.fromkeys(numbers))
 
-    def _count(self, seen: str) -> int:
-        upsert = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
-        times: int = self._seen.execute(upsert, (seen,)).get
-        return times
+def _marks(request: WriteRequest, user: str | None, count: Callable[[str], int]) -> tuple[str, ...]:
+    words = (_loosely(word or "") for word in (request.text, request.speaker, request.thread))
+    day = request.at and request.at.date().isoformat()
+    gist = digest([*words, day, request.key, request.space, user])
+    numbers = (count(gist),) if request.thread else (count(gist), 1)  # A fact twice is still one fact.
+    return tuple(f"import:mark:{gist}:{number}" for number in dict.fromkeys(numbers))
 
 
 def _loosely(text: str) -> str:

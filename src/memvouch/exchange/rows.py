@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from memvouch.exchange.conversations import in_order, in_threads
 from memvouch.exchange.copying.lines import MemoryLine
 from memvouch.exchange.entry import Content, ImportItem, Item, Row, items_of
 from memvouch.exchange.readers import reader_for
 from memvouch.exchange.readers.documents import read_markdown, read_text
 from memvouch.exchange.source import Source
-from memvouch.exchange.times import DateOrder, as_iso, check_time, order_shown_by
+from memvouch.exchange.times import DateOrder, as_iso, check_time
 from memvouch.text.context_blocks import is_only_blocks
 from memvouch.types.errors import InvalidInput
 
@@ -23,6 +24,9 @@ class Rows:
         self.is_document = self._read in (read_markdown, read_text)
 
     def __iter__(self) -> Iterator[Row]:
+        return in_order(in_threads(self._rows()))
+
+    def _rows(self) -> Iterator[Row]:
         for place, content in self._read(self.source):
             try:
                 read = self._with_options(content)
@@ -36,25 +40,21 @@ class Rows:
         if isinstance(content, ImportItem):
             if isinstance(text := content.item.get("text"), str) and is_only_blocks(text):
                 return "empty"
-            item = self._dated(content.item)
-            if item["at"] is not None:
-                check_time(item["at"], "at")
-            if self.source.options.space is not None:
-                item["space"] = self.source.options.space
-            return replace(content, item=item)
+            return self._entry_with_options(content)
         return content
 
+    def _entry_with_options(self, entry: ImportItem) -> ImportItem:
+        item = self._dated(entry.item)
+        if item["at"] is not None:
+            check_time(item["at"], "at")
+        if self.source.options.space is not None:
+            item["space"] = self.source.options.space
+        return replace(entry, item=item, formerly=entry.formerly and self._entry_with_options(entry.formerly))
+
     def _dated(self, item: Item) -> Item:
-        return item | {"at": as_iso(item.get("at"), lambda: self.source.options.date_order or self._date_order)}
+        return item | {"at": as_iso(item.get("at"), lambda: self._date_order)}
 
     @cached_property
     def _date_order(self) -> DateOrder | None:
-        """The order of day, month and year that the file's unambiguous dates show, if they agree."""
-        items = (item for _, content in self._read(self.source) for item in items_of(content))
-        orders = {order for item in items if (order := order_shown_by(item.get("at")))}
-        if len(orders) != 1:
-            return None
-        [order] = orders
-        first = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
-        self.source.note(f"Dates were read with the {first} first, as some must be.")
-        return order
+        times = (item.get("at") for _, content in self._read(self.source) for item in items_of(content))
+        return self.source.date_order(times)

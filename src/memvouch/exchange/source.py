@@ -1,7 +1,7 @@
 """One file of an import, which readers can go through as text as often as they need."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import PurePath
@@ -9,6 +9,7 @@ from typing import IO, TextIO
 
 from memvouch._util.decoding import find_encoding, lines_of
 from memvouch.exchange.options import ImportOptions
+from memvouch.exchange.times import DateOrder, order_shown_by
 from memvouch.types.errors import InvalidInput
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -40,6 +41,15 @@ class Source:
         if finding not in self.notes and len(self.notes) < _MOST_NOTES:
             self.notes.append(finding)
 
+    def date_order(self, times: Iterable[object]) -> DateOrder | None:
+        """Returns the order of day, month and year that the options give, or else that the file's `times` show."""
+        if self.options.date_order:
+            return self.options.date_order
+        if order := order_shown_by(times):
+            first = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
+            self.note(f"Dates were read with the {first} first. If that is wrong, pass --date-order.")
+        return order
+
     @cached_property
     def encoding(self) -> str:
         """The encoding in which the whole file decodes. Asking for it raises `Undecodable` if there is none."""
@@ -59,6 +69,11 @@ class Source:
                 raise InvalidInput(
                     "wrong_encoding", f"{self.name} has changed since it was checked. Import it again."
                 ) from None
+
+    def start(self) -> str:
+        """Returns enough of the text to tell its format."""
+        with self.text() as text:
+            return text.read(2**13)
 
     def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
         """Yields each line with its number, counting from 1."""

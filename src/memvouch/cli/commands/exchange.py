@@ -70,9 +70,9 @@ def import_files(
 ) -> None:
     """Store the memories in notes, tables, JSON and chat exports.
 
-    It reads JSON Lines, JSON, CSV, TSV, Markdown, text, ChatGPT and Claude exports, Claude Code transcripts, mem0 dumps
-    and the MCP memory server's file. Every row is checked first. Running it again adds only what is new, and never
-    what has been erased.
+    It reads JSON Lines, JSON, CSV, TSV, Markdown, text, ChatGPT, Claude and WhatsApp exports, Claude Code transcripts,
+    mem0 dumps and the MCP memory server's file. Every row is checked first. Running it again adds only what is new,
+    and never what has been erased.
     """
 
     def list_bad(row: BadRow) -> None:
@@ -89,13 +89,14 @@ def import_files(
     with Importer(inputs, cli.options.actor, options) as importer:
         with cli.out.working("Checking"):
             importer.check(cli.store("temporary"), list_bad)
-        store = cli.store("temporary" if dry_run else "create")
+        store = cli.store("create" if importer.has_memories and not dry_run else "temporary")
         space_meant(cli, None, project)  # A store that was created just now lacks the project's space.
         try:
             with cli.out.progress("Importing") as progress:
                 report = importer.run(store, dry_run=dry_run, progress=progress)
         except BaseException:
-            cli.out.notice("The import stopped. What it stored is kept: run it again to carry on.")
+            if importer.has_memories:
+                cli.out.notice("The import stopped. What it stored is kept: run it again to carry on.")
             raise
     for note in (*report.notes, *(f"{name}: Not read." for name in report.unread_files[:_FILES_NAMED])):
         cli.out.notice(note)

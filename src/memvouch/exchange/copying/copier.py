@@ -32,11 +32,12 @@ def copy_lines(session: ImportSession, described: Iterable[SpaceLine], read: Rea
     spaces = SpaceCopier(session)
     spaces.settle(described)
     memories = MemoryCopier(session, spaces)
+    memories.settle_keys(chain.from_iterable(read(MemoryLine)))
     memories.plan(_as_written(read(MemoryLine)))
     memories.store(_as_written(read(MemoryLine)))
     RecordCopier(session).store(_as_written(read(RecordLine)))
     FrameCopier(session).store(chain.from_iterable(read(FrameLine)))
-    return list(dict.fromkeys(spaces.notes))  # In a dry run, each export that describes a space repeats its note.
+    return [*dict.fromkeys(spaces.notes), *memories.notes]  # In a dry run, each export of a space repeats its note.
 
 
 def _as_written(files: list[Iterator[Numbered]]) -> Iterator[Numbered]:

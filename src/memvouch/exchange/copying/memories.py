@@ -48,13 +48,24 @@ class _Pending(NamedTuple):
 
 
 class MemoryCopier:
-    """Copies the memories of an import, in two passes over its lines."""
+    """Copies the memories of an import, in three passes over its lines."""
 
     def __init__(self, session: ImportSession, spaces: SpaceCopier) -> None:
         self._session = session
         self._spaces = spaces
         self._ledger = session.engine.ledger
         self._map = session.map
+        self.notes: set[str] = set()
+
+    def settle_keys(self, lines: Iterable[MemoryLine]) -> None:
+        """Chooses which memory keeps a key that several of one store would share here, as when they are moved.
+
+        It is the one that has the key here already, or else one that stays in its space, or else the newest.
+        """
+        for batch in batches((line for line in lines if line.is_current and line.leading.item["key"]), _size):
+            with self._ledger.view() as view:
+                for line in batch:
+                    self._claim_key(view, line)
 
     def plan(self, lines: Iterable[MemoryLine]) -> None:
         """Gives each memory its id and space, or a reason to be left out, and makes the spaces that are missing."""
@@ -79,10 +90,30 @@ class MemoryCopier:
 
     # Planning
 
+    def _claim_key(self, view: View, line: MemoryLine) -> None:
+        placement, key = self._first_placement(view, line), line.leading.item["key"]
+        if placement.skipped or self._reason_to_skip(view, line):
+            return
+        copies = used_marks(view, [_mark(placement.space, line, version) for version in line.versions]).values()
+        has_it = self._holder(view, placement.space, key) in {line.memory_id, *(use.subject for use in copies)}
+        stays = self._space_of(view, line) is not None
+        rank = f"{has_it:d}{stays:d}{line.link.seq if line.link else 0:020}"
+        self._map.claim([placement.space, key, line.origin], line.memory_id, rank)
+
+    def _key(self, line: MemoryLine, space: str) -> str | None:
+        """Returns the memory's key here. It has none if another memory of its store keeps it."""
+        key: str | None = line.leading.item["key"]
+        return None if key is None or self._map.is_anothers([space, key, line.origin], line.memory_id) else key
+
+    def _holder(self, view: View, space: str, key: str) -> str:
+        """Returns the id of the memory that has this key here, or an empty one."""
+        timeline = Timeline.of_key(view, view.id_of(SPACE, space) or "", key, self._ledger.clock())
+        return timeline.memory_id if timeline else ""
+
     def _placement(self, view: View, line: MemoryLine) -> Placement:
         placement = self._map.placement(line.memory_id) or self._first_placement(view, line)
         placement = placement._replace(skipped=placement.skipped or self._reason_to_skip(view, line))
-        if (key := line.leading.item["key"]) is not None:
+        if (key := self._key(line, placement.space)) is not None:
             self._map.note_placement([placement.space, key], placement)
         return placement
 
@@ -106,11 +137,11 @@ class MemoryCopier:
 
     def _subject(self, view: View, line: MemoryLine, space: str) -> str:
         """Returns the memory's id here. A key names one memory in its space, so a copy joins the one that has it."""
-        if (key := line.leading.item["key"]) is not None:
+        if (key := self._key(line, space)) is not None:
             if (planned := self._map.placement([space, key])) and not planned.skipped:
                 return planned.subject
-            if timeline := Timeline.of_key(view, view.id_of(SPACE, space) or "", key, self._ledger.clock()):
-                return timeline.memory_id
+            if holder := self._holder(view, space, key):
+                return holder
         return subject_for(view, line.memory_id, MemoryBody.kind, space)
 
     def _reason_to_skip(self, view: View, line: MemoryLine) -> Skipped | None:
@@ -201,6 +232,9 @@ class MemoryCopier:
         about = [self._session.renamed(line, person) for person in version.item["about"]]
         item = version.item | {"space": placement.space, "derived_from": sources, "about": about, "dedupe": False}
         item["replaces"] = [self._map.subject(target) for target in version.item["replaces"]]
+        if item["key"] != self._key(line, placement.space):
+            item |= {"key": None, "metadata": {"key": item["key"], **version.item["metadata"]}}
+            self.notes.add("Some memories would have shared a key. One keeps it, and the others have it as metadata.")
         request = parse_remember(author, item, self._session.engine.zone)
         request = dataclasses.replace(request, **version.envelope, origin=Origin(source="import"))
         return _Pending(line, version, mark, request, copy, tuple(self._writable(view, version.item["replaces"])))

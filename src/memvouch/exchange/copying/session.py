@@ -45,6 +45,7 @@ class ImportMap:
             "placements (was TEXT PRIMARY KEY, subject TEXT, space INTEGER, skipped TEXT)",
             "seqs (origin TEXT, was INTEGER, seq INTEGER, PRIMARY KEY (origin, was), UNIQUE (origin, seq))",
             "taken (what TEXT PRIMARY KEY)",
+            "claims (what TEXT PRIMARY KEY, claimant TEXT, rank TEXT)",
         )
 
     def close(self) -> None:
@@ -54,6 +55,15 @@ class ImportMap:
         """Returns False if this import has taken the thing before. A dry run leaves no marks by which to tell."""
         self._tables.execute("INSERT OR IGNORE INTO taken VALUES (?)", (digest(what),))
         return self._tables.changes() > 0
+
+    def claim(self, what: object, claimant: str, rank: str) -> None:
+        """Gives the thing to the claimant, unless another has claimed it with a higher rank."""
+        upsert = "INSERT INTO claims VALUES (?, ?2, ?3) ON CONFLICT DO UPDATE SET claimant = ?2, rank = ?3"
+        self._tables.execute(f"{upsert} WHERE rank < ?3", (digest(what), digest(claimant), rank))
+
+    def is_anothers(self, what: object, claimant: str) -> bool:
+        query = "SELECT 1 FROM claims WHERE what = ? AND claimant != ?"
+        return bool(self._tables.execute(query, (digest(what), digest(claimant))).get)
 
     def placement(self, was: object) -> Placement | None:
         row = self._tables.execute(

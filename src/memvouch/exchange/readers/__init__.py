@@ -11,9 +11,10 @@ from functools import partial
 from memvouch._util.decoding import Undecodable
 from memvouch.exchange.entry import Reader, Row
 from memvouch.exchange.options import Format
-from memvouch.exchange.readers.documents import read_markdown, read_text
+from memvouch.exchange.readers.documents import looks_like_markdown, read_markdown, read_text
 from memvouch.exchange.readers.json_files import read_json
-from memvouch.exchange.readers.tables import is_table, read_table
+from memvouch.exchange.readers.tables import is_grid, is_table, read_table
+from memvouch.exchange.readers.whatsapp import is_whatsapp, read_whatsapp
 from memvouch.exchange.source import Source
 from memvouch.exchange.writers import MARK
 from memvouch.types.errors import InvalidInput
@@ -26,11 +27,11 @@ _SYNTAXES: dict[Format, tuple[Reader, list[str]]] = {
     "tsv": (read_table, [".tsv"]),
     "markdown": (read_markdown, [".md", ".markdown"]),
     "text": (read_text, [".txt"]),
+    "whatsapp": (read_whatsapp, []),
 }
 READER_BY_SUFFIX = {suffix: reader for reader, suffixes in _SYNTAXES.values() for suffix in suffixes}
 
 _JSON = re.compile(r'(?:```\w*\n|//.*\n)?\s*(?:\{\s*["\'}]|\[\s*(?:[{"]|\]\s*$))')
-_MARKDOWN = re.compile(r"^(?:#{1,6} \S|```)", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _OTHER_DOCUMENT = re.compile(r"%PDF-|\{\\rtf|\s*<(?:!doctype|html|\?xml)", re.IGNORECASE)
 
@@ -38,8 +39,7 @@ _OTHER_DOCUMENT = re.compile(r"%PDF-|\{\\rtf|\s*<(?:!doctype|html|\?xml)", re.IG
 def reader_for(source: Source) -> Reader:
     """Returns the reader for a file. A file that cannot be read at all gets one that yields a single bad row."""
     try:
-        with source.text() as text:
-            start = text.read(2**13)
+        start = source.start()
     except Undecodable as error:
         return partial(_refuse_undecodable, error)
     if source.options.format is not None:
@@ -62,11 +62,14 @@ def _detect_reader(source: Source, start: str) -> Reader:
     if len(_CONTROL.findall(start)) > 1 + len(start) // 50 or _OTHER_DOCUMENT.match(start):
         message = "This is not JSON, CSV, Markdown or plain text. Save it as one, or pass --format."
         return partial(_refuse, "unknown_format", message)
-    if is_table(source) or (source.options.columns and by_suffix is None):
+    if by_suffix in (None, read_text) and not source.options.columns and is_whatsapp(start):
+        source.note("Read as a WhatsApp chat. If it is something else, pass --format.")
+        return read_whatsapp
+    if is_table(source) or (by_suffix is None and (source.options.columns or is_grid(start))):
         return read_table
     if by_suffix is not None and by_suffix is not read_text:
         return by_suffix
-    format: Format = "markdown" if _MARKDOWN.search(start) else "text"
+    format: Format = "markdown" if looks_like_markdown(start) else "text"
     if start and by_suffix is None:
         source.note(f"Read as {format}. If it is something else, pass --format.")
     return _SYNTAXES[format][0]

@@ -4,13 +4,14 @@ import ast
 import json
 import math
 import re
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, get_args
 
 from memvouch.exchange.entry import ImportItem, LeftOut
 from memvouch.exchange.options import Field
+from memvouch.exchange.readers.speakers import as_message
 from memvouch.exchange.source import Source
 from memvouch.exchange.times import as_iso, at_time_of_day, check_time
 from memvouch.types.checks import check_mapping
@@ -26,6 +27,14 @@ _USUAL_NAMES = {
     "metadata": ("meta",),
     "expires_at": ("expires", "expirationdate"),
 }
+# Release 0.1 kept the columns of these names as metadata. They count only where none of the names above is there.
+_LATER_NAMES = {
+    "at": (
+        "createdtime", "createddate", "createdon", "creationtime", "creationdate", "datecreated", "senton", "sentdate",
+        "datesent", "postedat", "updatedat", "updatetime", "lasteditedtime", "lastmodified", "datemodified",
+    ),
+    "speaker": ("speakername", "sendername", "authorname"),
+}  # fmt: skip
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 # What databases, R, pandas and spreadsheets write in a cell that has no value.
 _MISSING = frozenset({"NULL", "null", "\\N", "NA", "<NA>", "NaN", "nan", "NaT", "None", "N/A", "n/a", "#N/A"})
@@ -45,7 +54,7 @@ def text_columns(names: Iterable[str], chosen: Mapping[str, str]) -> list[str]:
 
 
 def time_columns(names: Iterable[str]) -> list[str]:
-    return [name for name in names if folded(name) in ("at", *_USUAL_NAMES["at"])]
+    return [name for name in names if folded(name) in _names_of("at")]
 
 
 def check_chosen(folded_names: Container[str], chosen: Mapping[str, str]) -> None:
@@ -58,7 +67,7 @@ def check_chosen(folded_names: Container[str], chosen: Mapping[str, str]) -> Non
 class Columns:
     """Knows which column holds each field, and turns rows with those columns into items."""
 
-    def __init__(self, names: Iterable[str], source: Source, fields: Iterable[Field] = get_args(Field)) -> None:
+    def __init__(self, names: Iterable[str], source: Source, fields: Collection[Field] = get_args(Field)) -> None:
         self._source = source
         chosen, free = source.options.columns, list(names)
         self._names: dict[str, str] = {}  # By field.
@@ -73,6 +82,11 @@ class Columns:
         is_date = folded(self._names.get("at", "")) == "date"
         self._clock = next((name for name in free if is_date and folded(name) == "time"), None)
         self._others = set(free)
+        unchosen = {field: name for field, name in self._names.items() if field not in chosen}
+        self._later = {field: name for field, name in unchosen.items() if folded(name) in _LATER_NAMES.get(field, ())}
+        speaker = folded(self._names.get("speaker", ""))
+        is_chat = speaker == "role" or (not speaker and folded(self._names["text"]) == "content")
+        self._may_be_chat = is_chat and "speaker" in fields and "speaker" not in chosen
         if matched := [
             f"{field} from {name!r}" for field, name in self._names.items() if folded(name) != folded(field)
         ]:
@@ -94,8 +108,7 @@ class Columns:
         if "text" not in item:
             raise InvalidInput("empty_text", "The text is empty. Fill it in, or remove the row.")
         if isinstance(item["text"], dict):
-            cause = 'The text is an object. Name another with --column text=NAME, or in pandas use orient="records".'
-            raise InvalidInput("not_text", cause)
+            raise InvalidInput("not_text", "The text is an object. Name another with --column text=NAME.")
         if self._clock in others and "at" in item and (at := at_time_of_day(item["at"], others[self._clock])):
             item["at"] = at
             del others[self._clock]
@@ -114,7 +127,16 @@ class Columns:
         user = item.pop("user_id", None)
         if not isinstance(user, str | None):
             raise InvalidInput("not_text", "user_id must be text or a whole number. Correct it.")
-        return ImportItem(item, user=user)
+        entry = ImportItem(item, user=user)
+        if later := {field: name for field, name in self._later.items() if field in item}:
+            former = {field: value for field, value in item.items() if field not in later}
+            former["metadata"] = item["metadata"] | {name: record[name] for name in later.values()}
+            entry = ImportItem(former, user=user).reread(**item)
+        return as_message(entry) if self._may_be_chat and "key" not in item else entry
+
+
+def _names_of(field: str) -> tuple[str, ...]:
+    return folded(field), *_USUAL_NAMES.get(field, ()), *_LATER_NAMES.get(field, ())
 
 
 def _is_given(value: object) -> bool:
@@ -127,7 +149,7 @@ def _match(field: str, names: list[str], chosen: Mapping[str, str]) -> str | Non
         found = [name for name in names if name == chosen[field]]
         found = found or [name for name in names if chosen[field] and folded(name) == folded(chosen[field])]
     else:
-        usual = (folded(field), *_USUAL_NAMES.get(field, ()))
+        usual = _names_of(field)
         found = next(filter(None, ([name for name in names if folded(name) == each] for each in usual)), [])
         if field == "text" and found and folded(found[0]) != "text":
             found = text_columns(names, chosen)

@@ -33,6 +33,10 @@ class _Block:
     is_item: bool = False
 
 
+def looks_like_markdown(start: str) -> bool:
+    return re.search(r"^(?:#{1,6} \S|```)", start, re.MULTILINE) is not None
+
+
 def read_markdown(source: Source) -> Iterator[Row]:
     return _under_headings(_blocks(source, is_markdown=True))
 

@@ -8,7 +8,8 @@ from memvouch._util.decoding import lines_of
 from memvouch.exchange.entry import Row
 from memvouch.exchange.readers.columns import text_columns
 from memvouch.exchange.readers.json_stream import JsonStream, invalid_json, repeated_field
-from memvouch.exchange.readers.records import Records, messages
+from memvouch.exchange.readers.records import Records, logs, pandas
+from memvouch.exchange.readers.records.unread import UnreadLayout
 from memvouch.exchange.source import LONGEST_RECORD, Source, too_long
 from memvouch.types.errors import InvalidInput
 
@@ -21,7 +22,13 @@ _LISTS = frozenset({
 
 def read_json(source: Source) -> Iterator[Row]:
     """Yields the rows of objects that stand one after another, in an array, or in a list of an outer object."""
-    records = Records(source)
+    try:
+        yield from _read(source, Records(source))
+    except UnreadLayout as layout:
+        yield Row("line 1", layout.error)
+
+
+def _read(source: Source, records: Records) -> Iterator[Row]:
     if _is_json_lines(source):
         for number, line in source.lines():
             yield from _rows(JsonStream(line, line=number), records, is_line=True)
@@ -48,7 +55,7 @@ def _rows(stream: JsonStream, records: Records, *, is_line: bool) -> Iterator[Ro
     try:
         while opening := stream.peek():
             if opening == "[":
-                yield from _array(stream, records)
+                yield from logs.opened(_array(stream, records))
             elif opening != "{":
                 raise invalid_json("Expecting '{' or '['")
             elif _is_record(preview := stream.preview(), records, is_line=is_line):
@@ -109,13 +116,13 @@ def _object(stream: JsonStream, records: Records, preview: dict[str, Any], *, is
     stream.take("{")
     for _ in stream.members("}"):
         name = stream.name()
-        if name.lower() in _LISTS and stream.peek() == "[" and not has_text:
+        if name.lower() in _LISTS and stream.peek() == "[" and not (has_text or pandas.is_split(fields)):
             is_wrapping = True
             rows = _array(stream, records)
             if name == "messages":  # The object is then their conversation.
                 conversation = preview or fields
-                taken = conversation.keys() & messages.THREAD_NAMES
-                rows = (Row(where, messages.in_conversation(content, conversation)) for where, content in rows)
+                taken = logs.fields_used(conversation)
+                rows = logs.in_conversation(rows, conversation)
             yield from rows
             continue
         start, value = stream.consumed, stream.value()

@@ -25,6 +25,8 @@ from memvouch.types.errors import InvalidInput
 _LONGEST_NAME = 64
 _EXPORTED = {folded(name): name for name in COLUMNS}
 _TOTALS = ("total", "totals", "sum", "grandtotal")
+_GRID_ROWS = 10
+_NAME = re.compile(r"\S(?:.{0,38}[^.!?])?")  # After a comma, prose has a space, and it ends with a stop.
 _RULE = re.compile(r":?-{3,}:?")  # Under the header of a Markdown table.
 
 Cells = tuple[int, list[str] | InvalidInput]  # The line where a row starts, and its cells.
@@ -41,6 +43,18 @@ def is_table(source: Source) -> bool:
     return isinstance(cells, list) and len(cells) == len(header.names)
 
 
+def is_grid(start: str) -> bool:
+    """Tells whether a text starts like a table, whatever its columns are: short names, and rows of as many cells."""
+    lines = start.strip("\n").splitlines(keepends=True)
+    for separator in SEPARATORS if len(lines) > 1 and not lines[0].startswith("# ") else ():
+        names, *rows = list(islice(filter(None, csv.reader(lines, delimiter=separator)), _GRID_ROWS)) or [[]]
+        is_header = len(names) > 1 and all(map(_NAME.fullmatch, filter(None, names)))
+        whole_rows = rows[:-1] or rows  # The text may be cut inside the last.
+        if is_header and rows and all(len(cells) == len(names) for cells in whole_rows):
+            return True
+    return False
+
+
 def read_table(source: Source) -> Iterator[Row]:
     """Yields a row for each line below the header, and counts the lines above it as titles."""
     header = numbered_header(source) or find_header(source)
@@ -48,7 +62,8 @@ def read_table(source: Source) -> Iterator[Row]:
     if header is None:
         for number in islice(above, 1):
             cause = 'No row names a "text" or "content" column. Pass --column text=NAME, or its number, as in text=2.'
-            yield Row(f"line {number}", InvalidInput("missing_text", cause))
+            prose = "" if source.suffix or source.options.format else " If this is prose, pass --format text."
+            yield Row(f"line {number}", InvalidInput("missing_text", cause + prose))
         return
     yield from (Row(f"line {number}", "title_rows") for number in above)
     if header.line > 1:

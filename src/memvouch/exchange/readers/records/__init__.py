@@ -13,8 +13,9 @@ import msgspec
 
 from memvouch.exchange.entry import Content, ImportItem, Row
 from memvouch.exchange.readers.columns import Columns, check_chosen, folded, text_columns
-from memvouch.exchange.readers.records import chatgpt, claude, graphs, mem0, messages
+from memvouch.exchange.readers.records import chatgpt, claude, graphs, logs, mem0, pandas
 from memvouch.exchange.readers.records.exported import is_exported, read_exported
+from memvouch.exchange.readers.records.unread import refuse_unread
 from memvouch.exchange.source import Source
 from memvouch.types.errors import InvalidInput
 
@@ -30,6 +31,7 @@ class Records:
         self.source = source
         self._columns = lru_cache(64)(self._match)
         self._chosen_seen: set[str] | None = None  # None until there is a plain row.
+        self._is_first = True
         mem0_columns = lru_cache(64)(lambda names: Columns(names, source, mem0.FIELDS))
         transcript = claude.Transcript(self.has_text)
 
@@ -37,11 +39,15 @@ class Records:
         self._products: list[Product] = [
             (mem0.is_memory, lambda record: [mem0.read_memory(record, mem0_columns)]),
             (claude.is_memories, claude.read_memories),
-            (messages.has_parts, partial(messages.read_parts, read=self._contents)),
+            (claude.is_project, claude.read_project),
+            (claude.is_manifest, partial(claude.read_manifest, note=source.note)),
+            (self._without_text(claude.is_account), lambda record: ["other_records"]),
+            (logs.is_wrapped, partial(logs.read_wrapped, read=self._contents)),
+            (logs.has_parts, partial(logs.read_parts, read=self._contents)),
             (chatgpt.is_conversation, chatgpt.read_conversation),
             (claude.is_conversation, claude.read_conversation),
             (transcript.has_line, transcript.read_line),
-            (self._without_text(messages.is_conversation), partial(messages.read_conversation, read=self._contents)),
+            (self._without_text(logs.is_conversation), partial(logs.read_conversation, read=self._contents)),
             (self._without_text(graphs.is_entity), graphs.read_entity),
             (self._without_text(graphs.is_relation), graphs.read_relation),
         ]
@@ -56,7 +62,16 @@ class Records:
         return bool(text_columns(names, self.source.options.columns))
 
     def rows(self, place: str, record: object) -> Iterator[Row]:
-        """Returns the rows of one record, or a single bad row if any part of it cannot be read."""
+        """Returns the rows of one record. Raises `UnreadLayout` if a file's first shows that it has no reader."""
+        is_first, self._is_first = self._is_first, False
+        if is_first and isinstance(record, dict) and "text" not in self.source.options.columns:
+            refuse_unread(record)
+        if table := pandas.rows_of_table(record, self.has_text):
+            return (row for label, fields in table for row in self._rows(f"{place}, row {label[:40]!r}", fields))
+        return self._rows(place, record)
+
+    def _rows(self, place: str, record: object) -> Iterator[Row]:
+        """Returns a single bad row if any part of the record cannot be read."""
         contents: Iterable[Content]
         try:
             contents = list(self._contents(record))

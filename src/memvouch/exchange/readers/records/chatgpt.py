@@ -17,7 +17,11 @@ _SHOWN = ("text", "multimodal_text")
 
 # What the page shows as a name, a link or a footnote: a kind and its arguments, between private-use characters.
 _WIDGET = re.compile("( ?)\ue200([^\ue200-\ue202]*)\ue202([^\ue200\ue201]*)\ue201")
-_FOOTNOTES = ("cite", "filecite")
+# The marks that have no words: a widget without arguments or cut short, the bounds of a quote, and older footnotes.
+_OTHER_MARK = re.compile(
+    r" ?\ue200[a-z_]*(?:\ue201|(?:\ue202[^\s\ue200]*)?$)|[\ue200-\ue206]| ?【\d+(?::\d+)?†[^【】\n]*】"
+)
+_REFERENCE = re.compile(r"turn\d+[a-z]+\d+")
 
 _Time = float | str | None
 
@@ -53,6 +57,7 @@ class _Conversation(Struct):
     id: str | None = None
     title: str | None = None
     create_time: _Time = None
+    update_time: _Time = None
 
 
 def is_conversation(record: Mapping[str, Any]) -> bool:
@@ -62,7 +67,9 @@ def is_conversation(record: Mapping[str, Any]) -> bool:
 def read_conversation(record: Mapping[str, Any]) -> Iterator[Content]:
     """Yields the messages of the branch that was last on screen, and counts those of the others."""
     conversation = convert(record, _Conversation)
-    branch, at = _last_branch(conversation), conversation.create_time
+    branch = _last_branch(conversation)
+    times = (node.message.create_time for node in branch.values() if node.message)
+    at = conversation.create_time or next(filter(None, times), conversation.update_time)
     thread = conversation.conversation_id or conversation.id or conversation.title or "ChatGPT"
     metadata = described(source="chatgpt", title=conversation.title)
     for name, node in branch.items():
@@ -102,17 +109,33 @@ def _parts(said: _Message) -> Iterator[Part]:
     else:
         for part in content.parts or [content.text or ""]:
             text = part.get("text") if isinstance(part, dict) else part  # Speech comes with its transcription.
-            yield Said(_WIDGET.sub(_words_of, text)) if isinstance(text, str) else "attachments"
+            yield _as_shown(text) if isinstance(text, str) else "attachments"
         if metadata.get("attachments") and all(isinstance(part, str) for part in content.parts or ()):
             yield "attachments"
 
 
+def _as_shown(text: str) -> Said:
+    return Said(_OTHER_MARK.sub("", _WIDGET.sub(_words_of, text)), formerly=_WIDGET.sub(_former_words_of, text))
+
+
 def _words_of(widget: re.Match[str]) -> str:
+    """Returns the words that stand in the sentence: a name or a link. Footnotes, pictures and lists have none."""
     space, kind, arguments = widget.groups()
-    if kind in _FOOTNOTES:
-        return ""
+    if kind in ("url", "video", "link_title"):
+        return space + " ".join(each for each in arguments.split("\ue202") if not _REFERENCE.fullmatch(each))
     with suppress(ValueError, RecursionError):
         match json.loads(arguments):
             case [_, str(name), *_] if kind.endswith("entity"):
                 return space + name
-    return space + arguments.replace("\ue202", " ")
+            case {**shown} if kind == "genui":  # Such as a formula.
+                contents = (each.get("content") for each in shown.values() if isinstance(each, dict))
+                return "".join(space + content for content in contents if isinstance(content, str))
+    return ""
+
+
+def _former_words_of(widget: re.Match[str]) -> str:
+    space, kind, arguments = widget.groups()
+    if kind in ("cite", "filecite"):
+        return ""
+    name = _words_of(widget) if kind.endswith("entity") else ""
+    return name or space + arguments.replace("\ue202", " ")

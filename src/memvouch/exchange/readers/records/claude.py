@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from memvouch.exchange.entry import Content, ImportItem, LeftOut
+from memvouch.exchange.entry import Content, ImportItem, Item, LeftOut
 from memvouch.exchange.readers.records.messages import Part, Said, described, message
 
 _BLOCKS: dict[str, LeftOut] = {
@@ -24,6 +24,8 @@ _INJECTED = re.compile(
 )
 _PREFACE = re.compile(r"(?>\s*<(system-reminder|ide_\w+)>.*?</\1>\s*)++", re.DOTALL)  # The user's words may follow.
 _HEADING = re.compile(r"#+ .+|\*{1,2}[^*\n]+\*{1,2}")
+_FRONT_MATTER = re.compile(r"\A---\r?\n.*?^---\r?$", re.DOTALL | re.MULTILINE)
+_ITEM = re.compile(r"^[-*] (?:\[stated\] )?", re.MULTILINE)
 
 
 class _Block(Struct):
@@ -46,24 +48,55 @@ class _Conversation(Struct):
     uuid: str | None = None
     name: str | None = None
     created_at: str | None = None
+    updated_at: str | None = None
+
+
+class _Origin(Struct):
+    kind: str = "human"
+
+
+class _Queued(Struct, rename="camel"):
+    """What was sent while Claude was still at work."""
+
+    prompt: list[_Block] | str | None = None
+    command_mode: str = "prompt"
+    origin: _Origin | str | None = None
 
 
 class _Line(Struct, rename="camel"):
     type: str
-    message: _ChatMessage
+    message: _ChatMessage | None = None
+    origin: _Origin | str | None = None
     uuid: str | None = None
     session_id: str | None = None
     timestamp: str | None = None
     cwd: str | None = None
 
 
+class _MemoryFile(Struct):
+    path: str
+    content: str | None = None
+    updated_at: str | None = None
+
+
+class _Project(Struct):
+    uuid: str
+    name: str | None = None
+    description: str | None = None
+    prompt_template: str | None = None
+    created_at: str | None = None
+    docs: list[Any] | None = None
+    is_starter_project: bool | None = None
+
+
 class _Memories(Struct):
+    memory_files: list[_MemoryFile] | None = None
     conversations_memory: str | list[str] | None = None
     project_memories: dict[str, str] | list[str] | None = None
 
 
 def is_memories(record: Mapping[str, Any]) -> bool:
-    return "conversations_memory" in record or "project_memories" in record
+    return not record.keys().isdisjoint(_Memories.__struct_fields__)
 
 
 def read_memories(record: Mapping[str, Any]) -> Iterator[Content]:
@@ -73,8 +106,53 @@ def read_memories(record: Mapping[str, Any]) -> Iterator[Content]:
         for project, note in _by_project(notes):
             metadata = described(source="claude", project=project)
             yield from (ImportItem({"text": text, "metadata": metadata}) for text in _paragraphs(note))
+    for file in memories.memory_files or ():
+        yield from _read_memory_file(file)
     if any(record[name] for name in record.keys() - {"account_uuid", *_Memories.__struct_fields__}):
         yield "other_records"
+
+
+def _read_memory_file(file: _MemoryFile) -> Iterator[Content]:
+    """Yields a fact for each item or paragraph, under the file's name, which says whom or what it is about."""
+    subject = file.path.removesuffix(".md").rpartition("/")[2]
+    item = {"at": file.updated_at, "metadata": described(source="claude", path=file.path)}
+    for text in _paragraphs(_ITEM.sub("\n\n", _FRONT_MATTER.sub("", file.content or ""))):
+        yield from _note(f"{subject}\n{text}", item, file.path)
+
+
+def is_project(record: Mapping[str, Any]) -> bool:
+    return {"uuid", "docs"} <= record.keys()
+
+
+def read_project(record: Mapping[str, Any]) -> Iterator[Content]:
+    """Yields a project's description and instructions under its name, and counts the files that were uploaded to it."""
+    project = convert(record, _Project)
+    if project.is_starter_project:  # Anthropic wrote it.
+        yield "hidden"
+        return
+    item = {"at": project.created_at, "metadata": described(source="claude", project=project.uuid)}
+    for text in _paragraphs(f"{project.description or ''}\n\n{project.prompt_template or ''}"):
+        yield from _note(f"{project.name or 'Project'}\n{text}", item, project.uuid)
+    for _ in project.docs or ():
+        yield "attachments"
+
+
+def _note(text: str, item: Item, place: str) -> Iterator[Content]:
+    """Yields a fact that is known by its place and its text, since its time is that of the last edit to any."""
+    return message([Said(text)], item, ("claude-note", place), is_in_order=False)
+
+
+def is_manifest(record: Mapping[str, Any]) -> bool:
+    return isinstance(record.get("data_files"), list) and "export_url" in str(record["data_files"][:1])
+
+
+def read_manifest(record: Mapping[str, Any], note: Callable[[str], None]) -> Iterator[Content]:
+    note("This only lists the parts of a Claude export. Download each export_url, and import those files.")
+    yield "other_records"
+
+
+def is_account(record: Mapping[str, Any]) -> bool:
+    return "login_events" in record or {"uuid", "email_address"} <= record.keys()
 
 
 def _by_project(notes: str | list[str] | dict[str, str] | None) -> Iterable[tuple[str | None, str]]:
@@ -103,7 +181,9 @@ def is_conversation(record: Mapping[str, Any]) -> bool:
 
 def read_conversation(record: Mapping[str, Any]) -> Iterator[Content]:
     conversation = convert(record, _Conversation)
-    thread, at = conversation.uuid or conversation.name or "Claude", conversation.created_at
+    thread = conversation.uuid or conversation.name or "Claude"
+    times = (said.created_at for said in conversation.chat_messages)
+    at = conversation.created_at or next(filter(None, times), conversation.updated_at)
     metadata = described(source="claude", title=conversation.name)
     for said in conversation.chat_messages:
         at = said.created_at or at
@@ -129,17 +209,37 @@ class Transcript:
 
     def read_line(self, record: Mapping[str, Any]) -> Iterator[Content]:
         self._has_begun = True
-        if record["type"] not in ("user", "assistant"):
+        attachment = record.get("attachment")
+        is_queued = isinstance(attachment, dict) and attachment.get("type") == "queued_command"
+        if not is_queued and record["type"] not in ("user", "assistant"):
             yield "other_records"
         elif any(record.get(mark) for mark in ("isMeta", "isCompactSummary", "isSidechain", "isApiErrorMessage")):
             yield "hidden"
         else:
             line = convert(record, _Line)
             metadata = described(source="claude-code", project=PureWindowsPath(line.cwd or "").name)  # Either slash.
-            item = {"speaker": line.type, "thread": line.session_id or "Claude Code", "at": line.timestamp}
-            parts = _typed(_parts(line.message)) if line.type == "user" else _parts(line.message)
+            speaker = "user" if is_queued else line.type
+            item = {"speaker": speaker, "thread": line.session_id or "Claude Code", "at": line.timestamp}
+            parts = _queued_parts(convert(attachment, _Queued)) if is_queued else _line_parts(line)
             # Without the session, because one that is resumed repeats the lines of the one before.
             yield from message(parts, item | {"metadata": metadata}, ("claude-code", line.uuid))
+
+
+def _line_parts(line: _Line) -> Iterable[Part]:
+    parts = _parts(line.message or _ChatMessage())
+    if line.type != "user":
+        return parts
+    return _typed(parts) if _is_human(line.origin) else ["hidden"]
+
+
+def _queued_parts(queued: _Queued) -> Iterable[Part]:
+    is_typed = queued.command_mode == "prompt" and _is_human(queued.origin)
+    return _typed(_parts(_ChatMessage(content=queued.prompt))) if is_typed else ["hidden"]
+
+
+def _is_human(origin: _Origin | str | None) -> bool:
+    """Other sessions and background tasks also write in the user's name. Older versions give no origin."""
+    return (origin.kind if isinstance(origin, _Origin) else origin) in ("human", None)
 
 
 def _is_known_line(record: Mapping[str, Any]) -> bool:

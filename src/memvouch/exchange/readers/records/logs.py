@@ -1,0 +1,142 @@
+"""Reads chats as programs log them: messages of the chat APIs or of LangChain, alone or as a conversation's."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from memvouch.exchange.entry import Content, ImportItem, Row
+from memvouch.exchange.readers.columns import time_columns
+from memvouch.exchange.readers.records.messages import described
+from memvouch.exchange.readers.speakers import ROLE_BY_TYPE
+from memvouch.exchange.times import as_iso, check_time
+from memvouch.types.errors import InvalidInput
+
+Read = Callable[[object], Iterable[Content]]  # Reads one message as a record of its own.
+
+_THREAD_NAMES = ("id", "uuid", "conversation_id", "session_id", "thread_id", "title", "name")
+_CLOCK_NOISE = timedelta(seconds=2)
+
+
+def is_wrapped(record: Mapping[str, Any]) -> bool:
+    """Tells whether a record is a message as LangChain's `messages_to_dict` or `dumps` writes it."""
+    inside = _inside(record)
+    is_message = isinstance(inside, dict) and "content" in inside
+    return is_message and str(inside.get("type", record.get("type"))) in (*ROLE_BY_TYPE, "chat")
+
+
+def read_wrapped(record: Mapping[str, Any], read: Read) -> Iterable[Content]:
+    beside = {name: value for name, value in record.items() if name not in ("lc", "id", "kwargs", "data")}
+    return read(beside | _inside(record))
+
+
+def _inside(record: Mapping[str, Any]) -> Any:
+    return record.get("kwargs" if "lc" in record else "data")
+
+
+def has_parts(record: Mapping[str, Any]) -> bool:
+    """Tells whether a record is a message whose content is more than a text, or that only calls tools."""
+    content = record.get("content", "")
+    if "role" not in record and str(record.get("type")) not in ROLE_BY_TYPE:
+        return False
+    return _parts_of(content) is not None or (not content and bool(record.get("tool_calls")))
+
+
+def read_parts(record: Mapping[str, Any], read: Read) -> Iterator[Content]:
+    texts, parts = [], _parts_of(record.get("content")) or ()
+    for part in parts:
+        fields = part if isinstance(part, dict) else {"text": part}
+        kind = str(fields.get("type"))
+        if isinstance(fields.get("text"), str):
+            texts.append(fields["text"])
+        elif kind.endswith(("thinking", "reasoning")):
+            yield "reasoning"
+        else:
+            yield "tool_use" if "tool" in kind else "attachments"
+    if record.get("tool_calls"):
+        yield "tool_use"
+    if (text := "\n\n".join(texts)).strip():
+        yield from read({name: value for name, value in record.items() if name != "tool_calls"} | {"content": text})
+    elif texts or not (parts or record.get("tool_calls")):
+        yield "empty"
+
+
+def _parts_of(content: object) -> list[Any] | None:
+    """Returns a content's list of parts. Claude's design chats wrap the text or the list in an object."""
+    match content:
+        case {"content": str(text)} if text:
+            return [text]
+        case {"contentBlocks": list(parts)} | list(parts):
+            return parts
+        case {"content": str() | None}:
+            return []
+    return None
+
+
+def is_conversation(record: Mapping[str, Any]) -> bool:
+    return isinstance(record.get("messages"), list)
+
+
+def read_conversation(record: Mapping[str, Any], read: Read) -> Iterator[Content]:
+    if record.keys() - {"messages", *fields_used(record)}:
+        yield "other_records"
+    rows = (Row("", content) for said in record["messages"] for content in read(said))
+    yield from (content for _, content in in_conversation(rows, record))
+
+
+def fields_used(conversation: Mapping[str, Any]) -> set[str]:
+    return {*_THREAD_NAMES, *time_columns(conversation)}
+
+
+def in_conversation(rows: Iterable[Row], conversation: Mapping[str, Any]) -> Iterator[Row]:
+    """Gives messages their conversation's thread, title and time, unless they have their own.
+
+    `conversation` lacks its messages if they are too many to hold.
+    """
+    thread = next((str(conversation[name]) for name in _THREAD_NAMES if conversation.get(name)), None)
+    title = described(title=conversation.get("title") or conversation.get("name"))
+    times = list(filter(None, map(_time_of, conversation.get("messages") or ())))
+    start = _time_of(conversation) or next(iter(times), None)
+    # Some programs list the newest message first. Then only the times tell the order.
+    is_in_order = bool(times) and _moment(times[0]) - _moment(times[-1]) < _CLOCK_NOISE
+
+    def placed(entry: ImportItem) -> ImportItem:
+        item = {"thread": thread} | entry.item | {"metadata": title | entry.item.get("metadata", {})}
+        return replace(entry, item=item, formerly=entry.formerly and placed(entry.formerly))
+
+    is_first = True
+    for place, content in rows:
+        if not isinstance(content, ImportItem):
+            yield Row(place, content)
+            continue
+        is_message = "speaker" in content.item and "key" not in content.item
+        entry = replace(placed(content), opens=is_first, is_in_order=is_in_order, is_message=is_message)
+        if is_first and start and "at" not in entry.item:
+            entry = entry.reread(at=start)
+        is_first = False
+        yield Row(place, entry)
+
+
+def opened(rows: Iterator[Row]) -> Iterator[Row]:
+    """Marks the start of a list of records, which is a conversation of its own if they are messages."""
+    for place, content in rows:
+        if isinstance(content, ImportItem):
+            yield Row(place, replace(content, opens=True))
+            break
+        yield Row(place, content)
+    yield from rows
+
+
+def _time_of(record: object) -> object:
+    """Returns a record's time in ISO 8601, or None if it has none that can be read without options."""
+    if isinstance(record, dict):
+        for name in time_columns(record):
+            with suppress(InvalidInput):
+                check_time(iso := as_iso(record[name], lambda: None), name)
+                return iso
+    return None
+
+
+def _moment(iso: object) -> datetime:
+    return check_time(iso, "at")
