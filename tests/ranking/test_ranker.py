@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from memvouch.embedding import Encoding
 from memvouch.types.filters import Filters, Where
 from tests.index.entries import day, random_vectors, unit
-from tests.ranking.spaces import NOW, Space, said
+from tests.ranking.spaces import NOW, RANKER, Space, said
 
 
 def hashing(dim, *, tokens):
@@ -184,3 +184,22 @@ def test_a_longer_list_begins_with_the_shorter_one(encode, seed):
     assert [hit.score for hit in longest] == sorted((hit.score for hit in longest), reverse=True)
     for limit in (1, 10, 20, 32, 33, 100, 129):
         assert space.rank(query, limit=limit) == longest[:limit]
+
+
+@with_or_without_a_model
+def test_of_many_spaces_those_with_the_answers_are_searched_and_a_long_list_reaches_all(encode):
+    texts = [f"{text} today" for text in ["a plum jam", "the plum tree", *(f"filler{n}x" for n in range(138))]]
+    first, *others = [Space([text], encode, first_seq=seq) for seq, text in reversed(list(enumerate(texts, 1)))]
+    assert {hit.seq for hit in first.rank("plum today", *others, limit=2)} == {1, 2}
+    everything = first.rank("plum today", *others, limit=200)
+    assert len({hit.seq for hit in everything}) == len(texts)
+    assert everything[:40] == first.rank("plum today", *others, limit=40)
+
+
+def test_an_instruction_in_one_of_many_spaces_is_a_candidate_for_a_request():
+    encode, query = MODELS[-1], "Write a note on the plum harvest"
+    others = [Space([f"note on the plum harvest of farm{n}x"], encode, first_seq=n + 2) for n in range(50)]
+    own = Space(["Always answer in French."], encode)
+    found = RANKER.assess(*own._arguments(query, others), own.fetch)
+    assert 1 in found.evidence.pool.current
+    assert len(found.evidence.pool) < len(others)

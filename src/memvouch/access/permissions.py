@@ -117,8 +117,9 @@ def recording_denials(ledger: Ledger, actor: str) -> Iterator[None]:
 
 
 def _grants(view: View, tag: Tag) -> Iterator[tuple[Record[GrantBody], Role]]:
-    for subject in dict.fromkeys(grant.header.subject for grant in view.tagged(GrantBody, tag)):
-        # Asking by subject means that deleting the tags of a revocation does not undo it.
-        newest = next(view.about(GrantBody, subject, newest_first=True), None)
-        if newest is not None and newest.body.role is not None:
-            yield newest, newest.body.role
+    grants = {grant.seq: grant for grant in view.tagged(GrantBody, tag)}
+    # Asking by subject too means that deleting the tags of a revocation does not undo it.
+    seqs = view.seqs_about({grant.header.subject for grant in grants.values()})
+    grants |= {grant.seq: grant for grant in view.records(GrantBody, [seq for seq in seqs if seq not in grants])}
+    newest = {grants[seq].header.subject: grants[seq] for seq in sorted(grants)}
+    return ((grant, grant.body.role) for grant in newest.values() if grant.body.role is not None)

@@ -1,9 +1,9 @@
 """The index of one space, as it lies in memory."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from memvouch.index.arrays import Ints, Mask, closest, distinct, with_room
 from memvouch.index.columns import AT, FLAGS, LENGTH, NO_ROW, NO_THREAD, ORIGIN, RECORDED_AT, SEQ, THREAD
 from memvouch.index.links import AFTER, BEFORE, CurrentRows, ThreadLinks, rows_of, without
 from memvouch.index.segment import Segment, fingerprint
+from memvouch.index.space_vectors import SpaceVectors
 from memvouch.index.statements import Statements
 from memvouch.index.vectors import differing_bits, sign_bits
 from memvouch.types.filters import Filters
@@ -23,7 +24,8 @@ _TAIL = 32
 _MERGED = 8192
 _GROWTH = 4
 
-_ROW_BYTES = 12  # Of `CurrentRows` and `ThreadLinks`.
+_NO_ROWS = np.empty(0, np.bool_)
+_ROW_BYTES = 24  # Of `CurrentRows`, `ThreadLinks`, `SpaceVectors` and the masks of flags.
 _SEGMENT_BYTES = 2000  # Of Python objects.
 
 
@@ -46,6 +48,8 @@ class SpaceIndex:
         self._keys: Ints = np.empty((len(statements.KEYS), 0), np.int64)
         self._statements = 0
         self._unembedded: list[int] = []
+        self._vectors: SpaceVectors | None = None
+        self._flagged: dict[int, Mask] = {}
         self._current = CurrentRows()
         self._left_out: Ints | None = None
         self._threads = ThreadLinks()
@@ -58,6 +62,7 @@ class SpaceIndex:
         stated = sum(len(segment.readings) for segment in segments)
         self._keys = with_room(self._keys, self._statements, self._statements + stated)
         for segment in filter(len, segments):
+            self._vectors = None
             keys = statements.keys(segment.readings, segment.seqs, self._count)
             self._keys[:, self._statements : self._statements + len(segment.readings)] = keys
             self._statements += len(segment.readings)
@@ -111,13 +116,19 @@ class SpaceIndex:
             self._settle()
         return list(zip(accumulate(map(len, self._settled), initial=0), self._settled, strict=False))
 
-    def split(self, rows: Ints) -> Iterator[tuple[Segment, slice, Ints]]:
-        """Yields each segment that has some of these ascending rows, their slice of `rows`, and their rows in it."""
-        segments = self.segments()
-        cuts = rows.searchsorted([*(first for first, _ in segments), self._count]).tolist()
-        for (first, segment), (start, end) in zip(segments, pairwise(cuts), strict=True):
-            if start < end:
-                yield segment, slice(start, end), rows[start:end] - first
+    def vectors(self) -> SpaceVectors:
+        """Returns the entries' vectors. The result holds until the index changes."""
+        if self._vectors is None:
+            self._vectors = SpaceVectors([segment.vectors for _, segment in self.segments()])
+        return self._vectors
+
+    def has(self, flags: int) -> Mask:
+        """Marks the rows that have any of these flags. The answer is kept, and extended as rows are added."""
+        marked = self._flagged.get(flags, _NO_ROWS)
+        if len(marked) < self._count:
+            marked = self._flagged[flags] = np.concatenate([marked, self.table[FLAGS, len(marked) :] & flags != 0])
+            marked.flags.writeable = False
+        return marked
 
     def statements(self, now: datetime) -> Statements:
         """Returns what the entries' sentences state. It holds until the index changes."""
@@ -199,13 +210,13 @@ class SpaceIndex:
         rows = self._newest_facts(now, recorded_since, newest)
         if not len(rows):
             return [[] for _ in vectors]
-        signs = np.concatenate([segment.vectors.whole_signs(local) for segment, _, local in self.split(rows)], axis=1)
+        signs = self.vectors().whole_signs(rows)
         reach = _most_differing_bits(at_least, vectors.shape[1])
         near = [(differing_bits(signs, column[:, None]) <= reach).nonzero()[0] for column in sign_bits(vectors).T]
         wanted = distinct(np.concatenate(near))  # Each is unpacked once, however many of the vectors it is near.
         if not len(wanted):
             return [[] for _ in vectors]
-        wholes = np.concatenate([segment.vectors.wholes(local) for segment, _, local in self.split(rows[wanted])])
+        wholes = self.vectors().wholes(rows[wanted])
         seqs = self.table[SEQ][rows[wanted]]
         return [
             [(int(seqs[own[i]]), cosine) for i, cosine in closest(wholes[own] @ vector, at_least, limit)]

@@ -1,4 +1,4 @@
-"""An entry's vectors: which texts are embedded, how the result is packed, and how a segment searches it.
+"""An entry's vectors: which texts are embedded, how the result is packed, and how a segment holds it.
 
 The packed row of one entry is little-endian:
 
@@ -163,9 +163,9 @@ def sign_bits(matrix: Array) -> Array:
     return np.ascontiguousarray(np.packbits(signs, axis=1).view("<u8").T)
 
 
-def differing_bits(signs: Array, column: Array) -> Array:
+def differing_bits(signs: Array, column: Array, out: Array | None = None) -> Array:
     """Returns Hamming distances. The share of signs that differ estimates the angle between vectors, over pi."""
-    distances: Array = np.add.reduce(np.bitwise_count(signs ^ column), axis=0, dtype=np.int16)
+    distances: Array = np.add.reduce(np.bitwise_count(signs ^ column), axis=0, dtype=np.int16, out=out)
     return distances
 
 
@@ -219,37 +219,8 @@ class VectorBlock(NamedTuple):
         return int(self.codes.shape[1])
 
     @property
-    def _has_passages(self) -> bool:
+    def has_passages(self) -> bool:
         return len(self.codes) >= len(self.starts)
-
-    def distances(self, column: Array) -> Array:
-        """Returns, for each entry, the fewest signs in which one of its vectors differs from the column."""
-        distances = differing_bits(self.signs, column)
-        return np.minimum.reduceat(distances, self.starts[:-1]) if self._has_passages else distances
-
-    def whole_signs(self, rows: Ints) -> Array:
-        return self.signs.take(self.starts[rows] if self._has_passages else rows, axis=1)
-
-    def wholes(self, rows: Ints) -> Floats:
-        return self._unit(self.starts[rows])
-
-    def closest(self, rows: Ints, target: Floats) -> tuple[Floats, Ints]:
-        """Returns each row's closest vector to the target, a passage's if it has any, and which one that is."""
-        firsts = self.starts[rows]
-        chosen = np.zeros(len(rows), np.int32)
-        if self._has_passages:
-            counts = self.starts[rows + 1] - firsts - 1
-            owners, starts = np.arange(len(rows)).repeat(counts), starts_of(counts)[:-1]
-            passages = 1 + np.arange(len(owners)) - starts[owners]
-            positions = firsts[owners] + passages
-            cosines = (self.codes.take(positions, axis=0) @ target) * self.scales[positions]
-            chosen[counts > 0] = passages[np.lexsort((-cosines, owners))[starts[counts > 0]]]
-        return self._unit(firsts + chosen), chosen
-
-    def _unit(self, positions: Ints) -> Floats:
-        unit = self.codes.take(positions, axis=0).astype(np.float32)
-        unit *= self.scales[positions, None]
-        return unit
 
     @classmethod
     def _of(cls, starts: Ints, codes: Array) -> Self:

@@ -43,7 +43,7 @@ class OwnRows:
         return (self.own & self.has(flag)).nonzero()[0][-most:]
 
     def has(self, flag: int, rows: Ints | slice = np.s_[:]) -> Mask:
-        marked: Mask = self.index.table[columns.FLAGS][rows] & flag != 0
+        marked: Mask = self.index.has(flag)[rows]
         return marked
 
     def readings(self, wanted: Callable[[Array, Ints], Mask]) -> tuple[Ints, Array]:
@@ -57,11 +57,9 @@ class OwnRows:
 
     def closeness(self, rows: Ints) -> Floats:
         """Returns the query's cosine with each of these ascending rows. Without a model, all are zero."""
-        cosines, encoding = np.zeros(len(rows), np.float32), self.search.query.encoding
-        for segment, places, within in self.index.split(rows):
-            if encoding is not None and segment.vectors.dim:
-                cosines[places] = segment.vectors.closest(within, encoding.vector)[0] @ encoding.vector
-        return cosines
+        if (encoding := self.search.query.encoding) is None:
+            return np.zeros(len(rows), np.float32)
+        return self.index.vectors().closest(rows, encoding.vector)[0] @ encoding.vector
 
     def records(self, rows: Iterable[int]) -> dict[int, Version]:
         """Returns the records by row, but for those that someone else wrote."""

@@ -5,7 +5,7 @@
 1. `subject` finds what it asks about, and `query` reads its words: terms, identifiers, dates, and the sort of
    answer that it wants.
 2. `scope` finds its terms in each space's index, and gathers statistics over those spaces.
-3. `pool` picks a few hundred candidates by cheap evidence.
+3. `screening` picks a few hundred candidates by cheap evidence, and `pool` gathers what is known of them.
 4. `signals` and `late_interaction` give each candidate features. Their sum under `weights` is its *relevance*.
 5. `ordering` applies the rules that hold whatever the weights are.
 6. `scoring` turns relevance into a *score* from 0 to 1, which compares across queries.

@@ -9,16 +9,16 @@ from memvouch.index.arrays import Floats, Ints, distinct
 from memvouch.index.space_index import SpaceIndex
 from memvouch.search.ranking import changes, late_interaction, ordering, scoring, signals
 from memvouch.search.ranking.late_interaction import FetchVectors
-from memvouch.search.ranking.pool import DECIMALS, CandidatePool
+from memvouch.search.ranking.pool import DECIMALS, DEPTH, CandidatePool
 from memvouch.search.ranking.query import ParsedQuery, Query
 from memvouch.search.ranking.ranked import Ranked
 from memvouch.search.ranking.scope import QueryStatistics, QueryTerms, SpaceScope
+from memvouch.search.ranking.screening import Screening, most_promising_first
 from memvouch.search.ranking.signals import Evidence, Features
 from memvouch.search.ranking.weights import Mode, Weights, fitted
 from memvouch.text.analyzer import Analyzer
 from memvouch.types.filters import Filters
 
-_DEPTH = 32  # Candidates from each space in the first round, before their neighbours join them.
 _GROWTH = 4  # Of the depth, from round to round.
 _FIRST_READ, _LATER_READ = 24, 96  # Rows whose word vectors are fetched in a round.
 
@@ -30,7 +30,7 @@ class Assessment:
     evidence: Evidence
     features: Features
     mode: Mode
-    scopes: Sequence[SpaceScope]
+    spaces: Sequence[Screening]  # If there are many, the most promising come first.
 
 
 class Ranker:
@@ -52,16 +52,16 @@ class Ranker:
 
         Features depend on the other candidates, so the order would change if more of them came with a higher limit.
         Instead, the first 32 places go to the best of a small pool, those up to 128 to the best of the rest in a larger
-        one, and so on.
+        one, and so on. Each pool also draws on only so many spaces.
         """
         fetch_vectors = _once_each(fetch_vectors)
         found = self.assess(query, indexes, filters, fetch_vectors) if limit > 0 else None
         if found is None:
             return []
-        stats, scopes, wanted = found.evidence.stats, found.scopes, max(limit, changes.LEADING)
+        stats, spaces, wanted = found.evidence.stats, found.spaces, max(limit, changes.LEADING)
         ranked: list[Ranked] = []
         placed = np.empty(0, np.int64)
-        depth = _DEPTH
+        depth = DEPTH
         while found:
             ceiling = ranked[-1].score if ranked else 1
             more, identities = self._place(found, placed, min(depth, wanted) - len(ranked), ceiling)
@@ -69,7 +69,8 @@ class Ranker:
             if len(ranked) == wanted or len(distinct(found.evidence.pool.current)) < depth:  # Or there are no more.
                 break
             placed, depth = np.concatenate([placed, identities]), depth * _GROWTH
-            found = self._round(scopes, stats, fetch_vectors, depth)
+            found = self._round(spaces, stats, fetch_vectors, depth)
+        scopes = [space.scope for space in spaces[:depth]]
         return changes.current_first(ranked, stats, scopes, self._english_model)[:limit]
 
     def _place(self, found: Assessment, placed: Ints, count: int, ceiling: float) -> tuple[list[Ranked], Ints]:
@@ -115,27 +116,29 @@ class Ranker:
         scopes = [SpaceScope(index, parsed, lookup, filters) for index in indexes if len(index)]
         if not scopes:
             return None
-        return self._round(scopes, QueryStatistics(parsed, lookup, scopes), fetch_vectors, _DEPTH)
+        stats = QueryStatistics(parsed, lookup, scopes)
+        spaces = [Screening(scope, stats) for scope in scopes]
+        return self._round(most_promising_first(spaces) if len(spaces) > DEPTH else spaces, stats, fetch_vectors, DEPTH)
 
     def _round(
-        self, scopes: Sequence[SpaceScope], stats: QueryStatistics, fetch_vectors: FetchVectors, depth: int
+        self, spaces: Sequence[Screening], stats: QueryStatistics, fetch_vectors: FetchVectors, depth: int
     ) -> Assessment | None:
-        parsed, pool = stats.parsed, CandidatePool.gather(scopes, stats, depth)
+        parsed, pool = stats.parsed, CandidatePool.gather(spaces[:depth], stats, depth)
         if not len(pool):
             return None
         evidence = Evidence(pool, stats)
         features = signals.features(evidence)
         if stats.target is None:
-            return Assessment(evidence, features, "words", scopes)
+            return Assessment(evidence, features, "words", spaces)
         if parsed.only_fillers or parsed.other_script or (parsed.other_language and self._english_model):
-            return Assessment(evidence, features, "doubtful_vectors", scopes)
+            return Assessment(evidence, features, "doubtful_vectors", spaces)
         leading = pool.in_order(self._weights["vectors"].relevance(features, pool.kind))
-        read = leading[: _FIRST_READ if depth == _DEPTH else _LATER_READ]
+        read = leading[: _FIRST_READ if depth == DEPTH else _LATER_READ]
         if matches := late_interaction.similarities(evidence, read, fetch_vectors):
             return Assessment(
-                evidence, features | late_interaction.features(evidence, *matches), "word_vectors", scopes
+                evidence, features | late_interaction.features(evidence, *matches), "word_vectors", spaces
             )
-        return Assessment(evidence, features, "vectors", scopes)
+        return Assessment(evidence, features, "vectors", spaces)
 
 
 def _once_each(fetch: FetchVectors) -> FetchVectors:

@@ -14,6 +14,7 @@ from memvouch.index.columns import ASSISTANT, AT, DAY, FLAGS, NO_ROW, OUTDATED, 
 from memvouch.index.entry import SPEAKER, SUBJECT, source
 from memvouch.index.segment import fingerprints
 from memvouch.index.space_index import SpaceIndex
+from memvouch.index.vectors import sign_bits
 from memvouch.search.ranking.query import ParsedQuery
 from memvouch.text.dates import Period
 from memvouch.types.filters import Filters
@@ -81,13 +82,14 @@ class SpaceScope:
         self.index = index
         self.table = index.table
         self.segments = index.segments()
+        self.vectors = index.vectors()
         self.current_rows = index.current_rows(parsed.query.now, filters.as_of, with_replaced=parsed.wants_replaced)
         self.live: Mask = index.passing(_NO_FILTERS, self.current_rows)
         self.shown: Mask = self.live.copy() if filters == _NO_FILTERS else index.passing(filters, self.current_rows)
         self.memories = int(np.count_nonzero(self.live))
         if self.memories < len(index):
             self._admit_wordings(filters)
-        self.replies: Mask | None = self.table[FLAGS] & ASSISTANT != 0 if index.replies else None
+        self.replies: Mask | None = index.has(ASSISTANT) if index.replies else None
         if parsed.query.answering is not None:
             others = self.table[SEQ] != parsed.query.answering
             self.memories -= int(np.count_nonzero(self.live & ~others))
@@ -181,6 +183,7 @@ class QueryStatistics:
         centre: The mean of the spaces' vectors.
         trust: What cosines are multiplied by: less than 1 for small vectors.
         target: The query's vector less the centre, or None if the query or the spaces have no vectors.
+        signs: The target's, if there is one.
     """
 
     def __init__(self, parsed: ParsedQuery, lookup: QueryTerms, scopes: Sequence[SpaceScope]) -> None:
@@ -210,12 +213,13 @@ class QueryStatistics:
             self.people.append((source(parsed.query.asker), OWN))
 
         self.target: Floats | None = None
-        totals = [segment.vectors.total for scope in scopes for _, segment in scope.segments if segment.vectors.dim]
+        totals = [scope.vectors.total for scope in scopes if scope.vectors.dim]
         if totals and parsed.query.encoding is not None:
             # What all of a space's vectors share says nothing about any one of them.
             self.centre: Floats = reduce(np.add, totals) / np.float32(entries + _UNSEEN)
             self.trust = math.sqrt(min(1, len(self.centre) / _TRUSTED_DIM))
             self.target = self._focused(parsed.query.encoding.vector) - self.centre
+            self.signs = sign_bits(self.target[None])
 
     def _focused(self, vector: Floats) -> Floats:
         """Returns the query's unit vector, turned towards its rare words.

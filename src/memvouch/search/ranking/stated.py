@@ -9,6 +9,7 @@ from memvouch.index.arrays import Array, Ints, Mask, distinct
 from memvouch.index.columns import AT, NO_ROW, SEQ
 from memvouch.index.links import BEFORE
 from memvouch.index.statements import Statements, as_readings
+from memvouch.search.ranking.pool import DEPTH
 from memvouch.search.ranking.scope import SPEAKER_FIRST, QueryStatistics, SpaceScope
 
 _LINKED = 0.75  # The least chance of a link that the question has no part in.
@@ -49,7 +50,7 @@ class Stated:
     def gather(self, question: Array, leading: list[int]) -> Gathered:
         """Returns the statements of these entries, those close to the question, and those that take up an entry."""
         sources, data, parts = self.sources(leading), [question.view(np.uint8)[None]], []
-        for scope, statements, shown in self._spaces:
+        for scope, statements, shown in self._spaces[:DEPTH]:  # Those of the first round, whatever the limit.
             rows = _rows(scope, sources)
             taking_up = self._taking_up(scope, statements, shown, rows)
             own = statements.of(np.array([*rows.tolist(), *taking_up], np.intp))
@@ -79,13 +80,13 @@ class Stated:
         found = {
             row for row in messages.tolist() if shown[row] and before[row] != NO_ROW and scope.replies[before[row]]
         }
-        if stats.target is None:
+        if stats.target is None or not scope.vectors.dim:
             return found
 
         def is_on_the_matter(row: int) -> bool:
             around = np.array(sorted({before[before[row]], before[row], after[row]} - {NO_ROW}))
-            parts = (part.vectors.wholes(own) for part, _, own in scope.index.split(around) if part.vectors.dim)
-            return any(stats.centred_cosines(each, stats.distances(each)).max() > _ON_THE_MATTER for each in parts)
+            vectors = scope.vectors.wholes(around)
+            return bool(stats.centred_cosines(vectors, stats.distances(vectors)).max() > _ON_THE_MATTER)
 
         return set(filter(is_on_the_matter, found))
 
