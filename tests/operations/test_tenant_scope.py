@@ -83,7 +83,6 @@ def test_only_what_concerns_the_whole_database_goes_round_that_check():
         "ledger/head.py",  # Whether any tenant has gone back.
         "ledger/tenant.py",  # Which master keys a server needs.
         "storage/schema.py",  # The list of tenants.
-        "storage/database.py",  # Savepoints.
         "storage/postgres.py",
         "storage/sqlite.py",
     }
