@@ -1,9 +1,12 @@
 import os
+import shutil
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+import memvouch
 from memvouch import IntegrityError, InvalidInput, Unavailable
 from memvouch.types.frames import Loaded
 from tests.feedback.frames import killing
@@ -213,3 +216,46 @@ def test_retention_can_be_killed_at_any_point(location, cold, stride):
             assert selected(felix) == [["a", f"age-{days}"] for days in (101, 100, 40, 20)]
             assert [len(stored.outcomes) for stored in felix.frames.history()] == [0, 1, 1, 0]
     assert states >= {(4, 2), (2, 2)}
+
+
+@pytest.fixture
+def twins(folder, cold, clock, tmp_path):
+    """Gives a function that copies the store and opens both, with one cold location."""
+    with ExitStack() as stores:
+
+        def twins():
+            places = folder, shutil.copytree(folder, tmp_path / "copy")
+            options = {"embedder": "none", "clock": clock, "config": {"frames": {"cold_location": str(cold)}}}
+            return [stores.enter_context(memvouch.open(place, **options)) for place in places]
+
+        yield twins
+
+
+@on_sqlite
+def test_copies_of_a_store_never_replace_each_other_s_cold_files(open_store, twins, clock, cold):
+    with open_store() as store:
+        emit(store, frame(OLD, "a"), frame(OLD + 20 * DAY, "b"))
+        late = {**outcome(OLD + 2, outcome_id="late"), "frame_id": f"frame_felix_{OLD + 20 * DAY}"}
+        store.agent("felix").frames.backfill([outcome(OLD + 1), late, outcome(OLD + 3)])
+    original, copy = twins()
+    clock.advance(days=20)
+    original.maintain()
+    written = {file: file.stat().st_size for file in cold.rglob("*.*")}
+    clock.advance(days=-20)
+    copy.maintain()  # Its outcomes are fewer, but of the same block and span.
+
+    assert {file: file.stat().st_size for file in written} == written
+    assert original.agent("felix").frames.load_cold() == Loaded(frames=2, outcomes=3, repeated=3)
+
+
+@on_sqlite
+def test_a_copy_passes_over_cold_files_whose_key_only_the_other_has(open_store, twins, caplog):
+    with open_store() as store:
+        emit(store, frame(OLD, "a"))
+    stores = twins()
+    for store in stores:
+        store._engine.ledger.commit(lambda work: work.start_key_epoch(work.open_space("personal:felix")))
+        store.maintain()
+    for store in stores:
+        assert store.agent("felix").frames.load_cold() == Loaded(frames=1)
+    assert caplog.text.count("only another copy has its key") == 2

@@ -1,8 +1,12 @@
 """Cold files: frames and outcomes that have left the database for a folder or S3, and loading them again.
 
 Each is compressed, and sealed under the key of its owner's space, so erasing the owner makes every copy unreadable.
+
+Copies of a store, such as a restored backup and its original, may share one location. So a file is named after its
+content and its key: writing it again changes nothing, and a copy passes over files whose key only the other has.
 """
 
+import logging
 import re
 import zlib
 from collections import Counter
@@ -19,6 +23,7 @@ from memvouch.feedback.frames.history import Window
 from memvouch.feedback.frames.linking import readmit_outcomes
 from memvouch.feedback.frames.recording import admit, announce_batch
 from memvouch.feedback.frames.table import Table
+from memvouch.ledger.episode import sha256
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import SPACE, View
 from memvouch.ledger.work import UnitOfWork
@@ -28,7 +33,9 @@ from memvouch.types.errors import IntegrityError, Unavailable, missing_extra
 from memvouch.types.frames import Loaded
 from memvouch.types.ids import own_space
 
-_NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-(\d+)\.(frames|outcomes)")
+logger = logging.getLogger("memvouch")
+
+_NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]+)-(\d+)(?:-([0-9a-f]+))?\.(frames|outcomes)")
 _SIGNATURE = b"memvouch cold 1\n"
 
 
@@ -37,27 +44,30 @@ class ColdFile(NamedTuple):
 
     first_ms: int
     last_ms: int
-    block: str  # The block that it came from, so that an export which is run again replaces its own file.
+    digest: str  # A keyed hash of the content. In format 1, the id of the block that it came from.
     epoch: int
+    key_id: str  # Two copies of a store can each have a key of their own for one epoch. Format 1 has none.
     holds: str
 
     @classmethod
     def named(cls, name: str) -> "ColdFile | None":
         match = _NAME.fullmatch(name)
-        return cls(int(match[1]), int(match[2]), match[3], int(match[4]), match[5]) if match else None
+        return cls(int(match[1]), int(match[2]), match[3], int(match[4]), match[5] or "", match[6]) if match else None
 
     @property
     def name(self) -> str:
-        return f"{self.first_ms}-{self.last_ms}-{self.block}-{self.epoch}.{self.holds}"
+        key = f"{self.epoch}-{self.key_id}" if self.key_id else self.epoch
+        return f"{self.first_ms}-{self.last_ms}-{self.digest}-{key}.{self.holds}"
 
 
-def seal_cold(view: View, space: str, block: int, content: Table | list[StoredOutcome]) -> tuple[ColdFile, bytes]:
+def seal_cold(view: View, space: str, content: Table | list[StoredOutcome]) -> tuple[ColdFile, bytes]:
     """Returns the name and the bytes of a cold file for this content, which must be in order of time."""
     if isinstance(content, Table):
         holds, span, plain = "frames", content["at"][[0, -1]].tolist(), encode_table(content)
     else:
         holds, span, plain = "outcomes", [content[0].at_ms, content[-1].at_ms], msgspec.msgpack.encode(content)
-    file = ColdFile(span[0], span[1], f"{block:x}", view.key_epoch(space), holds)
+    digest, epoch = view.tenant.hasher.digest(("cold", sha256(plain))).hex(), view.key_epoch(space)
+    file = ColdFile(span[0], span[1], digest, epoch, _key_id(view, space, epoch), holds)
     return file, _SIGNATURE + view.cipher(space, file.epoch).seal(("cold", space, file.name), zlib.compress(plain, 1))
 
 
@@ -70,6 +80,16 @@ def open_cold(view: View, space: str, file: ColdFile, sealed: bytes) -> Table | 
         )
     plain = zlib.decompress(packed)
     return decode_table(plain) if file.holds == "frames" else decode_outcomes(plain)
+
+
+def _key_id(view: View, space: str, epoch: int) -> str:
+    return view.tenant.hasher.digest(("cold key", view.tenant.keys.get(view.session, space, epoch).hex())).hex()[:16]
+
+
+def _has_key_of(view: View, space: str, file: ColdFile) -> bool:
+    if not file.key_id:
+        return True
+    return 0 < file.epoch <= view.key_epoch(space) and file.key_id == _key_id(view, space, file.epoch)
 
 
 class FolderStorage:
@@ -150,6 +170,9 @@ class ColdLoader:
 
     def _load(self, space: str, file: ColdFile, sealed: bytes, work: UnitOfWork) -> Counter[str]:
         if work.name_of(SPACE, space) is None:
+            return Counter()
+        if not _has_key_of(work, space, file):
+            logger.warning("The cold file %s/%s is passed over: only another copy has its key.", space, file.name)
             return Counter()
         block_store = BlockStore(work, space, self._cache)
         content = open_cold(work, space, file, sealed)

@@ -104,7 +104,7 @@ class Retention:
             block = BlockStore(view, space, self._cache).block(entry)
             if block is None or not len(expired := self._expired_in(block)):
                 return False
-            file, sealed = seal_cold(view, space, entry.id, expired)
+            file, sealed = seal_cold(view, space, expired)
         try:
             self._storage.write(space, file.name, sealed)
         except Unavailable as error:
