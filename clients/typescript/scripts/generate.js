@@ -31,7 +31,8 @@ for (const [path, methods] of Object.entries(document.paths)) {
     const answersJson = operation.responses[204] ?? operation.responses[200].content["application/json"];
     if (path.startsWith("/v1/") && answersJson) {
       const { "x-may-resend": mayRepeat, "x-idempotency-argument": key } = operation;
-      routes[operation.operationId] = { method: method.toUpperCase(), path, mayRepeat, key };
+      const mayRepeatDryRun = operation["x-may-resend-dry-run"];
+      routes[operation.operationId] = { method: method.toUpperCase(), path, mayRepeat, mayRepeatDryRun, key };
     }
   }
 }

@@ -77,7 +77,7 @@ export class Connection {
       let pause = PAUSES_MS[attempt];
       if ("cause" in outcome) {
         mayBeDone ||= outcome.wasSent && request.method !== "GET";
-        if (pause === undefined || outcome.hasTimedOut || (mayBeDone && !request.mayRepeat)) {
+        if (pause === undefined || outcome.hasTimedOut || (outcome.wasSent && !request.mayRepeat)) {
           throw this.#noAnswer(outcome.cause, mayBeDone);
         }
       } else if (outcome.status === 429 && pause !== undefined) {

@@ -23,6 +23,7 @@ interface Route {
   method: string;
   path: string;
   mayRepeat: boolean;
+  mayRepeatDryRun?: boolean;
   /** The argument that makes a write happen once. */
   key?: string;
 }
@@ -40,7 +41,7 @@ export function requestFor(id: OperationId, given: object): Request {
   if (!Object.hasOwn(ROUTES, id)) {
     throw new InvalidInput("invalid_request", "There is no such operation. Pass an operationId from /openapi.json.");
   }
-  const { method, path, mayRepeat, key }: Route = ROUTES[id];
+  const { method, path, mayRepeat, mayRepeatDryRun = mayRepeat, key }: Route = ROUTES[id];
   const fields: Record<string, unknown> = {};
   for (const [name, value] of Object.entries(given)) {
     // Leaving a filter out of an erasure would widen it.
@@ -53,7 +54,12 @@ export function requestFor(id: OperationId, given: object): Request {
     delete fields[name];
     return segment(value, name);
   });
-  const request = { method, route: `${method} ${path}`, target: filled, mayRepeat };
+  const request = {
+    method,
+    route: `${method} ${path}`,
+    target: filled,
+    mayRepeat: fields.dry_run === true ? mayRepeatDryRun : mayRepeat,
+  };
   if (method !== "GET" && method !== "DELETE") return { ...request, body: JSON.stringify(fields) };
   const pairs = Object.entries(fields).flatMap(([name, value]) =>
     inQuery(value).map((text) => `${encoded(name, name)}=${encoded(text, name)}`),

@@ -111,6 +111,15 @@ test("only what is safe is sent again", async (t) => {
   assert.deepEqual(await textsOf(eve), ["Said once"]);
   faults.push(429, "drop");
   assert.equal((await eve.recall("once")).hits.length, 1);
+  faults.push("drop");
+  assert.match((await eve.context("once")).text, /Said once/);
+  faults.push("drop");
+  assert.equal((await eve.call("memories_forget_one", { memory_id: saved.memory_id, dry_run: true })).count, 1);
+
+  requests.length = 0;
+  faults.push("drop"); // A read that leaves a trace.
+  await fails(eve.call("agent_lattice", {}), Unavailable, "server_unreachable", address);
+  assert.equal(requests.length, 1);
 
   requests.length = 0;
   for (const call of [() => eve.call("tokens_create", { actor: "eve" }), () => eve.forget(saved.memory_id)]) {

@@ -138,6 +138,8 @@ def _operation(operation: Operation, schemas: _Schemas) -> Json:
         "responses": _responses(operation, schemas),
     }
     described["x-may-resend"] = operation.may_resend({})  # With the argument below, if there is one.
+    if "dry_run" in operation.request_type.__struct_fields__:
+        described["x-may-resend-dry-run"] = operation.may_resend({"dry_run": True})
     if operation.idempotency_argument:
         described["x-idempotency-argument"] = operation.idempotency_argument
     request, fields = operation.request_type, msgspec.structs.fields(operation.request_type)
