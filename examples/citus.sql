@@ -13,6 +13,7 @@ SELECT create_distributed_table('mv_extractions', 'tenant', colocate_with => 'mv
 SELECT create_distributed_table('mv_frame_blocks', 'tenant', colocate_with => 'mv_heads');
 SELECT create_distributed_table('mv_frame_shelves', 'tenant', colocate_with => 'mv_heads');
 SELECT create_distributed_table('mv_keys', 'tenant', colocate_with => 'mv_heads');
+SELECT create_distributed_table('mv_machines', 'tenant', colocate_with => 'mv_heads');
 SELECT create_distributed_table('mv_names', 'tenant', colocate_with => 'mv_heads');
 SELECT create_distributed_table('mv_nodes', 'tenant', colocate_with => 'mv_heads');
 SELECT create_distributed_table('mv_outbox', 'tenant', colocate_with => 'mv_heads');

@@ -60,4 +60,5 @@ def test_the_sample_for_the_next_release_has_every_kind_of_record(tmp_path):
     build(store := tmp_path / "store")
     kinds = {kind for [kind] in run_sql(store, "SELECT kind FROM mv_episodes")}
     assert kinds == {"erasure", "restore", "revocation", *(body.kind for body in KINDS)}
-    assert [table for table in table_names() if not run_sql(store, f"SELECT 1 FROM {table} LIMIT 1")] == []
+    empty = [table for table in table_names() if not run_sql(store, f"SELECT 1 FROM {table} LIMIT 1")]
+    assert empty == ["mv_machines"]  # Only PostgreSQL fills it.

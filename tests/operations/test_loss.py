@@ -1,18 +1,21 @@
 """A database that has lost its last commits is accepted by one call, which brings back nothing that was erased."""
 
 import json
+import re
 import shutil
+import socket
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import memvouch
-from memvouch import Denied, IntegrityError, LostEpisodes, NotFound
+from memvouch import Conflict, Denied, IntegrityError, LostEpisodes, NotFound
 from memvouch.server.tenants import Tenants
 from memvouch.server.upkeep import Upkeep
 from memvouch.storage.schema import table_names
 from tests.support.checks import raises, texts
+from tests.support.postgres import own_schema
 
 on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 
@@ -107,20 +110,28 @@ def test_a_loss_that_no_anchor_shows_frees_an_open_store_too(store, location, lo
 @pytest.mark.parametrize("location", ["postgres"], indirect=True)
 @pytest.mark.parametrize("helper", [None, "server", "open"])
 @pytest.mark.parametrize("lost", ["erasure", "deletion"])
-def test_another_machines_journal_is_repeated_even_if_it_is_left_out(
+def test_another_machines_journal_is_required_or_else_given_up_until_it_is_back(
     store, open_store, location, losing, tmp_path, monkeypatch, helper, lost
 ):
     secret = open_store(tenant="acme").actor("ana").remember("I am expecting in June")
     elsewhere = shutil.copy(here := store.status().key_file, tmp_path / "elsewhere.key")
-    with monkeypatch.context() as other_machine, losing():
+    with monkeypatch.context() as other_machine:
         other_machine.setenv("MEMVOUCH_KEY_FILE", str(elsewhere))
         there = open_store(tenant="acme")
-        tenants = Tenants(there, lambda name: open_store(tenant=name))
+    tenants = Tenants(there, lambda name: open_store(tenant=name))
+    with losing():
         there.delete_tenant("acme") if lost == "deletion" else there.actor("ana").forget(secret.memory_id)
     with raises(NotFound, "no_anchors"):
         memvouch.accept_loss(location, anchors=[tmp_path / "typo"])
+    with raises(Conflict, "journals_missing") as refusal:
+        memvouch.accept_loss(location, without=["typo"])
+    [machine] = re.findall(rf"(\w+) \(\S+:{re.escape(str(elsewhere))}\.anchors\)", str(refusal.value))
+    assert not list(store.events(topic="memory.store.restored"))
 
-    memvouch.accept_loss(location, anchors=[] if helper else [f"{elsewhere}.anchors"])
+    memvouch.accept_loss(location, **{"without": [machine]} if helper else {"anchors": [f"{elsewhere}.anchors"]})
+
+    [event] = store.events(topic="memory.store.restored")
+    assert event.to_dict()["payload"]["loss"].get("without") == ([machine] if helper else None)
 
     monkeypatch.setenv("MEMVOUCH_KEY_FILE", str(elsewhere))
     if helper:
@@ -132,6 +143,46 @@ def test_another_machines_journal_is_repeated_even_if_it_is_left_out(
             open_store(tenant="acme")
     monkeypatch.setenv("MEMVOUCH_KEY_FILE", here)
     assert list(open_store(tenant="acme").actor("ana").memories()) == []
+    with raises(Conflict, "journals_missing"):  # It is on the list again.
+        memvouch.accept_loss(location)
+
+
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+def test_hosts_that_share_a_folder_are_one_journal_and_a_copied_folder_is_another(
+    store, open_store, location, tmp_path, monkeypatch
+):
+    here = store.status().key_file
+    monkeypatch.setattr(socket, "gethostname", lambda: "second")
+    open_store()
+    memvouch.accept_loss(location)
+    shutil.copytree(Path(here).parent, tmp_path / "cloned")
+    with monkeypatch.context() as clone:
+        clone.setattr(socket, "gethostname", lambda: "third")
+        clone.setenv("MEMVOUCH_KEY_FILE", str(tmp_path / "cloned" / "master.key"))
+        open_store().close()
+    with raises(Conflict, "journals_missing") as refusal:
+        memvouch.accept_loss(location)
+    [machine] = re.findall(r"(\w+) \(third:", str(refusal.value))
+    memvouch.accept_loss(location, without=[machine])
+    memvouch.accept_loss(location)
+
+
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+def test_a_restore_of_a_lost_database_names_the_machines_whose_journals_it_lacks(
+    store, open_store, location, postgres_url, tmp_path, monkeypatch, caplog
+):
+    elsewhere = shutil.copy(here := store.status().key_file, tmp_path / "elsewhere.key")
+    with monkeypatch.context() as other_machine:
+        other_machine.setenv("MEMVOUCH_KEY_FILE", str(elsewhere))
+        open_store()
+    store.backup(backup := tmp_path / "backup")
+    assert memvouch.restore(backup, location, dry_run=True).journal_found  # The ledger itself has every line.
+    with own_schema(postgres_url) as empty:
+        assert not memvouch.restore(backup, empty, dry_run=True).journal_found
+        assert f"{elsewhere}.anchors" in caplog.text
+        for file in tmp_path.glob("elsewhere.key.anchors/*.machine"):
+            shutil.copy(file, Path(f"{here}.anchors", file.name.replace(".", "-other.")))
+        assert memvouch.restore(backup, empty, dry_run=True).journal_found
 
 
 @on_sqlite

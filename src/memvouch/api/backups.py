@@ -50,7 +50,9 @@ def restore(
     )
 
 
-def accept_loss(location: Place | None = None, *, anchors: Iterable[Place] = ()) -> AcceptedLoss:
+def accept_loss(
+    location: Place | None = None, *, anchors: Iterable[Place] = (), without: Iterable[str] = ()
+) -> AcceptedLoss:
     """Accepts a database that has lost its last commits, as in a failover, and is refused with `chain_rolled_back`.
 
     It repeats the erasures and revocations that the journal has, and records the loss in each tenant's ledger. Open
@@ -59,16 +61,20 @@ def accept_loss(location: Place | None = None, *, anchors: Iterable[Place] = ())
     Args:
         location: The folder or `postgresql://` URL of the store. By default, the place that `memvouch.open` uses.
         anchors: Copies of the other machines' folders of anchors, whose journals may have further erasures.
+        without: The ids of machines whose folders cannot be had. Their lost erasures stay undone until they are back.
 
     Returns:
         What was lost, and how much was erased or revoked again.
 
     Raises:
         NotFound: `no_store` if there is no store at the location; `no_anchors` if a folder has none of its anchors.
+        Conflict: `journals_missing`, which names them, if machines that have used the store are in neither list.
         IntegrityError: `journal_damaged` if a line of a journal was changed.
     """
     folders = [check_path(folder, "anchors") for folder in check_list(anchors, "anchors")]
-    return loss.accept_loss(Location.parse(location, None, may_create=False), folders)
+    return loss.accept_loss(
+        Location.parse(location, None, may_create=False), folders, [*check_list(without, "without")]
+    )
 
 
 def move(location: Place | None, destination: Place, *, key_file: Place | None = None) -> Move:

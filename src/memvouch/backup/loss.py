@@ -1,6 +1,7 @@
 """Accepts a database that has lost its last commits, as it can in a failover to a standby that lagged.
 
-It is a restore in place, with the database as its own backup. For each tenant:
+It is a restore in place, with the database as its own backup. It needs the journal of every machine that the database
+lists, but for those that the caller gives up. Then, for each tenant:
 
 1. Repeat the deletion, erasures and revocations that the journals have and the ledger lacks.
 2. Start a new generation, whose first episode records how far the anchors had got, and which lines were repeated.
@@ -31,15 +32,18 @@ from memvouch.ledger.anchor import Anchor, Mark, marks_in
 from memvouch.ledger.deletion import deletions_of
 from memvouch.ledger.head import continues, has_head
 from memvouch.ledger.journal import JournalLines, add_to_journal, lines_in_ledger, read_journal
+from memvouch.ledger.machines import Machines, described
 from memvouch.ledger.opening import StoreFiles, first_generation
 from memvouch.storage.location import Location
 from memvouch.storage.places import Places
-from memvouch.types.errors import IntegrityError, NotFound
+from memvouch.types.errors import Conflict, IntegrityError, NotFound
 from memvouch.types.reports import AcceptedLoss, LostEpisodes
 from memvouch.types.time import system_clock
 
 
-def accept_loss(location: Location, other_anchors: Sequence[Path], only: str | None = None) -> AcceptedLoss:
+def accept_loss(
+    location: Location, other_anchors: Sequence[Path], without: Sequence[str] = (), only: str | None = None
+) -> AcceptedLoss:
     """Makes the database at `location` the store as it stands. `memvouch.accept_loss` describes the arguments.
 
     A machine whose journal was left out of an acceptance completes it with `only`, the tenant that it refused.
@@ -47,11 +51,14 @@ def accept_loss(location: Location, other_anchors: Sequence[Path], only: str | N
     require_lasting(location)
     with explaining_files("accept the loss"), Operator.at(location, Config()) as operator:
         job = _Acceptance(operator, other_anchors)
+        if not only:
+            job.require_every_journal(without)
         for tenant in [only] if only else job.tenants:
             try:
                 job.accept(tenant)
             except IntegrityError as error:
                 raise error.at(f"Tenant {tenant!r}") from None
+        job.machines.remove(job.given_up)
         operator.update_journals()
         operator.database.purge()
     return AcceptedLoss(
@@ -66,6 +73,7 @@ class _Acceptance:
         self.lost: list[LostEpisodes] = []
         self.deleted: list[str] = []
         self.erased = self.revoked = 0
+        self.given_up: list[str] = []  # The machines whose journals it goes without.
         self._operator, location = operator, operator.location
         self._unanchored = dataclasses.replace(location, is_scratch=True, may_create=True)
         self._now = server_time(operator.database) if location.url else system_clock()
@@ -74,6 +82,8 @@ class _Acceptance:
         names = names_of(location, operator.database)
         self._home = StoreFiles(location, names, store.store_id)
         assert location.anchor_folder is not None
+        self.machines = Machines(operator.database, location, store, operator.keys)
+        self._roots = [location.anchor_folder, *other_anchors]
         folders = [self._home.prepare(), *_folders_in(location.anchor_folder, store.store_id, names)]
         for root in other_anchors:
             if not marks_in(found := _folders_in(root, store.store_id, names), store.store_id):
@@ -85,6 +95,17 @@ class _Acceptance:
         self.tenants = sorted({*operator.names(), *(mark.tenant for mark in marks_in(self._folders, store.store_id))})
         for tenant in self.tenants:
             require_whole_journals(self._anchors(tenant))
+
+    def require_every_journal(self, without: Sequence[str]) -> None:
+        missing = self.machines.missing_from(self._roots) if self._store.format_version > 1 else {}
+        self.given_up = [machine for machine in missing if machine in without]
+        if needed := {machine: where for machine, where in missing.items() if machine not in without}:
+            raise Conflict(
+                "journals_missing",
+                f"The only record of an erasure may be on another machine: {described(needed)}. Pass a fresh copy of "
+                "each one's folder with anchors= or --anchors. If one cannot be had, pass its id with without= or "
+                "--without: what it erased in the lost commits is then served until it is back. Nothing was changed.",
+            )
 
     def accept(self, tenant: str) -> None:
         anchors = self._anchors(tenant)
@@ -115,6 +136,8 @@ class _Acceptance:
         oldest = min([head.generation, *(mark.generation for mark in marks)])
         repeated = [line.short_hash for line in missing if (line.generation or 0) >= oldest]
         loss = {"kept": head.seq, "reached": end and end.seq, "reached_hash": end and end.hash, "repeated": repeated}
+        if self.given_up:
+            loss["without"] = self.given_up
         generation = next_generation(self._now, max([highest_number(head), *(mark.generation for mark in marks)]))
         engine.ledger.commit(lambda work: start_generation(work, generation, loss=loss))
         if end:

@@ -55,6 +55,7 @@ from memvouch.ledger.journal import (
     lines_in_ledger,
     read_journal,
 )
+from memvouch.ledger.machines import Machines, described
 from memvouch.ledger.migration import migrate
 from memvouch.ledger.opening import StoreFiles
 from memvouch.storage.database import Session, damaged_error
@@ -80,18 +81,25 @@ def restore(path: Path, target: Location, key_file: Path | None, *, replace: boo
         if dry_run and key_file is None:
             job.require_own_key()
         generation = job.prepare()
+        missing = job.missing_journals()
         if not dry_run:
             job.install()
         if not job.has_journal:
             logger.warning("No erasure journal was found, so whatever was erased or revoked after this backup is back.")
+        elif missing:
+            logger.warning(
+                "The journals of other machines were not read: %s. Whatever they alone erased or revoked after this "
+                "backup is back. Add their journals to this machine's, and restore again.",
+                described(missing),
+            )
     return Restoration(
         location=str(target),
         backup_created_at=job.backup.created_at,
         episodes=job.backup.episodes,
         generation=generation,
-        journal_found=job.has_journal,
+        journal_found=job.has_journal and not missing,
         erased_again=job.erased,
-        revocations_found=job.knows_revocations,
+        revocations_found=job.knows_revocations and not missing,
         revoked_again=job.revoked,
         deleted_again=tuple(sorted(job.deleted)),
     )
@@ -112,7 +120,7 @@ class _Restore:
         if not destination.exists:
             require_free_anchors(target, home, backup, replace=replace)
         self._scratch = self._unpack(folder, key_files)
-        roots = [*map(anchors_beside, key_files), *([Path(backup.anchors)] if backup.anchors else [])]
+        self._roots = roots = [*map(anchors_beside, key_files), *([Path(backup.anchors)] if backup.anchors else [])]
         self._folders = anchor_folders(roots, backup.store_id, backup.place, destination.names)
         folders = dict.fromkeys([*self._folders, home.source])
         self._anchors = {tenant: [Anchor(f, backup.store_id, tenant) for f in folders] for tenant in backup.episodes}
@@ -161,6 +169,16 @@ class _Restore:
             if (tokens := self._destination.tokens.get(tenant)) is not None and tenant not in self.deleted:
                 self._revoke_all_but(tenant, tokens)
         return generation
+
+    def missing_journals(self) -> dict[str, str]:
+        """Returns the machines that the backup lists and whose journals are not here, unless the ledger is."""
+        if self.backup.episodes.keys() <= self._destination.lines.keys():
+            return {}
+        with connected(self._scratch) as database:
+            store, _ = survey(database)
+            assert store is not None
+            keys = Keys(KeyFile(self._scratch.key_file))
+            return Machines(database, self._target, store, keys).missing_from(self._roots)
 
     def install(self) -> None:
         """Copies the prepared store to the target, setting a damaged database aside if it may be replaced."""

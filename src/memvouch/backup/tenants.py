@@ -14,6 +14,7 @@ from memvouch.ledger.anchor import Anchor
 from memvouch.ledger.deletion import DELETE_TENANT, delete_rows, deleted_names, deletions_of, record_deletion
 from memvouch.ledger.head import has_head, lock_head, open_head
 from memvouch.ledger.journal import JournalLine, add_to_journal, deleted_in, deletion_lines
+from memvouch.ledger.machines import Machines
 from memvouch.ledger.migration import migrate
 from memvouch.ledger.opening import StoreFiles, create_tenant, open_ledger
 from memvouch.ledger.receipts import final_receipt
@@ -111,6 +112,7 @@ class Operator:
             files = StoreFiles(self.location, self.location.names(session), store.store_id)
             found = {name: deletions_of(session.of_tenant(name), store, self.keys) for name in names}
         folder = files.prepare()
+        Machines(self.database, self.location, store, self.keys).enlist()
         for name, deletions in found.items():
             anchor = Anchor(folder, store.store_id, name)
             try:

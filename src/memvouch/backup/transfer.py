@@ -17,6 +17,7 @@ from memvouch.ledger.anchor import Anchor
 from memvouch.ledger.deletion import deleted_names
 from memvouch.ledger.head import has_head, head_row, lock_head
 from memvouch.ledger.journal import lost_lines
+from memvouch.ledger.machines import NO_TENANT
 from memvouch.ledger.opening import StoreFiles
 from memvouch.storage.database import Database, Session
 from memvouch.storage.files import disk_full_error, is_out_of_room, write_atomically
@@ -111,6 +112,7 @@ def copy_store(source: Database, target: Session, *, replace: bool) -> None:
     with source.read("") as session:  # Last, so that a tenant which is deleted meanwhile is known to be.
         for name in deleted_names(session):
             _copy_table(session.of_tenant(name), target.of_tenant(name), "mv_deletions", "ON CONFLICT DO NOTHING")
+        _copy_table(session.of_tenant(NO_TENANT), target.of_tenant(NO_TENANT), "mv_machines", "ON CONFLICT DO NOTHING")
     target.flush()
 
 

@@ -14,7 +14,7 @@ To check the guarantees, start with the rules in `verify.py`. Each mechanism sta
 | A changed or forged episode is noticed       | `episode.py`, `head.py`, `signing.py`       |
 | A read is complete, or else refused          | `view.py`, `lookups.py`, `register.py`      |
 | A database that was rolled back is noticed   | `anchor.py`                                 |
-| Restoring a backup does not undo an erasure  | `journal.py`                                |
+| Restoring a backup does not undo an erasure  | `journal.py`, `machines.py`                 |
 | A deleted tenant is told from a lost one     | `deletion.py`                               |
 | A commit is atomic, and on disk on return    | `ledger.py`, `group_commit.py`, `outbox.py` |
 

@@ -151,6 +151,7 @@ def catch_up_journal(ledger: "Ledger") -> None:
     path = ledger.anchor.journal
     if path is None:
         return
+    ledger.machines.enlist()  # Each time, since a restore or a failover can take a machine off the list.
     path.parent.mkdir(exist_ok=True, mode=0o700)
     # Like the anchor, the progress is written in place with no lock or sync: losing it only costs time.
     with os.fdopen(os.open(path.with_suffix(".progress"), os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:

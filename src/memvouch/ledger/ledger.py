@@ -36,6 +36,7 @@ from memvouch.ledger.head import (
     swap_head,
 )
 from memvouch.ledger.journal import require_repeated
+from memvouch.ledger.machines import Machines
 from memvouch.ledger.outbox import Announcement
 from memvouch.ledger.tenant import Tenant
 from memvouch.ledger.view import View, read_ahead
@@ -59,11 +60,19 @@ class Ledger(ForkAware):
     """An open ledger, which threads may share. `opening.open_ledger` makes one."""
 
     def __init__(
-        self, database: Database, tenant: Tenant, head: Head, anchor: Anchor, clock: Clock, entropy: Entropy
+        self,
+        database: Database,
+        tenant: Tenant,
+        head: Head,
+        anchor: Anchor,
+        machines: Machines,
+        clock: Clock,
+        entropy: Entropy,
     ) -> None:
         self.database = database
         self.tenant = tenant
         self.anchor = anchor
+        self.machines = machines
         self.clock = clock
         self.seen = head  # The furthest head that this process has met. The chain must never fall behind it.
         self.on_events: list[Callable[[], None]] = []  # Called after each commit that added events. Keep them quick.

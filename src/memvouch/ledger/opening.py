@@ -14,6 +14,7 @@ from memvouch.ledger.episode import sha256
 from memvouch.ledger.head import Head, has_head, read_head, require_tip, save_head
 from memvouch.ledger.journal import add_to_journal, catch_up_journal, read_journal, require_repeated, require_up_to_date
 from memvouch.ledger.ledger import Ledger
+from memvouch.ledger.machines import Machines
 from memvouch.ledger.migration import migrate, readable_in_this_format
 from memvouch.ledger.tenant import Tenant, masters_in_use
 from memvouch.storage.database import Database, Session
@@ -74,7 +75,7 @@ def open_ledger(
         logger.warning("No anchor at %s: a rollback before now would not show. Making a new one.", anchor.path)
     anchor.raise_to(head)
     files.confirm()
-    ledger = Ledger(database, tenant, head, anchor, clock, entropy)
+    ledger = Ledger(database, tenant, head, anchor, Machines(database, location, store, keys), clock, entropy)
     with suppress(OSError, IntegrityError):  # A store that is damaged, or can only be read, must still open.
         catch_up_journal(ledger)
     return ledger

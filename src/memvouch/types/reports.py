@@ -127,7 +127,7 @@ class Restoration(Value, frozen=True, kw_only=True):
         backup_created_at: When the backup was made.
         episodes: The number of episodes of each tenant, as the backup has them.
         generation: A number that rises with each restore: its time, in microseconds since 1970.
-        journal_found: Whether the journal of erasures was found. If not, whatever was erased after the backup is back.
+        journal_found: Whether every journal of erasures was found. If not, what was erased since may be back.
         erased_again: The number of memories in the backup that had been erased since.
         revocations_found: Whether the record of revocations was found. If not, tokens, members and policies may be as
             the backup has them.

@@ -254,7 +254,7 @@ def test_a_copy_passes_over_cold_files_whose_key_only_the_other_has(open_store, 
         emit(store, frame(OLD, "a"))
     stores = twins()
     for store in stores:
-        store._engine.ledger.commit(lambda work: work.start_key_epoch(work.open_space("personal:felix")))
+        store._engine.ledger.commit(lambda work: work.start_key_epoch(work.open_space("agent:felix")))
         store.maintain()
     for store in stores:
         assert store.agent("felix").frames.load_cold() == Loaded(frames=1)

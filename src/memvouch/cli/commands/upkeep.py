@@ -182,12 +182,15 @@ def restore(
 
 @described_by(memvouch.accept_loss)
 def accept_loss(
-    cli: Invocation, anchors: Annotated[list[str] | None, Option(metavar="FOLDER")] = None, yes: Yes = False
+    cli: Invocation,
+    anchors: Annotated[list[str] | None, Option(metavar="FOLDER")] = None,
+    without: Annotated[list[str] | None, Option(metavar="MACHINE")] = None,
+    yes: Yes = False,
 ) -> None:
     """Go on with a database that lost its last commits, as in a failover, less whatever they erased or revoked."""
     cli.confirm("Whatever the database has lost is given up for good, and event cursors start again.", yes=yes)
     with cli.out.working("Repeating erasures"):
-        done = memvouch.accept_loss(cli.options.store, anchors=anchors or ())
+        done = memvouch.accept_loss(cli.options.store, anchors=anchors or (), without=without or ())
     lost = [
         f"{each.tenant} had reached episode {each.reached:,}, and goes on from {each.kept:,}." for each in done.lost
     ]

@@ -19,6 +19,14 @@ CREATE TABLE mv_deletions (
     PRIMARY KEY (tenant, generation)
 ) {heap};
 
+-- The machines that keep a journal: see ledger/machines.py. Their tenant is the empty name.
+CREATE TABLE mv_machines (
+    tenant TEXT NOT NULL,
+    id TEXT NOT NULL,
+    sealed {bytes} NOT NULL,
+    PRIMARY KEY (tenant, id)
+) {heap};
+
 -- Nothing vouched for these. They are packed again as they are needed.
 DELETE FROM mv_segments;
 
