@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from memvouch import Denied
 from memvouch.ledger.group_commit import Ticket
+from memvouch.ledger.ledger import Job
 from memvouch.ledger.seq_set import SeqSet
 from memvouch.types.value import PackedIds
 from tests.support.checks import texts
@@ -110,7 +111,7 @@ def test_a_job_that_stores_its_events_early_keeps_those_of_a_shared_commit_in_or
             raise Denied("denied", "No.")
 
     jobs = [lambda work: work.announce("test.first", {}), early, lambda work: work.announce("test.third", {})]
-    store._engine.ledger._commit_batch([Ticket(job) for job in jobs])
+    store._engine.ledger._commit_batch([Ticket(Job(job, ahead=())) for job in jobs])
 
     expected = ["test.first", "test.third"] if fails else ["test.first", "test.second", "test.third"]
     assert [(event.seq, event.topic) for event in store.events()] == list(enumerate(expected, start=1))
