@@ -185,6 +185,14 @@ def test_ranking_is_the_same_from_rows_from_segments_and_after_a_rebuild(open_st
     assert ranking(store) == grown
 
 
+def test_a_few_long_memories_are_indexed_once_and_not_by_every_process(open_store, sql):
+    ana = open_store(embedder="none").actor("ana")
+    for number in range(3):
+        ana.remember(f"Report {number}. " + "The committee went over the budget once more. " * 1000, thread="minutes")
+    assert len(open_store(embedder="none").actor("ana").recall("budget")) == 3
+    assert sql("SELECT sum(entries) FROM mv_segments") == [(3,)]
+
+
 @pytest.mark.local
 def test_the_index_cache_stays_within_its_size(open_store):
     store = open_store(embedder=WordHashes(dim=2048), config={"search": {"cache_megabytes": 1}})

@@ -18,7 +18,7 @@ from memvouch._util.batching import pages
 from memvouch.index.arrays import Floats
 from memvouch.index.segment import Segment
 from memvouch.index.space_index import SpaceIndex
-from memvouch.index.stored_segments import LARGEST_SEGMENT, LONGEST_TAIL, Packer, Records, StoredSegments
+from memvouch.index.stored_segments import LARGEST_SEGMENT, LONGEST_TAIL, Packer, Records, StoredSegments, weight
 from memvouch.ledger.episode import ERASURE
 from memvouch.ledger.head import Head
 from memvouch.ledger.ledger import Ledger
@@ -49,7 +49,7 @@ class _IndexSlot:
     lock: threading.Lock = field(default_factory=threading.Lock)
     index: SpaceIndex = field(default_factory=SpaceIndex)
     head: Head | None = None  # What the index is up to date with; None until it is loaded.
-    loose: int = 0  # Roughly how many of its memories are in no stored segment.
+    loose: int = 0  # Roughly the `weight` of its memories that are in no stored segment.
     size: int = 0
     unindexed: list[NewEntry] = field(default_factory=list)  # The episodes that follow `head`, with none between.
 
@@ -117,7 +117,7 @@ class IndexCache:
     def note_writes(self, space: str, records: Records) -> None:
         """Counts records that were just committed, and packs a segment once there are enough."""
         slot = self._slot(space)
-        slot.loose += len(records)
+        slot.loose += weight(records)
         self._pack_if_due(slot, records)
 
     def note_erasure(self, spaces: Iterable[str]) -> None:
@@ -189,7 +189,7 @@ class IndexCache:
         through = view.head.seq if through is None else through
         if after < through:
             for records in pages(view.in_space(MemoryBody, slot.space, after, through), LARGEST_SEGMENT):
-                slot.loose += len(records)
+                slot.loose += weight(records)
                 yield self._stored.build(view, records)
 
     def _pack_if_due(self, slot: _IndexSlot, just_written: Records = ()) -> None:

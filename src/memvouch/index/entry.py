@@ -69,6 +69,7 @@ class IndexEntry:
     expires_whole: bool = True
     scheduled: bool = False
     wording: bool = False
+    sourced: bool = False  # See `versions.is_sourced`.
     outdated: bool = False  # An old version that an import brought last. It counts as a wording, but finds nothing.
     vectors: bytes | None = None  # As `index.vectors.pack` wrote them; None while the model has not seen the text.
     readings: bytes | None = None  # What `statements.read` returns, if it has been called already.

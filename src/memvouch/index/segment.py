@@ -17,7 +17,7 @@ from memvouch.types.filters import Where
 from memvouch.types.time import to_micros
 from memvouch.understanding import models
 
-LAYOUT = 14  # Raise it when what a segment holds changes, so that stored ones are built again.
+LAYOUT = 15  # Raise it when what a segment holds changes, so that stored ones are built again.
 _REMEMBERED_FILTERS = 8
 
 
@@ -232,6 +232,7 @@ def _numbers(entry: IndexEntry, analysis: TextAnalysis) -> tuple[int, ...]:
         | columns.SCHEDULED * entry.scheduled
         | columns.WORDING * entry.wording
         | columns.OUTDATED * entry.outdated
+        | columns.SOURCED * entry.sourced
         | columns.EMBEDDED * bool(entry.vectors)
         | columns.EXPIRES_WHOLE * entry.expires_whole,
         entry.origin if entry.lifetime is None else entry.lifetime,

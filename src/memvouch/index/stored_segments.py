@@ -18,7 +18,7 @@ from memvouch.index.columns import EMBEDDED, FLAGS
 from memvouch.index.entry import IndexEntry
 from memvouch.index.segment import Segment, stamp
 from memvouch.index.stored_vectors import fetch_vectors
-from memvouch.index.versions import expires_whole, is_wording, lifetime, origin
+from memvouch.index.versions import expires_whole, is_sourced, is_wording, lifetime, origin
 from memvouch.ledger.episode import ERASURE, Record
 from memvouch.ledger.head import Head, holds
 from memvouch.ledger.ledger import Ledger
@@ -31,11 +31,12 @@ from memvouch.types.bodies import MemoryBody
 
 Records = Sequence[Record[MemoryBody]]
 
-LONGEST_TAIL = 64  # Once so many memories are in no stored segment, they are packed.
+LONGEST_TAIL = 64  # Once the memories that are in no stored segment have this `weight`, they are packed.
 LARGEST_SEGMENT = 8192  # Bounds what one erasure has to rewrite.
 
 _LISTING = "SELECT space, after_seq, last_seq, entries, stamp FROM mv_segments WHERE tenant = :tenant"
 _RANDOM_BYTES = 4
+_CHARACTERS_PER_WEIGHT = 2000  # So many take about as long to index as another short memory does.
 _MOST_READ_EARLY = 16 * LONGEST_TAIL
 
 
@@ -207,11 +208,14 @@ class Packer:
         is_tail = len(before) == len(usable)
         end = view.head.seq if is_tail else usable[len(before)].after
         seqs = view.seqs_in(space, MemoryBody.kind, after, end, LARGEST_SEGMENT)
-        if end <= after or (is_tail and len(seqs) < LONGEST_TAIL):
+        last = seqs[-1] if len(seqs) == LARGEST_SEGMENT else end
+        if last <= after:
+            return None
+        records = _records(view, space, after, last, just_written)
+        if is_tail and len(seqs) < LONGEST_TAIL and weight(records) < LONGEST_TAIL:
             return None
 
-        last = seqs[-1] if len(seqs) == LARGEST_SEGMENT else end
-        parts = [self._stored.build(view, _records(view, space, after, last, just_written))]
+        parts = [self._stored.build(view, records)]
         size = len(parts[0])
         # Merging only with one that is no larger rewrites each entry a logarithmic number of times.
         while before and before[-1].entries <= min(max(size, LONGEST_TAIL), LARGEST_SEGMENT - size):
@@ -233,6 +237,11 @@ class Packer:
             self._stored.drop(work, span)
         self._stored.write(work, plan.space, plan.after, plan.last, plan.segment)
         return True
+
+
+def weight(records: Records) -> int:
+    """Returns how many short memories would take as long to index as these."""
+    return sum(1 + len(record.body.text) // _CHARACTERS_PER_WEIGHT for record in records)
 
 
 def _records(view: View, space: str, after: int, last: int, just_written: Records) -> Records:
@@ -282,6 +291,7 @@ def _entry(record: Record[MemoryBody], vectors: bytes | None, ends_others: bool)
         expires_whole=ends_others,
         scheduled=body.scheduled,
         wording=is_wording(record),
+        sourced=is_sourced(record),
         outdated=decision.get("outdated", False),
         vectors=vectors,
     )

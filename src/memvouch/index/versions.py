@@ -6,6 +6,7 @@ The index and the ledger's reader both take these facts from here, and give them
 from memvouch.ledger.episode import Episode, Record
 from memvouch.ledger.view import View
 from memvouch.types.bodies import MemoryBody
+from memvouch.types.ids import AGENT
 
 REVISES = "revises"  # In the decision of each later version: its series, or `AFRESH` if it was made from no other.
 AFRESH = 0
@@ -39,6 +40,16 @@ def version_number(episode: Episode) -> int:
 def is_wording(episode: Episode) -> bool:
     """Whether it is a repetition that was merged into the memory without becoming its current version."""
     return bool(episode.header.decision.get("wording"))
+
+
+def is_reply(record: Record[MemoryBody]) -> bool:
+    """Whether it is a message that an agent wrote."""
+    return record.body.thread is not None and record.body.author.startswith(AGENT)
+
+
+def is_sourced(record: Record[MemoryBody]) -> bool:
+    """Whether it may expire with another memory. A reply's source is its message."""
+    return bool(record.body.derived_from) or is_reply(record)
 
 
 def is_from_format_1(episode: Episode) -> bool:

@@ -10,19 +10,16 @@ from datetime import datetime, timedelta
 from weakref import WeakKeyDictionary
 
 from memvouch._util.batching import pages
+from memvouch.index.columns import SOURCED
 from memvouch.index.space_index import SpaceIndex
-from memvouch.index.versions import origin
+from memvouch.index.versions import is_sourced, origin
 from memvouch.ledger.episode import ERASURE
 from memvouch.ledger.head import Head
 from memvouch.ledger.seq_set import SeqSet
 from memvouch.ledger.tenant import Tenant
 from memvouch.ledger.view import View
 from memvouch.memories.lineage import ErasureSet
-from memvouch.memories.versions import (
-    Version,
-    expired_versions,
-    is_reply,
-)
+from memvouch.memories.versions import Version, expired_versions
 from memvouch.types.bodies import MemoryBody, made_from
 
 # A write that began just before an expiry may still renew it, or derive from it. So the latest are looked at again.
@@ -78,14 +75,15 @@ def expired_with_sources(view: View, now: datetime) -> SeqSet:
 
 def hide_expired(view: View, indexes: Iterable[SpaceIndex], now: datetime) -> None:
     """Tells the indexes what has expired with its sources. Call it before each read: they know only their own ttls."""
-    seqs = expired_with_sources(view, now)
-    for index in indexes:
-        index.hide(seqs)
+    if sourced := [index for index in indexes if index.has(SOURCED).any()]:
+        seqs = expired_with_sources(view, now)
+        for index in sourced:
+            index.hide(seqs)
 
 
 def hidden_among(view: View, records: Iterable[Version], now: datetime) -> Container[int]:
     """Returns a set that holds the seq of each of these records that has expired with a source."""
-    if any(record.body.derived_from or is_reply(record) for record in records):  # A reply's source is its message.
+    if any(map(is_sourced, records)):
         return expired_with_sources(view, now)
     return ()
 

@@ -14,7 +14,6 @@ from memvouch.index.versions import expires_whole, is_wording, lifetime
 from memvouch.ledger.episode import Episode, Record
 from memvouch.ledger.view import View
 from memvouch.types.bodies import MemoryBody
-from memvouch.types.ids import AGENT
 from memvouch.types.time import to_micros
 
 Version = Record[MemoryBody]
@@ -76,11 +75,6 @@ def expired_versions(view: View, memory_id: str, now: datetime) -> list[Version]
     records = list(view.about(MemoryBody, memory_id))
     live = {record.seq for record in order_versions(view, records, now).live}
     return [record for record in records if record.seq not in live]
-
-
-def is_reply(record: Version) -> bool:
-    """Whether it is a message that an agent wrote."""
-    return record.body.thread is not None and record.body.author.startswith(AGENT)
 
 
 def _table(records: list[Version], expiring_whole: Container[int] = ()) -> Ints:

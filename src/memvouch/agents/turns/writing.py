@@ -17,11 +17,11 @@ from memvouch.agents.turns.history import current_versions
 from memvouch.agents.turns.records import Progress, Seen, TurnKey, turn_not_found
 from memvouch.agents.turns.stages import Answer, Opening, Reasoning
 from memvouch.agents.writing import AgentWrite, Appender
+from memvouch.index.versions import is_reply
 from memvouch.ledger.episode import ERASURE
 from memvouch.ledger.view import View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.memories.erase.eraser import ASKED_FOR
-from memvouch.memories.versions import is_reply
 from memvouch.memories.write.commit import Commit, Written
 from memvouch.memories.write.draft import Document, Draft, StaleDraft
 from memvouch.memories.write.gate import WriteInfo

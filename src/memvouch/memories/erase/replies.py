@@ -16,11 +16,12 @@ The erasure lists replies such as 3 and 4, for the caller to erase or keep.
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from memvouch.index.versions import is_reply
 from memvouch.ledger.episode import Record
 from memvouch.ledger.seq_set import SeqSet
 from memvouch.ledger.view import View
 from memvouch.memories.lineage import ErasureSet
-from memvouch.memories.versions import Version, current_before, is_reply, ranked
+from memvouch.memories.versions import Version, current_before, ranked
 from memvouch.text.context_blocks import own_words
 from memvouch.text.quoting import TextTerms, quotes
 from memvouch.types.access import Role
