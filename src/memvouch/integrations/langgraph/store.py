@@ -24,6 +24,7 @@ from memvouch.integrations._common import synchronous, workers_for
 from memvouch.integrations._records import RecordSpace, check_value
 from memvouch.integrations.langgraph import items
 from memvouch.integrations.langgraph.filters import FIELDS, marks_of
+from memvouch.integrations.langgraph.gathering import Gatherer
 from memvouch.integrations.langgraph.items import Address, Namespace, memory_key, parse_minutes
 from memvouch.integrations.langgraph.search import Namespaces, search
 from memvouch.types.adapter_fields import ASSISTANT, MASKED, speaker_by_role
@@ -73,6 +74,7 @@ class MemvouchStore(BaseStore):
         self.ttl_config = ttl
         parse_minutes((ttl or {}).get("default_ttl"), "default_ttl")
         self._workers = workers_for(store)
+        self._gets, self._puts = Gatherer(self._workers, self.batch), Gatherer(self._workers, self.batch)
         self._store = synchronous(store, Store)
         self._storage = RecordSpace(self._store.handle(actor), space)
         self._namespaces = Namespaces(self._storage)
@@ -108,8 +110,16 @@ class MemvouchStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        """Runs `batch` in a thread, so that the event loop never waits."""
-        return await self._workers.run(partial(self.batch, list(ops)))
+        """Runs `batch` in a thread, so that the event loop never waits.
+
+        Gets that are awaited together, as under `asyncio.gather`, share a thread, and puts share a transaction too.
+        """
+        ops = list(ops)
+        if all(isinstance(op, GetOp) for op in ops):
+            return await self._gets.run(ops)
+        if all(isinstance(op, PutOp) and op.value is not None for op in ops):
+            return await self._puts.run(ops)
+        return await self._workers.run(partial(self.batch, ops))
 
     def _read(self, op: Op) -> Result:
         if isinstance(op, GetOp):
