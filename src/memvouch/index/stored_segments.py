@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 from memvouch.embedding.files import DEFAULT_REPOSITORY
@@ -33,6 +34,7 @@ Records = Sequence[Record[MemoryBody]]
 
 LONGEST_TAIL = 64  # Once the memories that are in no stored segment have this `weight`, they are packed.
 LARGEST_SEGMENT = 8192  # Bounds what one erasure has to rewrite.
+_SMALL_SEGMENT = 512  # The newest memories, which are the likeliest to be erased, stay in segments no larger than this.
 
 _LISTING = "SELECT space, after_seq, last_seq, entries, stamp FROM mv_segments WHERE tenant = :tenant"
 _RANDOM_BYTES = 4
@@ -208,7 +210,13 @@ class Packer:
         is_tail = len(before) == len(usable)
         end = view.head.seq if is_tail else usable[len(before)].after
         seqs = view.seqs_in(space, MemoryBody.kind, after, end, LARGEST_SEGMENT)
-        last = seqs[-1] if len(seqs) == LARGEST_SEGMENT else end
+
+        # Small segments stay as they are until they and the new memories would fill one of the largest.
+        waiting = sum(takewhile(lambda entries: entries <= _SMALL_SEGMENT, (span.entries for span in reversed(before))))
+        fills_largest = waiting + len(seqs) >= LARGEST_SEGMENT
+        largest = LARGEST_SEGMENT if fills_largest else _SMALL_SEGMENT
+        taken = max(largest - waiting, 1) if fills_largest else largest
+        last = seqs[taken - 1] if len(seqs) >= taken else end
         if last <= after:
             return None
         records = _records(view, space, after, last, just_written)
@@ -218,7 +226,8 @@ class Packer:
         parts = [self._stored.build(view, records)]
         size = len(parts[0])
         # Merging only with one that is no larger rewrites each entry a logarithmic number of times.
-        while before and before[-1].entries <= min(max(size, LONGEST_TAIL), LARGEST_SEGMENT - size):
+        always = _SMALL_SEGMENT if fills_largest else LONGEST_TAIL
+        while before and before[-1].entries <= min(max(size, always), largest - size):
             if (earlier := self._stored.read(view, before[-1])) is None:
                 break
             parts.insert(0, earlier)
