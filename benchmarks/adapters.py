@@ -2,7 +2,8 @@
 
 python -m benchmarks.adapters [ITEMS]
 
-The ratio shows which calls grow with the store. No model is loaded, so embedding is left out.
+The ratio shows which calls grow with the store. Gathered calls are compared with LangGraph's own store, which needs
+`langgraph-checkpoint-sqlite`. No model is loaded, so embedding is left out.
 """
 
 import asyncio
@@ -10,9 +11,9 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 
-from langgraph.store.base import PutOp
+from langgraph.store.base import BaseStore, PutOp
 
 import memvouch
 from memvouch.integrations.anthropic import MemoryTool
@@ -22,6 +23,7 @@ from memvouch.integrations.openai_agents import MemvouchSession
 SMALL = 1000
 REPEATS = 9
 ITEMS_PER_USER = 20
+GATHERED = 600
 
 Calls = Iterator[tuple[str, Callable[[int], object]]]
 
@@ -78,11 +80,36 @@ def measure(size: int) -> dict[str, float]:
         }
 
 
+async def gathered_ms(items: BaseStore) -> dict[str, float]:
+    async def cpu_ms_of(calls: Iterable[Awaitable[object]]) -> float:
+        started = time.process_time()
+        await asyncio.gather(*calls)
+        return 1000 * (time.process_time() - started)
+
+    await items.aput(("warm",), "up", {"text": note(0)})
+    places = [(("users", str(n // ITEMS_PER_USER)), str(n)) for n in range(GATHERED)]
+    return {
+        "aput": await cpu_ms_of(items.aput(*place, {"text": note(n)}) for n, place in enumerate(places)),
+        "aget": await cpu_ms_of(items.aget(*place) for place in places),
+    }
+
+
+async def compare_gathered() -> None:
+    from langgraph.store.sqlite.aio import AsyncSqliteStore
+
+    with tempfile.TemporaryDirectory() as folder, memvouch.open(f"{folder}/store", embedder="none") as store:
+        async with AsyncSqliteStore.from_conn_string(f"{folder}/peer.db") as peer:
+            theirs, ours = await gathered_ms(peer), await gathered_ms(MemvouchStore(store))
+    for name in ours:
+        print(f"{GATHERED} gathered {name} calls: {ours[name]:.0f} CPU ms; AsyncSqliteStore {theirs[name]:.0f}")
+
+
 def main(size: int = 30_000) -> None:
     small, large = measure(SMALL), measure(size)
     print(f"{'median CPU ms':24}{SMALL:>9,}{size:>9,}    ratio")
     for name in small:
         print(f"{name:24}{small[name]:9.2f}{large[name]:9.2f}{large[name] / small[name]:9.1f}")
+    asyncio.run(compare_gathered())
 
 
 if __name__ == "__main__":

@@ -51,3 +51,22 @@ def test_would_redact_follows_the_spaces_policy(store, ana):
     assert ana.would_redact({"id": "ana@example.com"}, space="shared:home") is True
     assert ana.would_redact({"id": "planner"}, space="shared:home") is False
     assert ana.would_redact({"id": "ana@example.com"}) is False
+
+
+def test_get_records_gives_what_get_gives_for_each_key(ana, ben, clock):
+    ana.remember("Plain", key="plain")
+    ana.remember("Old", key="changed")
+    ana.remember("New", key="changed")
+    ana.remember("Current", key="backdated")
+    ana.remember("Earlier", key="backdated", at="2001-01-01")
+    ana.remember("Expired", key="expired", ttl=timedelta(hours=1))
+    ana.remember("To come", key="future", at="2999-01-01")
+    ana.forget(ana.remember("Erased", key="erased").memory_id)
+    ben.remember("Ben's", key="bens")
+    clock.advance(hours=2)
+
+    found = ana.get_records(["changed", "expired", "future", "erased", "bens", "unused", "plain", "backdated"])
+    assert texts(found) == ["New", "Plain", "Current"]
+    assert found == [ana.get(key=memory.key) for memory in found]
+    with raises(Denied, "access_denied"):
+        ana.get_records(["bens"], space="personal:ben")

@@ -14,6 +14,7 @@ from memvouch import Conflict, Denied, InvalidInput
 from memvouch.integrations.langgraph import MemvouchStore
 from tests.integrations.values import AWKWARD_TEXTS, CARD, awkward_values, exact, memories_held, nested
 from tests.support.checks import raises
+from tests.support.database import run_sql
 
 NOTES = ("users", "ana")
 LABELS = ["jo", "jo-ann", "jo_ann", "jo%", "Jo", "a/b", '","']
@@ -386,3 +387,25 @@ def test_an_error_of_put_names_what_the_caller_passed(open_store):
         with pytest.raises(memvouch.InvalidInput) as caught:
             items.put(namespace, "key", value, ttl=ttl)
         assert caught.value.message.startswith(start)
+
+
+def test_gathered_puts_share_a_commit_and_each_get_has_its_own_item(store, items, folder):
+    async def run():
+        await asyncio.gather(*(items.aput(NOTES, str(n), {"n": n}) for n in range(30)))
+        return await asyncio.gather(*(items.aget(NOTES, str(n)) for n in range(31)))
+
+    assert [item and item.value["n"] for item in asyncio.run(run())] == [*range(30), None]
+    assert run_sql(folder, "SELECT count(signature) FROM mv_episodes")[0][0] <= 3  # A busy machine may cut the pass.
+
+
+def test_a_gathered_put_that_is_bad_or_cancelled_leaves_the_others_alone(items):
+    async def run():
+        values = {"first": {"n": 1}, "bad": {"n": object()}, "last": {"n": 3}, "cancelled": {"n": 4}}
+        tasks = [asyncio.create_task(items.aput(NOTES, key, value)) for key, value in values.items()]
+        asyncio.get_running_loop().call_soon(tasks[-1].cancel)
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    outcomes = [type(outcome) for outcome in asyncio.run(run())]
+    assert outcomes == [type(None), InvalidInput, type(None), asyncio.CancelledError]
+    assert [items.get(NOTES, key).value for key in ("first", "last")] == [{"n": 1}, {"n": 3}]
+    assert items.get(NOTES, "bad") is None

@@ -112,6 +112,7 @@ class Actor(Handle[_Actor]):
     turns_using = awaited(_Actor.turns_using)
     outcome = awaited(_Actor.outcome)
     remember_records = awaited(_Actor.remember_records)
+    get_records = awaited(_Actor.get_records)
     forget_unchanged = awaited(_Actor.forget_unchanged)
     would_redact = awaited(_Actor.would_redact)
 

@@ -640,6 +640,21 @@ class Actor:
         write = RecordsWrite.parse(self._parse(items), only_new, sources)
         return [written.saved for written in self._engine.writer.write(write)] if write.requests else []
 
+    def get_records(self, keys: Iterable[str], *, space: str | None = None) -> list[Memory]:
+        """Fetches the current version of each of many keys, all as of one moment, for an adapter.
+
+        Args:
+            keys: Up to 10,000 keys.
+            space: The space that holds them. By default, the actor's own.
+
+        Returns:
+            The memories, in the order of their keys. A key that has no current version is left out.
+
+        Raises:
+            Denied: `access_denied` if the actor may not read the space.
+        """
+        return self._engine.reader.get_by_keys(self.id, check_labels(keys, "keys"), self._space_or_own(space))
+
     def forget_unchanged(self, versions: Mapping[str, int], *, space: str | None = None) -> Erasure:
         """Erases those of some memories that are still at the version that was read, all in one transaction.
 

@@ -8,13 +8,14 @@ What this module writes is a storage format: it can be added to, but not changed
 import hashlib
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from memvouch._util.batching import pages
 from memvouch.api.actor import Actor
 from memvouch.text.context_blocks import own_words
 from memvouch.types.adapter_fields import EXACT, MASKED, NO_TEXT
-from memvouch.types.checks import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH, check_json
+from memvouch.types.checks import MAX_LABEL_LENGTH, MAX_LIST_LENGTH, MAX_TEXT_LENGTH, check_json
 from memvouch.types.errors import Conflict, InvalidInput, NotFound
 from memvouch.types.ids import check_space_id, own_space, spell, unspell
 from memvouch.types.limits import VALUE_SIZE, Budget
@@ -61,6 +62,11 @@ class RecordSpace:
             return self.actor.get(key=key, space=self.space)
         except NotFound:
             return None
+
+    def find_all(self, keys: Iterable[str]) -> dict[str | None, Memory]:
+        """Returns the memories of those keys that are in use, by key."""
+        found = (self.actor.get_records(page, space=self.space) for page in pages(keys, MAX_LIST_LENGTH))
+        return {memory.key: memory for memories in found for memory in memories}
 
     def memories(self, **options: Any) -> Iterator[Memory]:
         return self.actor.memories(spaces=[self.space], **options)

@@ -55,6 +55,10 @@ class Lookups(SealedSet):
                 if last:
                     yield from map(_seq_of, self.starting_with(key))
 
+    def newest_under(self, keys: Sequence[bytes]) -> list[int]:
+        """Returns the newest episode under each key, or 0 where there is none."""
+        return [_seq_of(entry) if entry else 0 for entry in self.last_with(keys)]
+
     def seqs_of_space(self, space: str) -> Iterator[int]:
         return map(_seq_of, self.starting_with(_SPACE + id_bytes(space)))
 

@@ -1,6 +1,6 @@
 """Fetches and lists memories without a query, and turns records into the values that callers see."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -59,6 +59,14 @@ class MemoryReader:
             if own is None and len(found) > 1:
                 raise InvalidInput("ambiguous_key", "Several spaces have this key. Pass space= to say which is meant.")
             return self._as_memories(view, [_current(own or found.popitem()[1])], actor)[0]
+
+    def get_by_keys(self, actor: str, keys: Sequence[str], space_name: str) -> list[Memory]:
+        """Returns the current version of each of these keys that has one in the space."""
+        now = self._ledger.clock()
+        with self._view(actor) as view:
+            spaces = readable(view, actor, [space_name])
+            timelines = (each for space in spaces for each in Timeline.of_keys(view, space, keys, now))
+            return self._as_memories(view, filter(None, (timeline.current for timeline in timelines)), actor)
 
     def history(self, actor: str, memory_id: str) -> list[Memory]:
         with self._view(actor) as view:

@@ -9,7 +9,7 @@
 3. The records from the newest back to one that replaces all before it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -18,6 +18,7 @@ from memvouch.access.permissions import roles_of
 from memvouch.index.current_version import is_due, is_in_force, is_misdated
 from memvouch.index.versions import expires_whole, is_wording, origin, version_number
 from memvouch.ledger.episode import Episode
+from memvouch.ledger.lookups import subject_key, tag_key
 from memvouch.ledger.view import View
 from memvouch.memories.expiry import hidden_among
 from memvouch.memories.versions import Version, VersionOrder, current_before, order_versions, ranked
@@ -99,6 +100,18 @@ class Timeline:
         newest = next(view.tagged(MemoryBody, MemoryBody.keyed(space, key), newest_first=True), None)
         timeline = cls.load(view, newest.header.subject, now) if newest else None
         return None if timeline is None or timeline.is_expired else timeline
+
+    @classmethod
+    def of_keys(cls, view: View, space: str, keys: Sequence[str], now: datetime) -> Iterator[Self]:
+        """Yields what `of_key` would for each key that is in use. The usual ones are read together."""
+        seqs = view.lookups.newest_under([tag_key(view.tenant, MemoryBody.keyed(space, key)) for key in keys])
+        records = list(view.records(MemoryBody, filter(None, seqs)))
+        newest = view.lookups.newest_under([subject_key(record.header.subject) for record in records])
+        for record, seq in zip(records, newest, strict=True):
+            is_enough = record.seq == seq and _settles(view, record, now)
+            timeline = cls._among(view, [record], now) if is_enough else cls.load(view, record.header.subject, now)
+            if timeline and not timeline.is_expired:
+                yield timeline
 
     @classmethod
     def visible_to(cls, view: View, actor: str, memory_id: str, now: datetime) -> Self:

@@ -108,6 +108,7 @@ def operations() -> list[Operation]:
             retry=once,
             names_owner=_each_has_space,
         ),
+        row("POST /v1/records/get", Actor.get_records, retry=SAFE),
         row("POST /v1/records/forget", Actor.forget_unchanged, retry=NOTICED, names_owner=gives("space")),
     ]
 

@@ -96,16 +96,13 @@ class MemvouchStore(BaseStore):
             InvalidInput: If an operation or its filter is malformed, or a value is not JSON.
             Denied: If the actor may not write the space.
         """
-        results: list[Result] = []
-        writes: dict[str, PutOp] = {}
-        for op in ops:
-            if isinstance(op, PutOp):
-                writes[memory_key(op.namespace, op.key)] = op
-                results.append(None)
-            else:
-                results.append(self._read(op))
+        ops = list(ops)
+        keys = [memory_key(op.namespace, op.key) if isinstance(op, GetOp | PutOp) else "" for op in ops]
+        held = self._storage.find_all(filter(None, keys))
+        results = [self._read(op, held.get(key)) for op, key in zip(ops, keys, strict=True)]
+        writes = {key: op for op, key in zip(ops, keys, strict=True) if isinstance(op, PutOp)}
         if writes:
-            self._write(writes)
+            self._write(writes, held)
             self._sweep_if_due()
         return results
 
@@ -121,12 +118,14 @@ class MemvouchStore(BaseStore):
             return await self._puts.run(ops)
         return await self._workers.run(partial(self.batch, ops))
 
-    def _read(self, op: Op) -> Result:
+    def _read(self, op: Op, held: Memory | None) -> Result:
+        """Returns an operation's result. `held` is the item that it names, if it names one that exists."""
+        if isinstance(op, PutOp):
+            return None
         if isinstance(op, GetOp):
-            memory = self._storage.find(memory_key(op.namespace, op.key))
-            if memory and op.refresh_ttl:
-                self._renew(memory)
-            return items.as_item(memory) if memory else None
+            if held and op.refresh_ttl:
+                self._renew(held)
+            return items.as_item(held) if held else None
         if isinstance(op, SearchOp):
             found = search(self._storage, op)
             if op.refresh_ttl:
@@ -140,21 +139,20 @@ class MemvouchStore(BaseStore):
             f"A {type(op).__name__} is no operation. Pass GetOp, PutOp, SearchOp or ListNamespacesOp.",
         )
 
-    def _write(self, writes: Mapping[str, PutOp]) -> None:
+    def _write(self, writes: Mapping[str, PutOp], held: Mapping[str | None, Memory]) -> None:
         exactly = self._storage.keeps_exactly()
-        puts = [self._record(key, op, exactly) for key, op in writes.items() if op.value is not None]
+        puts = [self._record(key, op, held.get(key), exactly) for key, op in writes.items() if op.value is not None]
         self._storage.store(puts)
         for key, op in writes.items():
             if op.value is None:
                 self._storage.actor.forget(key=key, space=self._storage.space)
 
-    def _record(self, key: str, put: PutOp, exactly: bool) -> dict[str, Any]:
+    def _record(self, key: str, put: PutOp, earlier: Memory | None, exactly: bool) -> dict[str, Any]:
         if not isinstance(put.value, Mapping):
             raise InvalidInput("invalid_json", f"The value is a {type(put.value).__name__}. Pass a dict.")
         value, namespace = dict(put.value), tuple(put.namespace)
         ttl = parse_minutes(put.ttl, "ttl")
         check_value(value, "The value")
-        earlier = self._storage.find(key)
         created_at = items.created_at(earlier).isoformat() if earlier else None
         address = Address(namespace, put.key, created_at, put.ttl)
         text = items.indexed_text(put, value, self._fields)
