@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import apsw
 import pytest
 
+from memvouch.index import stored_segments
 from memvouch.index.segment import Segment
 from tests.support.checks import texts
 from tests.support.database import database_bytes
@@ -178,3 +179,14 @@ def test_no_version_of_a_lookup_that_led_to_an_erased_memory_stays_in_the_files(
     replaced = versions - {sealed for (sealed,) in sql("SELECT sealed FROM mv_nodes")}
     assert len(replaced) > 50
     assert still_on_disk(replaced, folder) == []
+
+
+def test_segments_stay_small_until_they_fill_one_of_the_largest(store, ana, sql, monkeypatch):
+    monkeypatch.setattr(stored_segments, "_SMALL_SEGMENT", 64)
+    monkeypatch.setattr(stored_segments, "LARGEST_SEGMENT", 256)
+    sizes = []
+    for count in (200, 130):
+        ana.remember_many(messages(count))
+        sizes.append([entries for (entries,) in sql("SELECT entries FROM mv_segments ORDER BY last_seq")])
+    assert sizes == [[64, 64, 64], [256, 64]]
+    assert len(list(ana.memories())) == 330

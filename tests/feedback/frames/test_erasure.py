@@ -223,3 +223,18 @@ def test_damaged_frames_give_no_answer_and_do_not_stop_an_erasure(store, ana, sq
         selected(ana)
     assert ana.forget(green).count == 1
     assert store.verify().ok
+
+
+def test_a_memory_leaves_a_large_block_of_outcomes_and_another_s_erasure_leaves_that_alone(store, ana, felix, sql):
+    green, black = teas(ana)
+    unnamed = ana.remember("Bins on Monday").memory_id
+    named = [[green], [green, black], [black]] * 200
+    about = {"citizen_id": "felix", "outcome_type": "success"}
+    felix.frames.backfill({**about, "timestamp_ms": NOW - n, "attributed_entities": e} for n, e in enumerate(named))
+    blocks = sql("SELECT block, part FROM mv_frame_blocks ORDER BY part")
+
+    ana.forget(unnamed)
+    assert sql("SELECT block, part FROM mv_frame_blocks ORDER BY part") == blocks
+    ana.forget(green)
+    assert [each.attributed_entities for each in felix.frames.outcomes()] == [(black,), (black,), ()] * 200
+    assert store.verify().ok

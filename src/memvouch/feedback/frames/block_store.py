@@ -31,6 +31,7 @@ from memvouch.feedback.frames.blocks import (
     OutcomeBlock,
     StoredOutcome,
     encode_frames,
+    encode_outcomes,
 )
 from memvouch.feedback.frames.table import Table
 from memvouch.ledger.episode import sha256
@@ -156,8 +157,11 @@ class BlockStore:
     def add_outcomes(self, outcomes: Iterable[StoredOutcome], tier: Tier, kept_until_ms: int = 0) -> None:
         for page in pages(sorted(outcomes, key=attrgetter("at_ms", "serial")), MAX_OUTCOMES):
             first, last, serial = page[0].at_ms, page[-1].at_ms, max(outcome.serial for outcome in page)
-            entry = BlockInfo(secrets.randbits(63), tier, len(page), first, last, self._epoch(), serial, kept_until_ms)
-            self._write(entry, {WHOLE: msgspec.msgpack.encode(page)})
+            block_id, parts = secrets.randbits(63), encode_outcomes(page)
+            entry = BlockInfo(
+                block_id, tier, len(page), first, last, self._epoch(), serial, kept_until_ms, len(parts) > 1
+            )
+            self._write(entry, parts)
             self.manifest.outcomes.append(entry)
 
     def add_counts(self, counts: Iterable[Count]) -> None:

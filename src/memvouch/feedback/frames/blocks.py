@@ -25,8 +25,10 @@ from memvouch.feedback.frames.table import CODED, PER_FRAME, PER_SLOT, Array, Ta
 from memvouch.types.frames import OutcomeType, Tier
 
 WHOLE = "whole"  # The one part of a block that is not split.
+_NAMED = "named"  # A second part of a large block of outcomes: the entities that they name.
 
 _LARGE = 2048  # A block with this many frames is split into `_PARTS`.
+_MANY_OUTCOMES = 512  # A block with so many lists their entities.
 _BITSETS = 64  # So many of its entities get a bitset.
 _TEXT_BYTES, _OUTCOME_BYTES = 80, 600  # About what each takes in memory.
 _PARTS = {
@@ -93,6 +95,7 @@ class BlockInfo(Struct, array_like=True, frozen=True, gc=False):
     epoch: int
     serial: int = 0  # The highest among its outcomes; 0 for a block of frames.
     kept_until_ms: int = 0  # For what was loaded from cold files.
+    is_split: bool = False  # For outcomes: whether it has the second part.
 
 
 class FrameLink(Struct, array_like=True, frozen=True, gc=False):
@@ -150,10 +153,17 @@ class OutcomeBlock(Block):
 
         return self._cache.get(self.entry.id, WHOLE, load)
 
-    def may_name(self, words: Sequence[str]) -> bool:
-        """Returns False if none of these words is in its bytes, which are far quicker to search than to decode."""
-        encoded = self._read_part(self.entry, WHOLE)
-        return any(word.encode() in encoded for word in words)
+    def entities(self) -> Words:
+        """Returns the entities that its outcomes name. A large block lists them, so that an erasure can pass it by."""
+
+        def load() -> tuple[Words, int]:
+            if self.entry.is_split:
+                words: Words = _unpacked(self._read_part(self.entry, _NAMED))["entity words"]
+            else:
+                words = Words.of(_named_by(self.outcomes()))
+            return words, words.nbytes
+
+        return self._cache.get(self.entry.id, _NAMED, load)
 
 
 class CountBlock(Block):
@@ -245,6 +255,18 @@ def encode_frames(table: Table) -> dict[str, bytes]:
     packed = _packed(table)
     packed["common"], packed["bitsets"] = map(pack_raw, _bitsets(table))
     return {part: msgspec.msgpack.encode({name: packed[name] for name in names}) for part, names in _PARTS.items()}
+
+
+def encode_outcomes(outcomes: Sequence[StoredOutcome]) -> dict[str, bytes]:
+    """Returns the parts of a block that holds these outcomes, by their names."""
+    parts = {WHOLE: msgspec.msgpack.encode(outcomes)}
+    if len(outcomes) >= _MANY_OUTCOMES:
+        parts[_NAMED] = msgspec.msgpack.encode({"entity words": pack_words(_named_by(outcomes))})
+    return parts
+
+
+def _named_by(outcomes: Sequence[StoredOutcome]) -> list[str]:
+    return sorted({entity for outcome in outcomes for entity in outcome.entities})
 
 
 def encode_table(table: Table) -> bytes:

@@ -90,8 +90,11 @@ class _Ids:
             return self.among(block.words("entity"))
         return {word for word in self._words() if block.code_of("entity", word) is not None}
 
-    def may_be_in(self, block: OutcomeBlock) -> bool:
-        return len(self) > _FEW or block.may_name(self._words())
+    def named_in(self, block: OutcomeBlock) -> set[str]:
+        named = block.entities()
+        if len(self) > _FEW:
+            return self.among(named.tolist())
+        return {word for word in self._words() if named.code_of(word) is not None}
 
     def _words(self) -> list[str]:
         return list(map(bytes.hex, self._sorted.tolist()))
@@ -157,21 +160,23 @@ class _Eraser:
         return True
 
     def _outcomes(self, block: OutcomeBlock, gone: Keys) -> bool:
-        if not (len(gone) or self._memories.may_be_in(block)):  # Outcomes pile up for years, and writers wait.
+        memories, broken = self._memories.named_in(block), set[tuple[int, int]]()
+        if len(gone):
+            linked = [(link.at_ms, link.number) for outcome in block.outcomes() for link in outcome.links]
+            broken.update(compress(linked, _is_among(_frame_keys(linked), gone)))
+        if not (memories or broken):
             return False
         kept, dropped = [], []
-        memories = self._memories.among(entity for outcome in block.outcomes() for entity in outcome.entities)
-        linked = [(link.at_ms, link.number) for outcome in block.outcomes() for link in outcome.links]
-        broken = set(compress(linked, _is_among(_frame_keys(linked), gone)))
         for outcome in block.outcomes():
+            if not broken and memories.isdisjoint(outcome.entities):
+                kept.append(outcome)
+                continue
             links = [link for link in outcome.links if (link.at_ms, link.number) not in broken]
             entities = [entity for entity in outcome.entities if entity not in memories]
             if outcome.named_its_frame and not links:
                 dropped.append(outcome)
             else:
                 kept.append(replace(outcome, links=links, entities=entities))
-        if kept == block.outcomes():
-            return False
         forget_outcome_ids(self._block_store, dropped)
         self._block_store.drop([block])
         self._block_store.add_outcomes(kept, block.entry.tier, block.entry.kept_until_ms)

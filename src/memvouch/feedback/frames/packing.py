@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from msgspec import Struct
@@ -33,6 +33,10 @@ class Words:
     def __init__(self, joined: bytes) -> None:
         self._joined = joined
         self.nbytes = len(joined)
+
+    @classmethod
+    def of(cls, words: Iterable[str]) -> Self:
+        return cls(_join(words))
 
     def code_of(self, word: str) -> int | None:
         start = self._joined.find(_END + word.encode() + _END)

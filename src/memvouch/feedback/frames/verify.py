@@ -33,6 +33,7 @@ def _check_blocks(block_store: BlockStore) -> None:
         users.update(filter(None, block.words("user")))
     for outcomes in block_store.outcome_blocks():
         entities.update(entity for outcome in outcomes.outcomes() for entity in outcome.entities)
+        entities.update(outcomes.entities().tolist())
     for count in (count for block in block_store.count_blocks() for count in block.counts()):
         entities.add(count.entity)
         users.update(filter(None, [count.user]))
