@@ -34,7 +34,7 @@ def test_each_passage_comes_with_its_headings(scratch, saved):
 
 def test_no_words_of_a_document_are_lost(scratch):
     load(scratch, "---\ntags: a\n---\nTop\n===\n\n## Empty\n## C# ##\n1. one\n\n***\n# Last", "a.md")
-    assert texts(scratch) == ["tags: a", "Top\nEmpty", "Top > C#\none", "Last"]
+    assert texts(scratch) == ["Top\nEmpty", "Top > C#\none", "Last"]
 
 
 def test_in_plain_text_a_line_stands_alone_unless_it_is_wrapped(scratch):

@@ -221,7 +221,7 @@ def test_a_folder_is_read_in_order_without_hidden_files_or_links(scratch, tmp_pa
         (zipped({"a.txt": "tea"})[:-30], "unreadable_archive"),
         (zipped({"a.txt": "tea"}, zipfile.ZIP_STORED).replace(b"tea", b"sea"), "unreadable_archive"),
         (zipped({"[Content_Types].xml": ""}), "unknown_format"),
-        (b"%PDF-1.7 stream", "unknown_format"),
+        (b"{\\rtf1 text}", "unknown_format"),
         (bytes(range(256)), "unknown_format"),
     ],
     ids=range(7),

@@ -1,100 +1,253 @@
-"""Keeps the passages of Markdown and text files in step with the files.
+"""Keeps the passages of documents in step with their files.
 
-A passage's metadata names the files that have it, and it is erased when the last of them drops it. Each time that some
-words are stored, they take the next of their numbered request ids. An id whose memory is gone was erased on purpose,
-and then those words are never imported again, under any heading; unless the id has been released, which is how an
-import records that it removed the passage itself. A release is written after the erasure, so a crash between the two
-errs on the side of staying erased.
+A passage is known by its words, its heading and its day. Its metadata names the files that have it, and it is erased
+when the last of them is read without it. A file that has gone, or was not read whole, keeps its passages until the user
+asks to prune them.
+
+Each time that some words are stored, they take the next of their numbered request ids. An id whose memory is gone was
+erased on purpose, and then those words are never imported again, under any heading; unless the id has been released,
+which is how an import records that it removed the passage itself. A release is written after the erasure, so a crash
+between the two errs on the side of staying erased.
 """
 
-import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from typing import Any, NamedTuple
 
 from memvouch._util.batching import pages
+from memvouch._util.plurals import counted
 from memvouch.api.store import Store
-from memvouch.exchange.destination import Count
-from memvouch.exchange.engine_calls import forget_all, keyed_digest
-from memvouch.exchange.entry import ImportItem, Passage
+from memvouch.exchange.destination import ImportRun
+from memvouch.exchange.engine_calls import engine_of, erase_passages, keyed_digest, store_batches
+from memvouch.exchange.entry import ImportItem, Item, Passage
+from memvouch.exchange.origins import Origins
 from memvouch.exchange.request_ids import Identified, plain_spelling
 from memvouch.exchange.scratch import scratch
-from memvouch.types.adapter_fields import PASSAGE
-from memvouch.types.ids import spell, unspell
+from memvouch.types.adapter_fields import ADDRESS, EXACT, MASKED, PASSAGE
+from memvouch.types.ids import own_space, spell
 from memvouch.types.memories import Memory
+from memvouch.types.time import parse_time
 
 _RELEASES = "memvouch:import:released"
+_NONE = "-"  # In place of a digest, where there is no day or there are no details.
+_FILES_NAMED = 10
+_FROM_FILE = "from_file"  # Lists the fields of metadata that the file gave, so that a user's own outlast a change.
+# These fields mean something to the store, so a note's property of the same name is stored as "note_role" and so on.
+_RESERVED = (PASSAGE, "files", "origins", _FROM_FILE, "role", ADDRESS, EXACT, MASKED)
+
+# Finds each new file's share of the text that a file had, and that no other file had.
+_SHARES = """
+    WITH own AS (SELECT text, day, size FROM stored JOIN sole USING (text) WHERE sole.file = ?)
+    SELECT file, 1.0 * sum(size) / (SELECT sum(size) FROM own), min(own.day IN (new.day, '-') OR new.day = '-')
+    FROM own JOIN wanted AS new USING (text) GROUP BY file ORDER BY 2 DESC, file
+"""
+
+
+class _Name(NamedTuple):
+    """What a passage is known by, as digests."""
+
+    text: str  # Of its words and then of its heading.
+    day: str
+
+    @property
+    def words(self) -> str:
+        return self.text.partition(" ")[0]
+
+
+class _Stored(NamedTuple):
+    """A passage that the store has."""
+
+    memory: Memory
+    name: _Name
+    number: str
+    details: str  # A digest of its time, page and properties, which redaction may have changed in the memory.
+    files: set[str]
 
 
 class Documents:
-    """Imports documents into one space. Call `expect` for each file, then `entries`, and then `settle`."""
+    """Imports documents into one space. Call `expect` for each file, `compare`, `entries` for each file, and `settle`.
 
-    def __init__(self, store: Store, actor: str, space: str, count: Count, *, dry_run: bool) -> None:
-        self._store = store
-        self._actor = store.handle(actor)
-        self._space = space
-        self._count = count
-        self._dry_run = dry_run
-        self._origins = _Origins(store)
-        self._whole: set[str] = set()  # The origins of the files that were read without a bad row.
+    `folders` are the folders and archives that are being imported.
+    """
+
+    def __init__(self, run: ImportRun, actor: str, folders: Iterable[str], *, prune: bool) -> None:
+        self._store, self._count, self._dry_run = run.store, run.count, run.dry_run
+        self._actor = run.store.handle(actor)
+        self._space = run.space or own_space(actor)
+        self._prune = prune
+        self._origins = Origins(run.store, folders)
+        self._whole: set[str] = set()  # The files whose word is taken for what they no longer have.
+        self._doubtful: set[str] = set()  # Those that are empty, or were read only in part.
+        self._missing = Counter[str]()  # The passages that are kept for each file, although it does not have them.
         self._scratch = scratch(
-            "wanted (passage TEXT, file TEXT, PRIMARY KEY (passage, file))",
-            "present (passage TEXT PRIMARY KEY)",
+            "wanted (text TEXT, day TEXT, file TEXT, PRIMARY KEY (text, day, file))",
+            "stored (text TEXT, day TEXT, memory TEXT, details TEXT, files TEXT, size INTEGER,"
+            " PRIMARY KEY (text, day, memory))",
+            "sole (file TEXT, text TEXT, PRIMARY KEY (file, text))",  # The texts that only one file had.
+            "spare (text TEXT, memory TEXT, PRIMARY KEY (text, memory))",  # Memories that may take another day.
+            "done (text TEXT, day TEXT, PRIMARY KEY (text, day))",
+            "redated (memory TEXT PRIMARY KEY)",
+            "superseded (memory TEXT PRIMARY KEY, request TEXT)",  # Memories that were stored anew. See `_update`.
             "words (words TEXT PRIMARY KEY, taken INTEGER)",
-        )
-        self._scratch.executemany(
-            "INSERT OR IGNORE INTO present VALUES (?)", ((passage,) for _, passage, _ in self._stored())
         )
 
     def close(self) -> None:
         self._scratch.close()
 
     def expect(self, path: str, passages: Iterable[Passage], *, is_whole: bool) -> None:
-        """Notes the passages that a file has. Nothing is removed for a file that was not read whole."""
-        file = self._origins.of(path)
-        if is_whole:
-            self._whole.add(file)
-        rows = ((self._name(passage), file) for passage in passages)
-        self._scratch.executemany("INSERT OR IGNORE INTO wanted VALUES (?, ?)", rows)
+        """Notes the passages that a file has."""
+        file, before = self._origins.of(path), self._scratch.total_changes()
+        rows = ((*self._name(passage), file) for passage in passages)
+        self._scratch.executemany("INSERT OR IGNORE INTO wanted VALUES (?, ?, ?)", rows)
+        self._origins.read.add(file)
+        is_empty = self._scratch.total_changes() == before
+        if is_empty and not is_whole:
+            return
+        # A failed save or sync leaves an empty file, so one counts only where the user has named it.
+        is_doubtful = not is_whole or (is_empty and self._origins.is_in_folders(file))
+        (self._doubtful if is_doubtful and not self._prune else self._whole).add(file)
 
-    def entries(self, passages: Iterable[Passage]) -> Iterator[Identified]:
-        """Yields the passages that are to be stored, and counts the others."""
+    def compare(self) -> None:
+        """Reads what the store has, and works out which files were renamed and which passages have another date."""
+        known: set[str] = set()
+        for memory, name, _, details, files in self._stored():
+            row = (*name, memory.memory_id, details, " ".join(files), len(memory.text))
+            self._scratch.execute("INSERT INTO stored VALUES (?, ?, ?, ?, ?, ?)", row)
+            known |= files
+        self._scratch.execute(
+            "INSERT INTO sole SELECT files, text FROM stored GROUP BY text HAVING count(*) = 1 AND files NOT LIKE '% %'"
+        )
+        gone = set(filter(self._origins.has_gone, known))
+        self._origins.follow(gone, {file: new for file in gone if (new := self._new_name(file, known))})
+
+        for text, day, memory_id, files in self._scratch.execute("SELECT text, day, memory, files FROM stored"):
+            keeping = self._keeping(_Name(text, day), set(files.split()))
+            # An undated passage is the same one as a dated passage with its text, unless a file still has it undated.
+            if (files and not keeping) or (day == _NONE and all(map(self._origins.has_gone, keeping))):
+                self._scratch.execute("INSERT INTO spare VALUES (?, ?)", (text, memory_id))
+
+    def entries(self, path: str | None, passages: Iterable[Passage]) -> Iterator[Identified]:
+        """Yields a file's passages that are to be stored, and counts the others. A stream has no path."""
+        file = path and self._origins.of(path)
         for passage in passages:
             name = self._name(passage)
-            words = name.partition(" ")[0]
-            if self._scratch.execute("SELECT 1 FROM present WHERE passage = ?", (name,)).get:
+            if self._recognise(passage, name, file):
                 self._count("repeated", 1)
-            elif (number := self._take_number(words)) is None:
+            elif (number := self._take_number(name.words, passage.written)) is None:
                 self._count("erased", 1)
             else:
-                self._scratch.execute("INSERT INTO present VALUES (?)", (name,))
-                metadata = self._naming(self._files_with(name)) | {PASSAGE: f"{name} {number}"}
-                item = {"text": passage.text, "space": self._space, "metadata": metadata, "dedupe": False}
-                yield Identified(self._request_id(words, number), ImportItem(item))
+                self._scratch.execute("INSERT INTO done VALUES (?, ?)", name)
+                metadata = self._metadata(passage, name, number) | self._naming(self._files_with(name))
+                yield Identified(self._request_id(name.words, number), ImportItem(self._item(passage, metadata)))
 
-    def settle(self) -> None:
-        """Erases the passages that no file has any longer."""
+    def settle(self) -> list[str]:
+        """Erases the passages that no file has any longer. Returns notes on those that were kept."""
+        for page in pages(self._scratch.execute("SELECT memory, request FROM superseded")):
+            self._remove({str(memory_id): str(request_id) for memory_id, request_id in page})
         for page in pages(self._dropped()):
             self._count("removed", len(page))
             if not self._dry_run:
                 self._remove(dict(page))
+        self._count("missing", self._missing.total())
+        return [
+            f"{self._origins.file_name(file)}: The file has gone, is empty or was read only in part. Kept "
+            f"{counted(count)} that it had. To erase what it no longer has, pass --prune."
+            for file, count in self._missing.most_common(_FILES_NAMED)
+        ]
+
+    def _new_name(self, gone: str, known: set[str]) -> str | None:
+        """Returns the new file that a file has become, if there is one.
+
+        A wrong guess would erase passages. So a file with another name must have over half of the text, and one with
+        another date all of it, since the daily notes of one template are much alike.
+        """
+        for file, share, is_same_day in self._scratch.execute(_SHARES, (gone,)):
+            is_same_name = self._origins.file_name(file) == self._origins.file_name(gone)
+            if file not in known and (share == 1 or (is_same_day and share > (0.25 if is_same_name else 0.5))):
+                return str(file)
+        return None
+
+    def _recognise(self, passage: Passage, name: _Name, file: str | None) -> bool:
+        """Tells whether the store has this passage, and brings its date, page and properties up to date."""
+        ask = self._scratch.execute
+        if ask("SELECT 1 FROM done WHERE text = ? AND day = ?", name).get:
+            return True
+        if file is None and name.day == _NONE:  # A stream lacks the name that may have dated the passage.
+            return bool(ask("SELECT 1 FROM stored WHERE text = ? LIMIT 1", (name.text,)).get)
+        if found := ask("SELECT memory, details, files FROM stored WHERE text = ? AND day = ? LIMIT 1", name).get:
+            memory_id, details, files = found
+            # Of several files that have a passage, always the same one gives its details.
+            if file is None or file != min(self._keeping(name, set(files.split()))):
+                return True
+            is_changed = details != self._details(passage)
+        elif memory_id := ask("SELECT memory FROM spare WHERE text = ? LIMIT 1", (name.text,)).get:
+            ask("DELETE FROM spare WHERE text = ? AND memory = ?", (name.text, memory_id))
+            ask("INSERT INTO redated VALUES (?)", (memory_id,))
+            is_changed = True
+        else:
+            return False
+        ask("INSERT INTO done VALUES (?, ?)", name)
+        if is_changed:
+            self._update(memory_id, passage, name)
+        return True
+
+    def _update(self, memory_id: str, passage: Passage, name: _Name) -> None:
+        """Gives a memory the passage's date and details.
+
+        A version with an earlier date would never become current. So to go back in time, the passage is stored anew
+        and the old memory is erased, unless that would lose something. Then the memory keeps its date.
+        """
+        self._count("updated", 1)
+        if self._dry_run or not (stored := _as_passage(self._actor.get(memory_id))):
+            return
+        memory, from_file = stored.memory, (_FROM_FILE, *stored.memory.metadata.get(_FROM_FILE, ()))
+        kept = {field: value for field, value in memory.metadata.items() if field not in from_file}
+        kept |= self._naming(self._keeping(name, stored.files))
+        is_earlier = passage.at is not None and parse_time(passage.at, "at", engine_of(self._store).zone) < memory.at
+        if is_earlier and not self._is_built_on(memory) and (number := self._take_number(name.words, "")):
+            item = self._item(passage, kept | self._metadata(passage, name, number))
+            item |= {"pinned": memory.pinned, "request_id": self._request_id(name.words, number)}
+            list(store_batches(self._actor, [[item]]))
+            old = (memory_id, self._request_id(name.words, stored.number))
+            self._scratch.execute("INSERT INTO superseded VALUES (?, ?)", old)
+        else:
+            metadata = kept | self._metadata(passage, name, stored.number)
+            self._actor.update(memory_id, metadata=metadata, at=None if is_earlier else passage.at)
+
+    def _is_built_on(self, memory: Memory) -> bool:
+        """Tells whether someone has corrected a memory, given it a key or a ttl, or linked another to it."""
+        if memory.key or memory.expires_at or memory.replaces or memory.replaced_by:
+            return True
+        is_corrected = any(version.text != memory.text for version in self._actor.history(memory.memory_id))
+        return is_corrected or erase_passages(self._store, self._actor.id, [memory.memory_id], dry_run=True) > 1
 
     def _dropped(self) -> Iterator[tuple[str, str]]:
         """Yields the id and request id of each memory that no file has, and updates the others' lists of files."""
-        for memory, name, request_id in self._stored():
-            before, now = set(map(str, memory.metadata["origins"])), self._files_with(name)
-            # A file that has gone, when another has its passage, has been renamed.
-            after = {file for file in before - self._whole if not now or self._origins.exists(file)} | now
+        for memory, name, number, _, before in self._stored():
+            if self._scratch.execute("SELECT 1 FROM redated WHERE memory = ?", (memory.memory_id,)).get:
+                continue
+            after = self._keeping(name, before)
             if before and not after:
-                yield memory.memory_id, request_id
-            elif after != before and not self._dry_run:
+                yield memory.memory_id, self._request_id(name.words, number)
+                continue
+            if after != before and not self._dry_run:
                 self._actor.update(memory.memory_id, metadata={**memory.metadata, **self._naming(after)})
+            if after and not self._files_with(name) and all(map(self._is_missing, after)):
+                self._missing[min(after)] += 1
+
+    def _keeping(self, name: _Name, before: set[str]) -> set[str]:
+        """Returns the files for which a passage is kept from now on."""
+        others = set(map(self._origins.now, before)) - self._whole
+        if now := self._files_with(name):
+            return now | {file for file in others - now if not self._origins.has_gone(file)}
+        return {file for file in others if not (self._prune and self._is_missing(file))}
+
+    def _is_missing(self, file: str) -> bool:
+        return file in self._doubtful or (self._origins.is_in_folders(file) and self._origins.has_gone(file))
 
     def _remove(self, request_ids: dict[str, str]) -> None:
         used = self._actor.used_request_ids(request_ids.values())
-        forget_all(self._store, self._actor.id, list(request_ids))
+        erase_passages(self._store, self._actor.id, list(request_ids))
         # A request id is kept only by writing with it, and stays used once that write is erased.
         self._actor.remember_many(
             {"text": "Removed from its file.", "key": _RELEASES, "space": self._space, "request_id": _release(own)}
@@ -103,13 +256,22 @@ class Documents:
         )
         self._actor.forget(key=_RELEASES, space=self._space)
 
-    def _take_number(self, words: str) -> int | None:
+    def _take_number(self, words: str, written: str) -> int | None:
         """Returns the next number for these words, or None if they were erased on purpose."""
+        if (taken := self._taken(words)) < 0 or self._was_erased(written):
+            return None
+        self._scratch.execute("REPLACE INTO words VALUES (?, ?)", (words, taken + 1))
+        return taken + 1
+
+    def _was_erased(self, body: str) -> bool:
+        return self._taken(self._digest(plain_spelling(body))) < 0
+
+    def _taken(self, words: str) -> int:
         taken: int | None = self._scratch.execute("SELECT taken FROM words WHERE words = ?", (words,)).get
-        taken = self._numbers_taken(words) if taken is None else taken
-        number = None if taken < 0 else taken + 1
-        self._scratch.execute("REPLACE INTO words VALUES (?, ?)", (words, number or -1))
-        return number
+        if taken is None:
+            taken = self._numbers_taken(words)
+            self._scratch.execute("INSERT INTO words VALUES (?, ?)", (words, taken))
+        return taken
 
     def _numbers_taken(self, words: str) -> int:
         """Returns how often these words have been stored, or -1 if they were erased on purpose."""
@@ -123,21 +285,34 @@ class Documents:
                 return -1
             taken += 1
 
-    def _stored(self) -> Iterator[tuple[Memory, str, str]]:
-        """Yields the space's passages, each with its name and request id."""
-        for memory in self._actor.memories(spaces=[self._space], where={PASSAGE: {"gt": ""}}):
-            match memory.metadata[PASSAGE].split(" "), memory.metadata.get("origins"):
-                case [words, heading, number], list():
-                    yield memory, f"{words} {heading}", self._request_id(words, number)
+    def _stored(self) -> Iterator[_Stored]:
+        return filter(None, map(_as_passage, self._actor.memories(spaces=[self._space], where={PASSAGE: {"gt": ""}})))
 
-    def _files_with(self, name: str) -> set[str]:
-        return {file for (file,) in self._scratch.execute("SELECT file FROM wanted WHERE passage = ?", (name,))}
+    def _files_with(self, name: _Name) -> set[str]:
+        return {file for (file,) in self._scratch.execute("SELECT file FROM wanted WHERE text = ? AND day = ?", name)}
 
-    def _naming(self, files: set[str]) -> dict[str, object]:
+    def _item(self, passage: Passage, metadata: dict[str, Any]) -> Item:
+        said = {"text": passage.text, "at": passage.at, "speaker": passage.speaker}
+        return {**said, "space": self._space, "metadata": metadata, "dedupe": False}
+
+    def _metadata(self, passage: Passage, name: _Name, number: object) -> dict[str, Any]:
+        fields = _source_of(passage)
+        if not any(map(self._was_erased, passage.front_matter)):
+            fields |= {_free_name(field): value for field, value in passage.properties.items() if value}
+        if fields:
+            fields[_FROM_FILE] = sorted(fields)
+        return fields | {PASSAGE: f"{name.text} {number} {name.day} {self._details(passage)}"}
+
+    def _details(self, passage: Passage) -> str:
+        details = (passage.at, _source_of(passage), dict(passage.properties))
+        return self._digest(repr(details)) if any(details) else _NONE
+
+    def _naming(self, files: set[str]) -> dict[str, Any]:
         return {"files": sorted(filter(None, map(self._origins.file_name, files))), "origins": sorted(files)}
 
-    def _name(self, passage: Passage) -> str:
-        return " ".join(self._digest(plain_spelling(part)) for part in (passage.body, passage.heading))
+    def _name(self, passage: Passage) -> _Name:
+        text = " ".join(self._digest(plain_spelling(part)) for part in (passage.body, passage.heading))
+        return _Name(text, self._digest(passage.at[:10]) if passage.at else _NONE)
 
     def _digest(self, text: str) -> str:
         return spell(keyed_digest(self._store, ascii(text))[:10])
@@ -146,36 +321,22 @@ class Documents:
         return f"import:passage:{self._space}:{words[:20]}:{str(number)[:20]}"
 
 
-class _Origins:
-    """Names the files that have a passage, without showing its readers the importing machine's folders.
+def _as_passage(memory: Memory) -> _Stored | None:
+    match str(memory.metadata.get(PASSAGE)).split(" "), memory.metadata.get("origins"):
+        case [words, heading, number, *rest], list() as origins:
+            day, details, *_ = *rest, _NONE, _NONE  # Format 1 has neither.
+            return _Stored(memory, _Name(f"{words} {heading}", day), number, details, set(map(str, origins)))
+    return None
 
-    An origin is a full path, encrypted so that one path always gives one origin.
-    """
 
-    def __init__(self, store: Store) -> None:
-        self._cipher = AESSIV(keyed_digest(store, "origin", "mac") + keyed_digest(store, "origin", "cipher"))
+def _source_of(passage: Passage) -> dict[str, Any]:
+    """Returns where a reader finds the passage in a PDF, Word or HTML document."""
+    source = {"page": passage.page, "heading": passage.heading} if passage.speaker else {}
+    return {field: value for field, value in source.items() if value}
 
-    def of(self, path: str) -> str:
-        return spell(self._cipher.encrypt(os.fsencode(path), None))
 
-    def file_name(self, origin: str) -> str | None:
-        path = self._path(origin)
-        return None if path is None else os.fsencode(path.name).decode(errors="replace")
-
-    def exists(self, origin: str) -> bool:
-        """Tells whether the file, or the archive that held it, is still there."""
-        path = self._path(origin)
-        try:
-            return path is None or any(place.is_file() for place in (path, *path.parents))
-        except OSError:
-            return True
-
-    def _path(self, origin: str) -> Path | None:
-        """Returns the path, or None if the origin came from another store."""
-        try:
-            return Path(os.fsdecode(self._cipher.decrypt(unspell(origin), None)))
-        except (InvalidTag, ValueError):
-            return None
+def _free_name(field: str) -> str:
+    return f"note_{field}" if field in _RESERVED or field.startswith("memvouch") else field
 
 
 def first_request_id(store: Store, space: str, body: str) -> str:

@@ -45,8 +45,11 @@ def leave_marks(store: Store, actor: str, memory_ids: Mapping[str, str]) -> None
         store._engine.ledger.commit(job)
 
 
-def forget_all(store: Store, actor: str, memory_ids: Sequence[str]) -> None:
-    """Does `forget` for each memory, in one transaction and with one purge."""
+def erase_passages(store: Store, actor: str, memory_ids: Sequence[str], *, dry_run: bool = False) -> int:
+    """Erases passages in one transaction, with what was derived from them, and returns how many memories that is.
+
+    Unlike `forget`, it leaves the replies that quoted them, since to edit a file is not to ask for that.
+    """
 
     def select(view: View, to_erase: ErasureSet, now: datetime) -> None:
         for memory_id in memory_ids:
@@ -54,4 +57,5 @@ def forget_all(store: Store, actor: str, memory_ids: Sequence[str]) -> None:
             by_id(actor, memory_id, None)(view, one, now)
             to_erase.absorb(one)
 
-    store._engine.eraser.erase(ErasureOrder(selection=select, reason="erase", actor=actor))
+    order = ErasureOrder(selection=select, reason="erase_passage", actor=actor)
+    return store._engine.eraser.erase(order, dry_run=dry_run).count

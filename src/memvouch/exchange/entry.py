@@ -1,7 +1,7 @@
 """The rows that every reader gives the importer."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from memvouch.exchange.copying.lines import Line, MemoryLine
@@ -53,10 +53,27 @@ class ImportItem:
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """A part of a document. It is kept for as long as the document has it."""
+    """A part of a document. It is kept for as long as the document has it.
+
+    Attributes:
+        body: Its words.
+        heading: The headings above it.
+        at: Its date in ISO 8601, if the document gives one.
+        page: The page that it is on, in a PDF.
+        speaker: Whose words they are, if not the importing actor's.
+        properties: The document's front matter.
+        written: The body with its images. Format 1 stored it so, and it may have been erased in that form.
+        front_matter: The passages that format 1 made of the front matter, which may have been erased too.
+    """
 
     body: str
     heading: str = ""
+    at: str | None = None
+    page: int | None = None
+    speaker: str | None = None
+    properties: Mapping[str, Any] = field(default_factory=dict)
+    written: str = ""
+    front_matter: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:

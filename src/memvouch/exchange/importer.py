@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import UTC
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Self, TypeVar, cast, get_args
 
 from msgspec.structs import replace
@@ -22,6 +22,7 @@ from memvouch.exchange.entry import Content, ImportItem, LeftOut, Passage, items
 from memvouch.exchange.inputs import Input, Inputs
 from memvouch.exchange.options import Format, ImportOptions, Users
 from memvouch.exchange.owners import Owners
+from memvouch.exchange.readers.converted import Converter, UnreadableDocument
 from memvouch.exchange.request_ids import Identified, RequestIds
 from memvouch.exchange.rows import Rows
 from memvouch.exchange.scratch import scratch
@@ -41,7 +42,7 @@ T = TypeVar("T", bound=ImportItem | Passage | Line)
 _NAMED_IN_ERROR = 5
 _ASKS_THE_STORE = ("space", "obligations", "derived_from")
 # These are counted beside the rows' outcomes.
-_EXTRA_COUNTS = ("alike", "undated", "moved", "masked", "removed", "memberships", "policies")
+_EXTRA_COUNTS = ("alike", "undated", "moved", "masked", "removed", "updated", "missing", "memberships", "policies")
 _NEED_TRUST = ("moved", "memberships", "other_records")
 
 
@@ -73,8 +74,10 @@ class ImportReport(Value, frozen=True, kw_only=True):
         repeated: Rows that were imported before, or were exported from this very store.
         erased: Rows that were imported before and erased since, or were made from something that was.
         left_out: What the files hold beside memories, counted by reason, such as `tool_use`.
-        bad: Rows that were skipped under `skip_bad`.
+        bad: Rows that were skipped under `skip_bad`, and documents that could not be read.
         removed: Passages that were erased because their file no longer has them.
+        updated: Passages imported before that took a new date, page or front matter from their file.
+        missing: Passages that were kept although their file has gone, is empty or was read only in part.
         alike: Stored rows that have the words and the day of a row imported before, but other values.
         undated: Stored or merged rows that had no date, and so took the time of the import.
         moved: Stored memories that went to the actor's own space, because the actor may not write the original one.
@@ -96,6 +99,8 @@ class ImportReport(Value, frozen=True, kw_only=True):
     left_out: Mapping[str, int] = {}
     bad: int = 0
     removed: int = 0
+    updated: int = 0
+    missing: int = 0
     alike: int = 0
     undated: int = 0
     moved: int = 0
@@ -119,6 +124,7 @@ def import_files(
     columns: Mapping[str, str] | None = None,
     users: Users | None = None,
     skip_bad: bool = False,
+    prune: bool = False,
     dry_run: bool = False,
     wait: bool | None = None,
     progress: Progress | None = None,
@@ -142,6 +148,7 @@ def import_files(
         columns: The column that holds each field, as in `{"text": "Comment"}`. An empty name means that none does.
         users: `separate` stores each row as the actor that its `user_id` names, and `together` stores all as `actor`.
         skip_bad: Whether to report bad rows and import the others, in place of raising at the first.
+        prune: Whether to erase the passages of files that have gone from an imported folder, or are now empty.
         dry_run: Whether only to check and count.
         wait: Whether to wait for the vectors, however many or few they are.
         progress: Is called with the number of rows done so far, and the number in all.
@@ -157,7 +164,7 @@ def import_files(
     """
     options = ImportOptions(
         space=space, format=format, encoding=encoding, date_order=date_order, columns=columns or {}, users=users,
-        skip_bad=skip_bad,
+        skip_bad=skip_bad, prune=prune,
     )  # fmt: skip
     is_one = isinstance(files, str | os.PathLike) or hasattr(files, "read")
     wait = None if wait is None else check_flag(wait, "wait")
@@ -206,7 +213,8 @@ class Importer:
     def check(self, store: Store, on_bad: Callable[[BadRow], None] = lambda row: None) -> None:
         """Checks every row. A bad one raises or, with `skip_bad`, is passed to `on_bad`."""
         store.handle(self._actor).check({"text": "?", "space": self._options.space})
-        self._files = [Rows(source) for source in self._inputs.sources]
+        with closing(Converter()) as converter:
+            self._files = [Rows(source, converter) for source in self._inputs.sources]
         for rows in self._files:
             with closing(RequestIds(self._options.space)) as ids:
                 for number, (place, content) in enumerate(rows):
@@ -244,8 +252,8 @@ class Importer:
         for rows in self._files:
             if not rows.is_document:
                 self._store_entries(run, rows)
-        if files := [rows for rows in self._files if rows.is_document]:
-            self._store_documents(run, files)
+        if (files := [rows for rows in self._files if rows.is_document]) or self._inputs.folders:
+            notes += self._store_documents(run, files)
         needs_trust = any(counts[name] > self._left_out[name] for name in _NEED_TRUST)  # Readers leave some out too.
         if needs_trust and self._options.users is None and run.space is None:
             notes.append("Some of the export is others' to decide. To put it all back, pass --users separate.")
@@ -279,16 +287,16 @@ class Importer:
         for actor, entries in groupby(identified, lambda each: self._owners.actor_for(each.entry)):
             Destination(run, actor, self._owners.earlier_actor_for(actor)).store(entries)
 
-    def _store_documents(self, run: ImportRun, files: list[Rows]) -> None:
-        space, count = run.space or own_space(self._actor), run.count
-        with closing(Documents(run.store, self._actor, space, count, dry_run=run.dry_run)) as documents:
+    def _store_documents(self, run: ImportRun, files: list[Rows]) -> list[str]:
+        with closing(Documents(run, self._actor, self._inputs.folders, prune=self._options.prune)) as documents:
             for rows in files:
                 if rows.source.path is not None:
                     passages = self._good_rows(rows, Passage)
                     documents.expect(rows.source.path, passages, is_whole=rows not in self._bad_counts)
-            passages = (passage for rows in files for passage in self._good_rows(rows, Passage))
-            Destination(run, self._actor).store(documents.entries(passages))
-            documents.settle()
+            documents.compare()
+            entries = (documents.entries(rows.source.path, self._good_rows(rows, Passage)) for rows in files)
+            Destination(run, self._actor).store(chain.from_iterable(entries))
+            return documents.settle()
 
     def _identified(self, run: ImportRun, rows: Rows) -> Iterator[Identified]:
         with closing(RequestIds(self._options.space)) as ids:
@@ -344,7 +352,7 @@ class Importer:
     def _refuse(
         self, rows: Rows, number: int, where: str, error: MemvouchError, on_bad: Callable[[BadRow], None]
     ) -> None:
-        if not self._options.skip_bad:
+        if not self._options.skip_bad and not isinstance(error, UnreadableDocument):
             self._refusal = self._refusal or error.at(where)
             return
         row = BadRow(place=where, code=error.code, message=error.message)

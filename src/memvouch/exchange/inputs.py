@@ -5,7 +5,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from types import SimpleNamespace
@@ -15,6 +15,7 @@ from memvouch._util.spool import Spool
 from memvouch.exchange.layouts import without_export_extras
 from memvouch.exchange.options import ImportOptions
 from memvouch.exchange.readers import READER_BY_SUFFIX
+from memvouch.exchange.readers.converted import FORMAT_BY_SUFFIX, WORD_PART
 from memvouch.exchange.source import Opener, Source
 from memvouch.types.errors import InvalidInput
 
@@ -27,7 +28,7 @@ ALWAYS_EXPANDED = 2**28
 _DEEPEST_PATH = 64
 _DEEPEST_ARCHIVE = 3
 _LEAST_ARCHIVE = 2**20  # What an archive in an archive counts for at least, since each takes a temporary file.
-_SUFFIXES = frozenset(READER_BY_SUFFIX)
+_SUFFIXES = frozenset((*READER_BY_SUFFIX, *FORMAT_BY_SUFFIX))
 _BY_PRODUCTS = frozenset({"__MACOSX", "node_modules", "sessions-index.json", "subagents", "tool-results"})
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # Python unpacks the others without a bound on memory.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
@@ -45,6 +46,7 @@ class Inputs:
         self.sources: list[Source] = []
         self.unread: list[str] = []
         self.names: list[str] = []  # Of what the user gave.
+        self.folders: list[str] = []  # The full paths of the folders and archives.
         self._options = options
         with ExitStack() as self._closing:
             for each in given:
@@ -83,6 +85,7 @@ class Inputs:
         def refuse(error: OSError) -> None:
             raise error
 
+        self.folders.append(str(folder.resolve()))
         files: list[Path] = []
         for parent, folders, names in os.walk(folder, onerror=refuse):
             passed = [name for name in folders if _is_by_product(name) or Path(parent, name).is_symlink()]
@@ -98,8 +101,9 @@ class Inputs:
 
     def _add_file(self, name: str, opener: Opener, path: str | None) -> None:
         with opener() as file:
-            is_archive = file.read(4) in _ZIP_STARTS
+            is_archive = file.read(4) in _ZIP_STARTS and not _is_word_document(name, file)
         if is_archive:
+            self.folders += filter(None, [path])
             file = self._closing.enter_context(opener())
             self._add_archive(name, file, path, _Allowance(name, file.seek(0, os.SEEK_END)))
         else:
@@ -114,7 +118,7 @@ class Inputs:
             archive = self._closing.enter_context(zipfile.ZipFile(file))
         members = [(PurePosixPath(info.filename), info) for info in archive.infolist() if info.filename[-1:] != "/"]
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-            raise InvalidInput("unknown_format", f"{name} is an office document. Save it as CSV or as text.")
+            raise InvalidInput("unknown_format", f"{name} is an office document. Save it as CSV, text, PDF or .docx.")
         wanted = _wanted([member for member, _ in members], PurePath(name).name)
         to_read = [info for member, info in members if member in wanted]
         allowance.take(sum(info.file_size for info in to_read))  # No member is read past the size that it states.
@@ -174,7 +178,14 @@ def _wanted(files: Iterable[PurePath], container: str) -> set[PurePath]:
 
 
 def _is_by_product(name: str) -> bool:
-    return name.startswith(".") or name in _BY_PRODUCTS
+    return name.startswith((".", "~$")) or name in _BY_PRODUCTS  # Word keeps "~$a.docx" beside an open document.
+
+
+def _is_word_document(name: str, file: IO[bytes]) -> bool:
+    """Tells whether a file that starts as a zip archive is a Word document. A damaged one is known by its name."""
+    with suppress(*_ZIP_ERRORS, ValueError):
+        return name.lower().endswith(".docx") or WORD_PART in zipfile.ZipFile(file).namelist()
+    return False
 
 
 def _check_readable(name: str, members: list[zipfile.ZipInfo]) -> None:

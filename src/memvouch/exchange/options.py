@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from memvouch.exchange.times import DateOrder
 from memvouch.types.errors import InvalidInput
 
-Format = Literal["json", "jsonl", "csv", "tsv", "markdown", "text", "whatsapp"]
+Format = Literal["json", "jsonl", "csv", "tsv", "markdown", "text", "whatsapp", "pdf", "docx", "html"]
 Users = Literal["separate", "together"]
 Field = Literal[
     "text", "at", "speaker", "thread", "key", "metadata", "pinned", "ttl", "expires_at", "user_id", "space", "about",
@@ -26,6 +26,7 @@ class ImportOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # The column for each field; "" for none.
     users: Users | None = None
     skip_bad: bool = False
+    prune: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in {"format": Format, "date_order": DateOrder, "users": Users}.items():

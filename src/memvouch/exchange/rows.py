@@ -8,6 +8,7 @@ from memvouch.exchange.conversations import in_order, in_threads
 from memvouch.exchange.copying.lines import MemoryLine
 from memvouch.exchange.entry import Content, ImportItem, Item, Row, items_of
 from memvouch.exchange.readers import reader_for
+from memvouch.exchange.readers.converted import Converter, document_format
 from memvouch.exchange.readers.documents import read_markdown, read_text
 from memvouch.exchange.source import Source
 from memvouch.exchange.times import DateOrder, as_iso, check_time
@@ -18,10 +19,11 @@ from memvouch.types.errors import InvalidInput
 class Rows:
     """The rows of one file. Each iteration reads the file again."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, converter: Converter) -> None:
         self.source = source
-        self._read = reader_for(source)
-        self.is_document = self._read in (read_markdown, read_text)
+        format = document_format(source)
+        self._read = converter.reader_for(source, format) if format else reader_for(source)
+        self.is_document = format is not None or self._read in (read_markdown, read_text)
 
     def __iter__(self) -> Iterator[Row]:
         return in_order(in_threads(self._rows()))

@@ -26,6 +26,7 @@ class Source:
         name: What errors and notes call it.
         path: Its full path, or None for a stream.
         notes: What was worked out about it, for the report.
+        open: Opens it as bytes.
     """
 
     def __init__(self, name: str, opener: Opener, options: ImportOptions, path: str | None = None) -> None:
@@ -34,7 +35,7 @@ class Source:
         self.suffix = PurePath(name).suffix.lower()
         self.options = options
         self.notes: list[str] = []
-        self._open = opener
+        self.open = opener
 
     def note(self, finding: str) -> None:
         """Tells the user something that was worked out, and that they may want to correct."""
@@ -53,7 +54,7 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         """The encoding in which the whole file decodes. Asking for it raises `Undecodable` if there is none."""
-        with self._open() as file:
+        with self.open() as file:
             encoding = find_encoding(file, self.options.encoding)
         if encoding != self.options.encoding and not encoding.startswith("utf"):
             self.note(f"Read as {encoding}. If its letters come out wrong, pass --encoding.")
@@ -62,7 +63,7 @@ class Source:
     @contextmanager
     def text(self, newline: str | None = None) -> Iterator[TextIO]:
         """Opens the file at its start. `newline` is as for `open`."""
-        with self._open() as file, io.TextIOWrapper(file, self.encoding, newline=newline) as text:
+        with self.open() as file, io.TextIOWrapper(file, self.encoding, newline=newline) as text:
             try:
                 yield text
             except UnicodeError:

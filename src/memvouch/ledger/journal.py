@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("memvouch")
 
 BY_THE_CLOCK = ("expire", "decay", "retention")  # The reasons of erasures that nobody asked for.
-WHOLE_MEMORIES = ("erase", "decay")  # The reasons of those that leave no version of a memory.
+WHOLE_MEMORIES = ("erase", "erase_passage", "decay")  # The reasons of those that leave no version of a memory.
 # Versions that were written again without their context blocks. A restore does that afresh as it repeats the erasures.
 ECHOES = "erase_echoes"
 COPY_OF = "copy_of"  # In the decision of a version that was written again: the number of the one that it replaces.

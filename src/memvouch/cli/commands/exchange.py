@@ -33,6 +33,8 @@ _REMARKS = {
     "outcomes": "Outcomes",
     "merged": "Merged with a fact already here",
     "removed": "Erased, no longer in their file",
+    "updated": "Given a new date, page or front matter",
+    "missing": "Kept, though missing from their file",
     "repeated": "Skipped, stored before",
     "erased": "Skipped, erased since an earlier import",
     "bad": "Skipped, bad",
@@ -57,7 +59,9 @@ def import_files(
     ],
     space: Annotated[str | None, Option("--space", metavar="SPACE")] = None,
     project: Project = None,
-    format: Annotated[Format | None, Option(metavar="KIND", help="Give json, csv, markdown or text.")] = None,
+    format: Annotated[
+        Format | None, Option(metavar="KIND", help="Give json, csv, markdown, text, pdf, docx or html.")
+    ] = None,
     column: Annotated[
         list[str] | None, Option(metavar="FIELD=NAME", help="Where a field is, as in text=Comment.")
     ] = None,
@@ -65,10 +69,11 @@ def import_files(
     date_order: Annotated[DateOrder | None, Option(metavar="dmy|mdy|ymd")] = None,
     users: Annotated[Users | None, Option(metavar="separate|together")] = None,
     skip_bad: Annotated[bool, Option("--skip-bad")] = False,
+    prune: Annotated[bool, Option("--prune")] = False,
     dry_run: DryRun = False,
     wait: Annotated[bool, Option("--wait/--no-wait", help="With --no-wait, end as soon as it can be searched.")] = True,
 ) -> None:
-    """Store the memories in notes, tables, JSON and chat exports.
+    """Store the memories in notes, documents, tables, JSON and chat exports.
 
     It reads JSON Lines, JSON, CSV, TSV, Markdown, text, ChatGPT, Claude and WhatsApp exports, Claude Code transcripts,
     mem0 dumps and the MCP memory server's file. Every row is checked first. Running it again adds only what is new,
@@ -84,7 +89,7 @@ def import_files(
     space = space_meant(cli, space, project)
     options = ImportOptions(
         space=space, format=format, encoding=encoding, date_order=date_order, columns=_columns(column or []),
-        users=users, skip_bad=skip_bad,
+        users=users, skip_bad=skip_bad, prune=prune,
     )  # fmt: skip
     with Importer(inputs, cli.options.actor, options) as importer:
         with cli.out.working("Checking"):

@@ -1,7 +1,8 @@
 """The readers, which turn a file into rows, and the choice between them.
 
 There is one reader for each syntax. To add one, write a `Reader`, give it a line in `_SYNTAXES`, and add its name to
-`options.Format`. Another product's JSON needs no new syntax: see `records`.
+`options.Format`. Another product's JSON needs no new syntax: see `records`. PDF, Word and HTML are not read as text:
+see `converted`.
 """
 
 import re
@@ -33,7 +34,7 @@ READER_BY_SUFFIX = {suffix: reader for reader, suffixes in _SYNTAXES.values() fo
 
 _JSON = re.compile(r'(?:```\w*\n|//.*\n)?\s*(?:\{\s*["\'}]|\[\s*(?:[{"]|\]\s*$))')
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_OTHER_DOCUMENT = re.compile(r"%PDF-|\{\\rtf|\s*<(?:!doctype|html|\?xml)", re.IGNORECASE)
+_OTHER_DOCUMENT = re.compile(r"\{\\rtf|\s*<(?:!doctype|\?xml)", re.IGNORECASE)
 
 
 def reader_for(source: Source) -> Reader:
@@ -55,12 +56,13 @@ def _detect_reader(source: Source, start: str) -> Reader:
     if start.startswith(MARK):
         message = "A Markdown export is for reading. To import, export as JSON Lines or CSV."
         return partial(_refuse, "unknown_format", message)
-    if by_suffix is read_markdown:
+    is_binary = len(_CONTROL.findall(start)) > 1 + len(start) // 50  # As is a note that a crash filled with zeros.
+    if by_suffix is read_markdown and not is_binary:
         return read_markdown
     if _JSON.match(start):
         return read_json
-    if len(_CONTROL.findall(start)) > 1 + len(start) // 50 or _OTHER_DOCUMENT.match(start):
-        message = "This is not JSON, CSV, Markdown or plain text. Save it as one, or pass --format."
+    if is_binary or _OTHER_DOCUMENT.match(start):
+        message = "This is not JSON, CSV, Markdown, text, PDF, .docx or HTML. Save it as one, or pass --format."
         return partial(_refuse, "unknown_format", message)
     if by_suffix in (None, read_text) and not source.options.columns and is_whatsapp(start):
         source.note("Read as a WhatsApp chat. If it is something else, pass --format.")
@@ -81,7 +83,7 @@ def _refuse(code: str, message: str, source: Source) -> Iterator[Row]:
 
 def _refuse_undecodable(error: Undecodable, source: Source) -> Iterator[Row]:
     if not error.guesses and source.options.encoding is None:
-        message = "This is not JSON, CSV, Markdown or plain text. Save it as one, or name its --encoding."
+        message = "This is not JSON, CSV, Markdown, text, PDF, .docx or HTML. Save it as one, or name its --encoding."
         yield from _refuse("unknown_format", message, source)
         return
     likely = [guess for guess in error.guesses if not guess.startswith("utf")]

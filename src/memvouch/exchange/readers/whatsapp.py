@@ -117,10 +117,10 @@ def _passages_by_line(source: Source) -> Iterator[tuple[int, str]]:
     """Yields each line's number with the passage that it is in, as release 0.1 read such a chat as prose."""
     line, body = 1, ""
     for place, passage in read_markdown(source) if looks_like_markdown(source.start()) else read_text(source):
-        if isinstance(passage, Passage) and re.search(_STAMP, passage.body):  # Any other could be in a note too.
+        if isinstance(passage, Passage) and re.search(_STAMP, passage.written):  # Any other could be in a note too.
             first = int(place.removeprefix("line "))
             yield from ((number, body) for number in range(line, first))
-            line, body = first, passage.body
+            line, body = first, passage.written
     yield from ((number, body) for number in count(line))
 
 
