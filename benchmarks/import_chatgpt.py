@@ -1,9 +1,9 @@
-"""Peak memory and time of importing a generated ChatGPT export, at several sizes.
+"""How soon a generated ChatGPT export can be searched, with the default model and with none, and at what peak memory.
 
-python -m benchmarks.import_chatgpt [--megabytes 50 100 200] [--embedder none] [--zip]
+python -m benchmarks.import_chatgpt [--megabytes 20 200] [--zip] [--finish]
 
-Each size is imported into a new store by the command line, in a process of its own, and is then exported again. Time
-is in proportion to size if the seconds for each megabyte stay level. Needs a POSIX system.
+Each size is imported into a new store by the command line, searched, and exported again, each in a process of its own.
+Needs a POSIX system.
 """
 
 import argparse
@@ -23,9 +23,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.memory import MEGABYTE, peak_megabytes
+from benchmarks.timing import verdict
 
 MOST_MEGABYTES = 1000
 VOCABULARY = 30_000
+STEPS = ("import", "recall")
+MODELS = {"": "default", ", no model": "none"}  # By label.
 
 
 class Run(NamedTuple):
@@ -37,28 +40,42 @@ class Run(NamedTuple):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--megabytes", type=int, nargs="+", default=[50, 100, 200])
-    parser.add_argument("--embedder", default="default")
+    parser.add_argument("--megabytes", type=int, nargs="+", default=[20])
     parser.add_argument("--zip", action="store_true", help="import it from a zip archive")
+    parser.add_argument("--finish", action="store_true", help="also wait for the vectors, which takes far longer")
     options = parser.parse_args()
 
-    print("    MB  messages  seconds  CPU s/MB  peak MB  export's peak MB")
     for megabytes in options.megabytes:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "conversations.json")
             messages = write_export(file, megabytes * MEGABYTE)
-            shared = ("--store", f"{folder}/store", "--embedder", options.embedder)
-            run = memvouch("import", str(zipped(file) if options.zip else file), "--json", *shared)
-            export = memvouch("export", "--output", f"{folder}/export.jsonl", *shared)
-        if json.loads(run.output)["stored"] != messages:
+            print(f"{megabytes} MB, {messages:,} messages")
+            runs = measure(zipped(file) if options.zip else file, messages, finish=options.finish)
+        for name, run in runs.items():
+            print(f"  {name:24}{run.seconds:7.1f} s{run.cpu_seconds:7.1f} s of processor{run.peak_megabytes:6.0f} MB")
+        for clock in ("seconds", "cpu_seconds"):
+            ours, plain = (sum(getattr(runs[f"{step}{model}"], clock) for step in STEPS) for model in MODELS)
+            print(f"  Until the first answer, against no model, in {clock}: {verdict(ours / plain, at_most=1.2)}")
+        if max(run.peak_megabytes for run in runs.values()) >= MOST_MEGABYTES:
+            raise SystemExit(f"A step took over {MOST_MEGABYTES} MB.")
+
+
+def measure(file: Path, messages: int, *, finish: bool) -> dict[str, Run]:
+    runs = {}
+    for label, embedder in reversed(MODELS.items()):
+        shared = ("--store", str(file.with_name(embedder)), "--embedder", embedder, "--json")
+        runs[f"import{label}"] = memvouch("import", str(file), "--no-wait", *shared)
+        if json.loads(runs[f"import{label}"].output)["stored"] != messages:
             raise SystemExit("The import did not store every message.")
-        print(
-            f"{megabytes:6}  {messages:8,}  {run.seconds:7.1f}  {run.cpu_seconds / megabytes:8.2f}  "
-            f"{run.peak_megabytes:7.0f}  {export.peak_megabytes:16.0f}",
-            flush=True,
-        )
-        if run.peak_megabytes >= MOST_MEGABYTES:
-            raise SystemExit(f"The import took over {MOST_MEGABYTES} MB.")
+        runs[f"recall{label}"] = memvouch("recall", next(conversations(random.Random(0)))["title"], *shared)
+        if not json.loads(runs[f"recall{label}"].output)["hits"]:
+            raise SystemExit("The import cannot be searched.")
+    if finish:
+        runs["vectors"] = memvouch("maintain", *shared)
+        if json.loads(runs["vectors"].output)["done"]["embedded"] != messages:
+            raise SystemExit("Not every message was embedded.")
+    runs["export"] = memvouch("export", "--output", str(file.with_name("export.jsonl")), *shared)
+    return runs
 
 
 def write_export(file: Path, size: int) -> int:

@@ -15,7 +15,7 @@ import memvouch
 from benchmarks.timing import seconds
 from memvouch.embedding import load_model
 from memvouch.exchange import import_files
-from memvouch.index.vectors import passages
+from memvouch.index.stored_vectors import Spoken
 
 TARGET = 0.85
 TEXTS_PER_CALL = 256
@@ -33,7 +33,7 @@ def main() -> None:
     if not lines:
         parser.error(f"{options.data} holds no *.messages.jsonl")
     # The model gets the very texts that the import will give it.
-    texts = [passage for row in map(json.loads, lines) for passage in passages(row["text"], row.get("speaker"))]
+    texts = [passage for row in map(json.loads, lines) for passage in spoken(row).passages()]
     encode(texts[:TEXTS_PER_CALL])
 
     ratios = []
@@ -42,6 +42,10 @@ def main() -> None:
         ratios.append(model_seconds / import_seconds)
         print(f"model {len(lines) / model_seconds:6.0f}/s   import {len(lines) / import_seconds:6.0f}/s")
     print(f"import / model, median, {len(lines):,} messages: {statistics.median(ratios):.0%} (target {TARGET:.0%})")
+
+
+def spoken(row: dict) -> Spoken:
+    return Spoken(row["text"], row.get("speaker"), is_reply=row.get("speaker") == "assistant")
 
 
 def encode(texts: list[str]) -> None:
@@ -59,7 +63,7 @@ def import_seconds_for(lines: list[bytes]) -> float:
 
         def run() -> None:
             with memvouch.open(Path(folder, "store")) as store:
-                report = import_files(store, file, actor="me")
+                report = import_files(store, file, actor="me", wait=True)
                 if report.stored != len(lines) or store.status().missing_vectors:
                     raise SystemExit("The import did not store and embed every message.")
 

@@ -12,6 +12,7 @@ from memvouch.index import vectors
 from memvouch.index.entry import IndexEntry
 from memvouch.index.segment import Segment
 from memvouch.index.space_index import SpaceIndex
+from memvouch.index.stored_vectors import Spoken
 from memvouch.search.ranking.query import Query
 from memvouch.search.ranking.ranked import Ranked
 from memvouch.search.ranking.ranker import Assessment, Ranker
@@ -42,7 +43,7 @@ def encode(text: str) -> Encoding:
 
 def packed(text: str, speaker: str | None) -> bytes:
     if (text, speaker) not in _embedded:
-        passages = vectors.passages(text, speaker)
+        passages = Spoken(text, speaker, is_reply=speaker == "assistant").passages()
         _embedded[text, speaker] = vectors.pack(passages, _model().encode(passages))
     return _embedded[text, speaker]
 
