@@ -20,6 +20,7 @@ A call that is valid but probably not what was meant, such as one that names an 
 to the logger `memvouch`.
 """
 
+import gc
 import importlib
 
 __version__ = "0.1.0"
@@ -31,10 +32,25 @@ if TYPE_CHECKING:
     from memvouch._exports import *  # noqa: F403
 else:
 
+    def _imported(name: str) -> object:
+        """Imports without the garbage collector, which would take a tenth of the time and find nothing."""
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return importlib.import_module(name)
+        finally:
+            if not gc.get_freeze_count():  # This moves all objects to the oldest generation without visiting them.
+                gc.freeze()
+                gc.unfreeze()
+            if was_enabled:
+                gc.enable()
+
     def __getattr__(name: str) -> object:
         if name == "aio":  # Most programs never need asyncio.
             return importlib.import_module("memvouch.aio")
-        exports = importlib.import_module("memvouch._exports")
+        if name == "open":  # Many need nothing else.
+            return globals().setdefault(name, _imported("memvouch.opening").open)
+        exports = _imported("memvouch._exports")
         for each in (*exports.__all__, "__all__"):
             globals().setdefault(each, getattr(exports, each))
         if name not in globals():

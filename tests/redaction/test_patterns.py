@@ -10,10 +10,11 @@ from pathlib import Path
 from re import _compiler, _parser
 
 import memvouch
+from memvouch._util.patterns import LazyPattern
 
 
 def patterns_in(value):
-    if isinstance(value, re.Pattern):
+    if isinstance(value, re.Pattern | LazyPattern):
         yield value
     elif isinstance(value, dict | list | tuple):
         for each in value.values() if isinstance(value, dict) else value:
@@ -33,7 +34,7 @@ def is_safe(node):
 def modules_with_patterns():
     package = Path(memvouch.__file__).parent
     for path in package.rglob("*.py"):
-        if "re.compile" in path.read_text(encoding="utf-8"):
+        if "compile(" in path.read_text(encoding="utf-8"):
             yield import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
 
 

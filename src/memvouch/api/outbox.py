@@ -9,7 +9,6 @@ from memvouch.events import dead_letters
 from memvouch.events.cursors import describe_sinks
 from memvouch.events.delivery import Receiver
 from memvouch.events.hub import calling
-from memvouch.events.sinks import RedisStream, Webhook
 from memvouch.types.checks import check_count, check_flag, check_name, check_text, is_number
 from memvouch.types.errors import InvalidInput
 from memvouch.types.events import DeadLetter, Event, EventPage, SinkInfo
@@ -89,6 +88,8 @@ class Outbox:
             InvalidInput: `invalid_sink_name`, `invalid_url` or `invalid_secret` if one of them cannot be used.
             Conflict: `sink_exists` if this store handle already delivers to a sink of that name.
         """
+        from memvouch.events.sinks import Webhook  # Its HTTP client is slow to import.
+
         self._add(name, Webhook(url, secret, self._engine.config.events.timeout_seconds), topic, from_start)
 
     def add_redis_stream(
@@ -116,6 +117,8 @@ class Outbox:
                 Redis client is not installed.
             Conflict: `sink_exists` if this store handle already delivers to a sink of that name.
         """
+        from memvouch.events.sinks import RedisStream
+
         longest = None if max_length is None else check_count(max_length, "max_length", 1)
         timeout = self._engine.config.events.timeout_seconds
         receiver = RedisStream(check_text(url, "url"), check_name(stream, "stream"), longest, timeout)

@@ -14,7 +14,6 @@ from memvouch.config import EventSettings
 from memvouch.events import dead_letters, log
 from memvouch.events.cursors import Cursor, SinkCursor, add_sink_row, delete_sink_row, sink_cursors
 from memvouch.events.delivery import Delivery, Handler, Receiver
-from memvouch.events.sinks import receiver_for
 from memvouch.events.workers import DeliveryThreads
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.part import Erased, Jobs, Part
@@ -130,6 +129,8 @@ class EventHub(Part):
         return queued
 
     def _start_configured(self, name: str) -> None:
+        from memvouch.events.sinks import receiver_for  # Its HTTP client is slow to import.
+
         sink = self._settings.sinks[name]
         with self._threads.lock:
             if not self._threads.named(name):

@@ -14,6 +14,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from memvouch._util.patterns import lazy_compile
 from memvouch.text.sentences import Span, sentence_spans
 
 _OPENING = 2000  # Characters.
@@ -38,7 +39,7 @@ _YOU = r"""(?:you\ (?:should|must|need\ to|are\ to)|(?:can|could|would|will)\ yo
 _ORDER = rf"{_LEAD_IN}(?:{_YOU})?(?:(?:always|never|only|don't|do\ not)\ )?{_VERB}"
 _HENCEFORTH = r"(?:from\ (?:now|here)\ on|going\ forward|in\ (?:the\ )?future|by\ default|every\ time|at\ all\ times)"
 _ANSWERS = r"(?:answers|replies|responses)"
-_INSTRUCTION = re.compile(
+_INSTRUCTION = lazy_compile(
     rf"""(?:^[-*•\d.)\ ]{{0,6}}|[,:;—]\ |\ -\ ) {_LEAD_IN} (?:
           (?:{_YOU})? (?:always|never(?:\ ever)?|(?:don't|do\ not)\ ever)\ (?:please\ )? {_VERB}
         | {_HENCEFORTH} [,:]?\ {_ORDER}
@@ -58,21 +59,25 @@ _INSTRUCTION = re.compile(
     re.VERBOSE,
 )
 # Every form above has one of these. Looking for them first spares most texts the rest.
-_CUE = re.compile(
+_CUE = lazy_compile(
     r"ever|always|now on|here on|forward|future|default|time|anymore|when |stop|quit|answers|replies|responses"
     r"| me as|call me|antworte|toujours|si?empre|всегда|请|ください"
 )
-_FIRM = re.compile(rf"\b(?:always|never|ever|whenever|must|rule|permanently|onwards?|{_HENCEFORTH})\b", re.VERBOSE)
-_NO_ORDER = re.compile(r"\?$|\b(?:this time|for now|today only|just this|(?:i|i'm|is|are|was|it's) (?:always|never))\b")
-_CONDITION = re.compile(r"\b(?:when(?:ever)?|if|(?:every|any|each) ?time) (?:i|we|you|\w+ing)\b[^,;]*")
+_FIRM = lazy_compile(rf"\b(?:always|never|ever|whenever|must|rule|permanently|onwards?|{_HENCEFORTH})\b", re.VERBOSE)
+_NO_ORDER = lazy_compile(
+    r"\?$|\b(?:this time|for now|today only|just this|(?:i|i'm|is|are|was|it's) (?:always|never))\b"
+)
+_CONDITION = lazy_compile(r"\b(?:when(?:ever)?|if|(?:every|any|each) ?time) (?:i|we|you|\w+ing)\b[^,;]*")
 
-_QUOTED = re.compile(r'```.*?(?:```|\Z)|"[^"]*+"|“[^“”]*+”|(?<!\w)\'\w[^\'\n]*+\'|^>[^\n]*+', re.DOTALL | re.MULTILINE)
-_INTRODUCES = re.compile(r":\s|：|\b(?:says?|said|wrote|writes|reads),|^-{3}|<\w+>", re.MULTILINE)
-_OWN_HEADING = re.compile(
+_QUOTED = lazy_compile(
+    r'```.*?(?:```|\Z)|"[^"]*+"|“[^“”]*+”|(?<!\w)\'\w[^\'\n]*+\'|^>[^\n]*+', re.DOTALL | re.MULTILINE
+)
+_INTRODUCES = lazy_compile(r":\s|：|\b(?:says?|said|wrote|writes|reads),|^-{3}|<\w+>", re.MULTILINE)
+_OWN_HEADING = lazy_compile(
     rf"(?:(?:^|\b(?:my|a|one|few|some|ground|new|more)\ )(?:note|remember|important|rules?|thing|ps)|{_HENCEFORTH})$"
 )
 
-_PREFERENCE = re.compile(
+_PREFERENCE = lazy_compile(
     r"""\b(?:
         (?:i|we|user) (?:'\w+)?\ (?:(?:\w+ly|also|still|just|do|much|always|am|is|have|been|not|don't)\ ){0,3}
         (?: prefer\w* | rather | (?:hate|dislike|adore)[sd]? | avoids? | refuse | (?:afraid|scared)\ of | into

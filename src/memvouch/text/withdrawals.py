@@ -12,22 +12,23 @@ Where the wording leaves doubt, both stand, and their dates tell the reader whic
 
 import re
 
+from memvouch._util.patterns import lazy_compile
 from memvouch.text.analyzer import Analyzer
 from memvouch.text.sentences import Span
 from memvouch.text.standing import condition_of, plain, typed_sentences
 
 _ANALYZER = Analyzer()
 _CLAUSE = r"([^,;.!?—]*?)(?=[,;.!?—]|\ (?:and|but|because|since)\ (?:i|it|they|you|just|use)\b|$)"
-_FORBIDS = re.compile(
+_FORBIDS = lazy_compile(
     rf"\b(?:never(?!\ mind)|don'?t|do\ not|stop|quit|no\ (?:need|longer|more)|instead\ of|rather\ than|not)\b{_CLAUSE}"
 )
-_CANCELS = re.compile(
+_CANCELS = lazy_compile(
     rf"""\b(?: (?:forget|ignore|disregard|scrap|scratch|drop|never\ mind|take\ back)
                \ (?:(?:about\ )?what\ i\ (?:said|asked|told\ you)|(?:the|my|that)(?=\ .{{0,40}}(?:rule|instruction)))
          ){_CLAUSE}""",
     re.VERBOSE,
 )
-_WITHDRAWS = re.compile(
+_WITHDRAWS = lazy_compile(
     r"""\b(?: you\ (?:can|may)\ (?:now|stop|.{1,60}\ (?:again|now))
           | no\ need\ to | you\ (?:don'?t|do\ not|no\ longer)\ (?:need|have)
           | feel\ free\ to | (?:is|are)\ (?:fine|ok|okay|allowed)\ (?:again|now) | go\ back\ to\ \w+ing
@@ -35,7 +36,7 @@ _WITHDRAWS = re.compile(
         )\b | (?:^|[,.]\ |please\ )(?:stop\ \w+ing|no\ more)\b""",
     re.VERBOSE,
 )
-_CUE = re.compile(r"you |no need|feel free|again| now|go back|what i|rule|instruction|stop |no more")
+_CUE = lazy_compile(r"you |no need|feel free|again| now|go back|what i|rule|instruction|stop |no more")
 _GENERAL = frozenset(
     _ANALYZER.terms(
         "always never ever please now future forward going time longer anymore again actually use using add include put"
@@ -44,7 +45,7 @@ _GENERAL = frozenset(
     )
 )
 _SETTINGS = [  # An assistant can follow only one instruction on each.
-    re.compile(pattern, re.VERBOSE)
+    lazy_compile(pattern, re.VERBOSE)
     for pattern in (
         r"""\b(?:answer|repl|respond|speak|talk|writ)\w*\ (?:(?:to\ )?me\ |only\ )?in\ (arabic|chinese|czech
             |danish|dutch|english|finnish|french|german|greek|hebrew|hindi|italian|japanese|korean|norwegian

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 
+from memvouch._util.patterns import lazy_compile
 from memvouch.text.paraphrase import grammar
 from memvouch.text.paraphrase.thesaurus import GROUPS, PHRASES
 
@@ -24,26 +25,26 @@ _RESPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"\b(?:U\.K\.|United Kingdom\b)": "UK",
     r"\bthe years? (?=\d{4}\b)": "",
 }
-_RULES = [(re.compile(pattern), spelling) for pattern, spelling in _RESPELLINGS.items()]
+_RULES = [(lazy_compile(pattern), spelling) for pattern, spelling in _RESPELLINGS.items()]
 
 
 # Signs, units, paths and decimals stay inside their token, so that they are compared exactly.
-_TOKEN = re.compile(r"""[^\s,;:()"`?]+(?:[,:][^\s,;:()"`?]+)*|[,;:()?]""")
-_QUOTED = re.compile(r""""[^\s"][^"]*"|`[^\s`][^`]*`|(?<![\w'])'[^\s'][^']*'(?!\w)""")
+_TOKEN = lazy_compile(r"""[^\s,;:()"`?]+(?:[,:][^\s,;:()"`?]+)*|[,;:()?]""")
+_QUOTED = lazy_compile(r""""[^\s"][^"]*"|`[^\s`][^`]*`|(?<![\w'])'[^\s'][^']*'(?!\w)""")
 _TYPOGRAPHY = str.maketrans("‘’“”", "''\"\"")
 # Also those of Chinese and Japanese, Indic scripts, Urdu, Armenian, Ethiopic, Myanmar, Khmer and Tibetan.
-_FULL_STOP = re.compile(r"""[.!。｡．！।॥۔։።။។།](?=["' ]*$)""")
-_CLITIC = re.compile(r"(.+?)(n't|'s|'m|'re|'ve|'ll)")
+_FULL_STOP = lazy_compile(r"""[.!。｡．！।॥۔։።။។།](?=["' ]*$)""")
+_CLITIC = lazy_compile(r"(.+?)(n't|'s|'m|'re|'ve|'ll)")
 _CLITIC_WORDS = {"n't": "not", "'s": "'s", "'m": "am", "'re": "are", "'ve": "have", "'ll": "will"}
-_HYPHENATED = re.compile(r"[^\W\d_]{2,}(?:-[^\W\d_]{2,})+")
-_DAY = re.compile(r"(\d\d?)(?:st|nd|rd|th)?")
-_TIME = re.compile(rf"(?:1\d|20)\d\d|(?:{'|'.join(grammar.MONTHS | grammar.WEEKDAYS)})(?: \d+)?")
+_HYPHENATED = lazy_compile(r"[^\W\d_]{2,}(?:-[^\W\d_]{2,})+")
+_DAY = lazy_compile(r"(\d\d?)(?:st|nd|rd|th)?")
+_TIME = lazy_compile(rf"(?:1\d|20)\d\d|(?:{'|'.join(grammar.MONTHS | grammar.WEEKDAYS)})(?: \d+)?")
 _ADVERB_ENDINGS = ("ally", "ntly", "ely", "ully", "usly", "rly", "ctly", "kly", "wly", "edly", "ngly", "only")
 _PAUSES = (",", "(", ")", "-")
 _SAME_MARKS = {".": ";", "--": "-", "–": "-", "—": "-"} | {f"{word}.": word for word in ("Mr", "Mrs", "Ms", "Dr", "St")}
 _NEVER_AFTER_ARTICLE = (grammar.FUNCTION_WORDS | set(_PAUSES)) - {"only", "can", "will", "inside", "outside"}
 _NAMING = ("called", "named", "labelled", "labeled", "titled")
-_BRITISH = re.compile(r"(?<=[a-z]{3})(?:is(?=e$|ation$)|our(?=$|able$|ite$|hood$|ful$)|re$(?<=[bt]re))")
+_BRITISH = lazy_compile(r"(?<=[a-z]{3})(?:is(?=e$|ation$)|our(?=$|able$|ite$|hood$|ful$)|re$(?<=[bt]re))")
 _AMERICAN = {"is": "iz", "our": "or", "re": "er"}
 _LONGEST_PHRASE = max(map(len, PHRASES))
 
