@@ -73,7 +73,7 @@ from memvouch.types.reports import (
     Restoration,
     Status,
 )
-from memvouch.types.turns import Bootstrap, Buffer, Context, PastTurn, TurnsExport
+from memvouch.types.turns import Bootstrap, Buffer, Context, InView, PastTurn, TurnsExport
 
 __all__ = [
     "AcceptedLoss",
@@ -115,6 +115,7 @@ __all__ = [
     "Handoff",
     "Hit",
     "Hits",
+    "InView",
     "IntegrityError",
     "InvalidInput",
     "Lattice",

@@ -72,7 +72,8 @@ def test_every_parameter_of_a_call_with_a_row_can_be_sent():
         parameters = list(inspect.signature(call).parameters.values())[1:]
         missing |= {each.name for each in parameters if each.kind is not each.VAR_KEYWORD} - taken
     # A function cannot travel. The client does the waiting, and keeps the system prompt of a turn that it resumes.
-    assert missing == {"count_tokens", "wait_seconds", "system_prompt"}
+    # The token says who reviews.
+    assert missing == {"count_tokens", "wait_seconds", "system_prompt", "reviewer"}
 
 
 def test_an_argument_or_setting_that_cannot_be_remote_is_named(remote, tmp_path):

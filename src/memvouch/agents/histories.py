@@ -113,6 +113,7 @@ class LogQuery:
     limit: int
     since: datetime | None = None
     until: datetime | None = None
+    repeats: bool = True  # Whether to include the snapshots that only repeat how things stood.
 
     def run(self, view: View, kind: type[L]) -> list[Record[L]]:
         """Returns the newest `limit` records, oldest first."""
@@ -121,7 +122,8 @@ class LogQuery:
         else:
             logs = visible_logs(view, kind, Scope(self.agent, self.user))
         records = heapq.merge(*logs, key=lambda record: -record.seq)
-        return list(islice((record for record in records if self._covers(record.recorded_at)), self.limit))[::-1]
+        wanted = (record for record in records if self.repeats or "repeats" not in record.header.decision)
+        return list(islice((record for record in wanted if self._covers(record.recorded_at)), self.limit))[::-1]
 
     def _covers(self, moment: datetime) -> bool:
         return (self.since is None or self.since <= moment) and (self.until is None or moment < self.until)

@@ -5,21 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack, overload
 
 from memvouch.access.permissions import obligations_under, policy_of, recording_denials, require
+from memvouch.agents.turns.in_view import in_view
 from memvouch.api.chats import parse_chat
 from memvouch.api.frames import Frames
 from memvouch.api.open_turns import is_inside_turn, refuse_inside_turn
 from memvouch.engine import Engine
 from memvouch.feedback.frames.intake import parse_outcome
 from memvouch.memories.erase.eraser import EVERYTHING, ErasureOrder, parse_forget
+from memvouch.memories.erase.receipts import receipt_again
 from memvouch.memories.erase.selection import unchanged
 from memvouch.memories.threads import list_threads
 from memvouch.memories.write.idempotency import used_ids
 from memvouch.memories.write.records import RecordsWrite
-from memvouch.memories.write.writer import MemoryWrite
+from memvouch.memories.write.writer import MemoryWrite, UpdateWrite
 from memvouch.search.context.builder import build_context
 from memvouch.search.context.gathering import ContextRequest
 from memvouch.search.context.packing import TokenBudget, TokenCounter
-from memvouch.search.profile.entries import profile_of
+from memvouch.search.profile.listing import profile_of
 from memvouch.types.access import Policy
 from memvouch.types.checks import (
     MAX_LABEL_LENGTH,
@@ -35,12 +37,12 @@ from memvouch.types.checks import (
 from memvouch.types.errors import InvalidInput, NotFound
 from memvouch.types.filters import FilterArguments, Filters, parse_filters
 from memvouch.types.frames import Outcome, OutcomeType, check_outcome_type, citizen_of
-from memvouch.types.ids import check_space_id, check_space_ids, own_space
+from memvouch.types.ids import check_actor_id, check_space_id, check_space_ids, own_space
 from memvouch.types.memories import Erasure, Hits, Memory, ProfileEntry, Saved, ThreadInfo
 from memvouch.types.proofs import Receipt
 from memvouch.types.requests import UpdateRequest, WriteRequest, parse_batch, parse_remember, parse_update
 from memvouch.types.time import TimeLike, TtlLike, parse_optional_time, to_millis
-from memvouch.types.turns import CONTEXT_TOKENS, Context, PastTurn
+from memvouch.types.turns import CONTEXT_TOKENS, Context, InView, PastTurn
 
 
 class Actor:
@@ -222,6 +224,8 @@ class Actor:
         pinned: bool | None = None,
         key: str | None = None,
         replaces: Iterable[str] = (),
+        additive: bool | None = None,
+        corrects_date: bool = False,
         if_version: int | None = None,
     ) -> Saved:
         """Adds a version to a memory. Whatever is not given stays as it is.
@@ -235,6 +239,9 @@ class Actor:
             pinned: Pins the memory, or unpins it.
             key: A key for a fact that has none. Writing that key then adds a version to this memory.
             replaces: The ids of memories that this one replaces, as for `remember`, beside any that it does already.
+            additive: Says that it only adds to what is known. No guess then takes it to have replaced another memory.
+            corrects_date: Says that the memory's date was wrong. The new version then outranks all the others, even if
+                `at` is earlier than their dates.
             if_version: Updates the memory only if it is still at this version.
 
         Returns:
@@ -243,7 +250,7 @@ class Actor:
         Raises:
             InvalidInput: `empty_update` if nothing is given to change; `only_an_echo` if the text is nothing but a
                 context block; `keyed_message` if a message is given a key; `circular_replacement` if the memory would
-                replace itself, directly or through others.
+                replace itself, directly or through others; `date_required` if `corrects_date` comes without `at`.
             NotFound: `memory_not_found` if there is no such memory that this actor may read.
             Denied: `access_denied` if the actor may not write to the memory's space, or to that of one in `replaces`.
             Conflict: `version_mismatch` if the memory is not at `if_version`; `key_taken` if another memory in the
@@ -251,6 +258,29 @@ class Actor:
         """
         changes = {name: value for name, value in locals().items() if name not in ("self", "memory_id")}
         return self._engine.writer.update(parse_update(self.id, _id(memory_id), changes, self._engine.zone)).saved
+
+    def preview(self, text: str, *, space: str | None = None, memory_id: str | None = None) -> str:
+        """Tells how a text would be stored, after redaction. It stores nothing.
+
+        Args:
+            text: The text.
+            space: The id of the space in which it would be a new memory. By default, the actor's own.
+            memory_id: In place of a space, the memory whose new text it would be.
+
+        Returns:
+            The text, with what would be masked or removed.
+
+        Raises:
+            NotFound: `memory_not_found` if there is no such memory that this actor may read.
+            Denied: `access_denied` if the actor may not write there.
+        """
+        engine = self._engine
+        if memory_id is not None:
+            update = UpdateRequest(actor=self.id, memory_id=_id(memory_id), text=check_text(text))
+            return engine.writer.preview(UpdateWrite(update))
+        return engine.writer.preview(
+            MemoryWrite([parse_remember(self.id, {"text": text, "space": space}, engine.zone)])
+        )
 
     def used_request_ids(self, request_ids: Iterable[str]) -> dict[str, str | None]:
         """Tells which request ids this actor has already written with.
@@ -315,6 +345,7 @@ class Actor:
         max_tokens: int = CONTEXT_TOKENS,
         count_tokens: TokenCounter | None = None,
         min_score: float | None = None,
+        record: bool = True,
         **filters: Unpack[FilterArguments],
     ) -> Context:
         """Builds text for a prompt from the pinned memories and those that bear on a query.
@@ -330,6 +361,8 @@ class Actor:
                 four characters, which counts too few for code and for most scripts other than Latin.
             min_score: Leaves out hits that score less than this, from 0 to 1. By default, those that are plainly
                 irrelevant are left out. At 0, none is.
+            record: Whether to record the context as a frame, which an outcome can name. If not, the holdout hides
+                nothing.
             **filters: Any of `spaces`, `where`, `thread`, `kind`, `since` and `until`, as `FilterArguments` describes
                 them.
 
@@ -348,16 +381,18 @@ class Actor:
             budget=TokenBudget.parse(max_tokens, count_tokens),
             filters=parse_filters(filters, engine.zone),
             min_score=check_min_score(min_score),
+            record=check_flag(record, "record"),
         )
         return build_context(engine.ledger, engine.searcher, inquiry)[0]
 
-    def profile(self, **filters: Unpack[FilterArguments]) -> list[ProfileEntry]:
+    def profile(self, *, outdated: bool = False, **filters: Unpack[FilterArguments]) -> list[ProfileEntry]:
         """Lists what currently holds of this person by their own words, and their standing instructions.
 
         It has the latest statement on each lasting topic, their constraints, and their keyed and extracted facts. It
         is worked out on each call, so nothing erased, expired, replaced or unreadable is in it. It records no frame.
 
         Args:
+            outdated: Also lists what held before, each entry with its `outdated_by`.
             **filters: Any of `spaces`, `where`, `thread`, `kind`, `since` and `until`, as `FilterArguments` describes
                 them. Only the memories that pass them count.
 
@@ -369,7 +404,7 @@ class Actor:
             Denied: `access_denied` if a space is named that the actor may not read.
         """
         engine, passing = self._engine, parse_filters(filters, self._engine.zone)
-        return profile_of(engine.ledger, engine.searcher, self.id, passing)
+        return profile_of(engine.ledger, engine.searcher, self.id, passing, outdated=check_flag(outdated, "outdated"))
 
     def get(self, memory_id: str | None = None, *, key: str | None = None, space: str | None = None) -> Memory:
         """Fetches the current version of a memory, by its id or by its key.
@@ -518,6 +553,23 @@ class Actor:
         """
         return self._engine.turns.using(self.id, check_name(memory_id, "memory_id"))
 
+    def in_view(self, memory_id: str) -> InView:
+        """Tells what one of this actor's turns had in view, in the wording of that time.
+
+        The turn's user sees only what they may read, and so neither the agent's own memories nor its notes.
+
+        Args:
+            memory_id: The id of the turn's message, or of its reply.
+
+        Returns:
+            The turn's context, and the memories that it saw.
+
+        Raises:
+            NotFound: `turn_not_found` if the memory is no part of a turn with this actor as its user or its agent.
+        """
+        with self._engine.ledger.view() as view:
+            return in_view(view, self.id, _id(memory_id), self._engine.ledger.clock())
+
     # Erasing
 
     def forget(
@@ -566,6 +618,21 @@ class Actor:
             self._refuse_if_elsewhere(key, filters)
         return erasure
 
+    def erasure_receipt(self, memory_id: str) -> Receipt:
+        """Signs the receipt of a memory's erasure again, for when the first copy was lost.
+
+        Args:
+            memory_id: The id that the memory had.
+
+        Returns:
+            A receipt for the episode that erased it. It counts what that erased in the memory's own space.
+
+        Raises:
+            NotFound: `erasure_not_found` unless the memory was erased whole, from a space that this actor may read.
+        """
+        with self._engine.ledger.view() as view:
+            return receipt_again(view, self.id, _id(memory_id))
+
     # Policy and review
 
     def policy(self, space: str | None = None) -> Policy:
@@ -596,11 +663,14 @@ class Actor:
         """
         return self._engine.reader.flagged(self.id, check_space_ids(spaces))
 
-    def approve(self, memory_id: str) -> Saved:
+    def approve(self, memory_id: str, *, reviewer: str | None = None) -> Saved:
         """Takes a flagged memory off the list for review, with a new version that records who approved it.
+
+        Those of its own obligations that no detector knows are dropped, so later versions are not flagged for them.
 
         Args:
             memory_id: The memory's id.
+            reviewer: The id of whoever approves on this actor's behalf. Over HTTP it is the token's actor.
 
         Returns:
             The new version's number, and a signed receipt.
@@ -609,7 +679,10 @@ class Actor:
             NotFound: `memory_not_found` if there is no such memory that this actor may read.
             Denied: `access_denied` if the actor may not write to the memory's space.
         """
-        return self._engine.writer.update(UpdateRequest(actor=self.id, memory_id=_id(memory_id), approve=True)).saved
+        author = self.id if reviewer is None else check_actor_id(reviewer)
+        acting_for = None if author == self.id else self.id
+        request = UpdateRequest(actor=author, acting_for=acting_for, memory_id=_id(memory_id), approve=True)
+        return self._engine.writer.update(request).saved
 
     # For adapters
 

@@ -532,6 +532,7 @@ class Agent(Actor):
         user: str | None = None,
         since: TimeLike | None = None,
         until: TimeLike | None = None,
+        repeats: bool = True,
     ) -> list[EmotionalSnapshot]:
         """Lists the agent's newest emotional snapshots.
 
@@ -540,11 +541,14 @@ class Agent(Actor):
             user: Shows only this user's records and the agent's own. By default it shows the records with every user.
             since: Leaves out what is earlier than this time.
             until: Leaves out what is at this time or later.
+            repeats: Whether to include those that a handoff or the passing of time took. They repeat the last emotion
+                that was reported, or are zero if none was.
 
         Returns:
             The snapshots, oldest first.
         """
         query = self._query(limit, self._engine.config.agents.caps.emotional, user, since, until)
+        query = dataclasses.replace(query, repeats=check_flag(repeats, "repeats"))
         return self._read(query, EmotionBody, histories.as_emotional)
 
     def behavioral(

@@ -21,3 +21,4 @@ ONLY_ASKS = PREFERENCE << 1  # It is one short question, which tells next to not
 FIRM, WITHDRAWS = ONLY_ASKS << 1, ONLY_ASKS << 2  # By `text.standing` and `text.withdrawals`.
 LABELLED = WITHDRAWS << 1  # It is a fact with a key or a topic.
 SOURCED = LABELLED << 1  # It was made from another memory, or may answer one, and so can expire with that.
+CORRECTS_DATE = SOURCED << 1  # This one is of the version again, as the first five are.

@@ -6,7 +6,7 @@ version, or a *wording*: a repetition that was merged into the memory without be
 
 1. **Rank.** Versions rank by their time, latest first, and of equal times the last to arrive wins. Wordings come after
    all versions, earliest arrival first. A version's time is its `at`, unless a later write shows that a wrong clock
-   dated it: see `effective_times`.
+   dated it (see `effective_times`), or corrects the date, which brings every later time down to its own.
 2. **In force.** An entry is in force unless it was scheduled for a time that has not come.
 3. **Expiry.** The entries in force that share a `lifetime` expire when the highest of them does, so an update can
    renew them. If that one has `expires_whole`, it also ends all that rank below it and arrived before it. An entry
@@ -43,6 +43,7 @@ import numpy as np
 from memvouch.index.arrays import Ints, Mask, run_starts
 from memvouch.index.columns import (
     AT,
+    CORRECTS_DATE,
     EXPIRES_AT,
     EXPIRES_WHOLE,
     FLAGS,
@@ -181,6 +182,11 @@ def _times(table: Ints, versions: Ints) -> Ints:
         for own in np.split(rows, run_starts(table[ORIGIN][rows]).nonzero()[0][1:]):
             given = (table[AT][own], table[RECORDED_AT][own], table[FLAGS][own] & SCHEDULED != 0)
             times[own] = effective_times(zip(*(column.tolist() for column in given), strict=True))
+    if len(correcting := versions[table[FLAGS][versions] & CORRECTS_DATE != 0]):
+        times = times.copy()
+        for row in correcting.tolist():
+            earlier = versions[(origins == table[ORIGIN, row]) & (versions < row)]
+            times[earlier] = times[earlier].clip(max=times[row])
     return times
 
 

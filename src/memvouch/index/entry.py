@@ -68,6 +68,8 @@ class IndexEntry:
     lifetime: int | None = None  # The `seq` of the first of the entries that expire together. By default, `origin`.
     expires_whole: bool = True
     scheduled: bool = False
+    corrects_date: bool = False
+    additive: bool = False
     wording: bool = False
     sourced: bool = False  # See `versions.is_sourced`.
     outdated: bool = False  # An old version that an import brought last. It counts as a wording, but finds nothing.

@@ -230,6 +230,7 @@ def _numbers(entry: IndexEntry, analysis: TextAnalysis) -> tuple[int, ...]:
         analysis.length,
         analysis.flags
         | columns.SCHEDULED * entry.scheduled
+        | columns.CORRECTS_DATE * entry.corrects_date
         | columns.WORDING * entry.wording
         | columns.OUTDATED * entry.outdated
         | columns.SOURCED * entry.sourced

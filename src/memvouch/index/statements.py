@@ -22,7 +22,7 @@ from memvouch.types.adapter_fields import PASSAGE, by_assistant
 from memvouch.understanding.comparing import Comparison
 from memvouch.understanding.cues import CHANGING, takes_up
 from memvouch.understanding.models import fitted
-from memvouch.understanding.reading import FOREIGN, FULL, MESSAGE, READING, TAKES_UP
+from memvouch.understanding.reading import ADDITIVE, FOREIGN, FULL, MESSAGE, READING, TAKES_UP
 from memvouch.understanding.sentences import Passage
 from memvouch.understanding.topics import CHANGE, FACT, KINDS, NOTHING, SUBJECTS, TOPIC_NAMES, TOPICS, Topic
 
@@ -81,7 +81,8 @@ def _read(entries: Sequence[IndexEntry], analyzer: Analyzer, default_model: bool
     marks, before = [], None
     for number in numbers:
         opens_by_taking_up = number != before and takes_up(texts[number][0][:100])
-        marks.append(0 if entries[number].thread is None else MESSAGE | TAKES_UP * opens_by_taking_up)
+        of_message = 0 if entries[number].thread is None else MESSAGE | TAKES_UP * opens_by_taking_up
+        marks.append(ADDITIVE * entries[number].additive | of_message)
         before = number
     voices = [crc32(whose_words(entry).casefold().encode(errors="replace")) for entry in entries]
     readings["seq"], readings["voice"] = [entries[n].seq for n in numbers], [voices[n] for n in numbers]
@@ -181,7 +182,7 @@ class Statements:
         positions = distinct(pairs)
         readings, (old, new) = as_readings(self.data(positions)), positions.searchsorted(pairs)
         chances = Comparison(readings).replacing(fitted().replaces, old, new)
-        found = (chances >= at_least).nonzero()[0]
+        found = ((chances >= at_least) & (readings["marks"][new] & ADDITIVE == 0)).nonzero()[0]
         found = found[(-chances[found]).argsort(kind="stable")]
         held, spans = self.rows[positions].tolist(), readings["span"].tolist()
         likely = zip(old[found].tolist(), new[found].tolist(), chances[found].tolist(), strict=True)

@@ -299,6 +299,8 @@ def _entry(record: Record[MemoryBody], vectors: bytes | None, ends_others: bool)
         lifetime=lifetime(record),
         expires_whole=ends_others,
         scheduled=body.scheduled,
+        corrects_date=body.corrects_date,
+        additive=body.additive,
         wording=is_wording(record),
         sourced=is_sourced(record),
         outdated=decision.get("outdated", False),

@@ -180,6 +180,7 @@ def memory_fields(
         "derived_from": tuple(source for source in body.derived_from if _may_know_of(view, reader, source)),
         "replaces": replacements.replaces(record) if replacements else tuple(stated),
         "replaced_by": replacements.replaced_by(record) if replacements else None,
+        "additive": body.additive,
         "context": body.context,
         "attachments": body.attachments,
         "duration_minutes": body.duration_minutes,

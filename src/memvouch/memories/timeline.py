@@ -140,7 +140,7 @@ class Timeline:
         later = view.episodes_about(self.memory_id, after=0 if is_wording(last) else last.seq)
         number = max([self.last_number, *map(version_number, later)]) + 1
         decision: dict[str, Any] = {"origin": origin(self.newest), "version": number}
-        if to_micros(body.at) < self.latest_at:
+        if to_micros(body.at) < self.latest_at and not body.corrects_date:
             decision["backdated"] = True
         if body.scheduled or body.expires_at or body.derived_from or "backdated" in decision:
             decision["rivals"] = list(self.rivals)

@@ -90,6 +90,7 @@ def _table(records: list[Version], expiring_whole: Container[int] = ()) -> Ints:
     table[columns.FLAGS] = [
         columns.SCHEDULED * each.body.scheduled
         | columns.WORDING * is_wording(each)
+        | columns.CORRECTS_DATE * each.body.corrects_date
         | columns.EXPIRES_WHOLE * (each.seq in expiring_whole)
         for each in records
     ]

@@ -15,6 +15,8 @@ from memvouch.redaction.plugins import Attempt, Plugin, find_names, presidio_mod
 from memvouch.redaction.rewriter import Markers, Rewriter, Rule
 from memvouch.types.errors import InvalidInput
 
+UNKNOWN_OBLIGATION = "unknown_obligation"  # A flag.
+
 
 @dataclass(frozen=True, slots=True)
 class Redacted:
@@ -80,6 +82,10 @@ class Redactor:
                     f"No detector is called {parsed[1]}. Add one with add_detector, or use {', '.join(known)}.",
                 )
 
+    def known(self, obligations: Iterable[str]) -> tuple[str, ...]:
+        """Returns those of the obligations that can be honoured as they are written."""
+        return tuple(each for each in obligations if (parsed := parse(each)) and parsed[1] in self._catalogue.details)
+
     def apply(self, document: dict[str, Any], obligations: Sequence[str], *, scope: str = "") -> Redacted:
         """Redacts every string of a JSON document but its top-level keys. Equal values hash alike within a `scope`.
 
@@ -109,7 +115,7 @@ class _Catalogue:
 
     def _plan(self, obligations: tuple[str, ...], conservative: bool) -> _RuleSet:
         known = [parsed for parsed in map(parse, obligations) if parsed and parsed[1] in self.details]
-        flags = ("unknown_obligation",) if len(known) < len(obligations) else ()
+        flags = (UNKNOWN_OBLIGATION,) if len(known) < len(obligations) else ()
         if conservative or flags:
             known += [(Action.MASK, detail) for detail in self.details]
         actions = {detail: action for action, detail in sorted(known)}  # The strongest comes last, and stays.

@@ -120,7 +120,7 @@ class Searcher:
         It leaves out those that were learned to harm, and those that the holdout hides. Call it after the `prepared`
         block has ended.
         """
-        found = self._without_harmful(search, found)
+        found = self.without_harmful(search, found)
         picks = draw_picks(found, self._holdout_rate, self._entropy)
         asker, as_of = search.query.asker, search.view.head.seq
         frame_id = self._frames.record_recall(asker, search.agent, picks, search.indexes, as_of, self._holdout_rate)
@@ -262,7 +262,7 @@ class Searcher:
 
         return list(successors_first(hits, search.view, replacements, query.asker, query.now, passes))
 
-    def _without_harmful(self, search: Search, found: Sequence[M]) -> Sequence[M]:
+    def without_harmful(self, search: Search, found: Sequence[M]) -> Sequence[M]:
         """Drops what was learned to harm. Coming last is not enough: all that is returned ends up in a prompt."""
         if not self._learning:
             return found

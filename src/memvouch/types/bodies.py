@@ -100,6 +100,8 @@ class MemoryBody(Body, frozen=True, kw_only=True):
     replaces: tuple[str, ...] = ()  # What this write named. Later versions do not repeat it. See `memories.links`.
     replaces_in: tuple[str, ...] = ()  # The opaque ids of the other spaces in which those lie.
     outdates: tuple[str, ...] = ()  # The messages behind the facts that it replaces.
+    additive: bool = False  # No guess takes it to replace another memory.
+    corrects_date: bool = False  # It outranks the versions before it, even those that are dated later.
 
     @staticmethod
     def keyed(space: str, key: str) -> Tag:

@@ -33,6 +33,7 @@ class Memory(Value, frozen=True, kw_only=True):
         derived_from: The ids of the memories that it was made from, less those that the reader may not read.
         replaces: The ids of the memories that it replaces, less those that the reader may not read.
         replaced_by: The id of the memory that has replaced this version, if the reader may read one that has.
+        additive: Whether it was said only to add to what is known, so that no guess takes it to replace a memory.
         context: The circumstances that an envelope gave, such as a location.
         attachments: The attachments that an envelope gave.
         duration_minutes: The duration that an envelope gave.
@@ -58,6 +59,7 @@ class Memory(Value, frozen=True, kw_only=True):
     derived_from: tuple[str, ...]
     replaces: tuple[str, ...] = ()
     replaced_by: str | None = None
+    additive: bool = False
     context: Mapping[str, Any]
     attachments: tuple[Mapping[str, Any], ...]
     duration_minutes: float | None
@@ -130,6 +132,8 @@ class ProfileEntry(Value, frozen=True, kw_only=True):
         at: When it was said, or became true.
         memory_id: The memory that it comes from.
         space_id: The space in which that lies.
+        outdated_by: For an entry that no longer holds, the id of the memory that has probably replaced it.
+        replaced_by: The same id, if that is certain. For an earlier version of a keyed fact, it is the fact's own.
     """
 
     topic: str
@@ -137,6 +141,8 @@ class ProfileEntry(Value, frozen=True, kw_only=True):
     at: datetime
     memory_id: str
     space_id: str
+    outdated_by: str | None = None
+    replaced_by: str | None = None
 
 
 class Saved(Value, frozen=True, kw_only=True):

@@ -65,6 +65,8 @@ class MemoryFields:
     attachments: tuple[dict[str, Any], ...] = field(default=(), metadata=_FREE_TEXT)
     duration_minutes: Annotated[float, Meta(ge=0, le=1e9)] | None = None
     salience: dict[str, Annotated[float, Meta(ge=0, le=1)]] = field(default_factory=dict)
+    additive: bool = False
+    corrects_date: bool = False  # It stays with its own version too.
 
 
 GIVEN_FIELDS = tuple(each.name for each in fields(MemoryFields))
@@ -113,6 +115,8 @@ class UpdateRequest:
     pinned: bool | None = None
     key: str | None = None
     replaces: tuple[str, ...] = ()  # Beside those that the memory replaces already.
+    additive: bool | None = None
+    corrects_date: bool = False
     if_version: int | None = None
     approve: bool = False  # Takes the memory off the list for review.
     acting_for: str | None = None
@@ -185,11 +189,17 @@ def parse_update(actor: str, memory_id: str, changes: Mapping[str, object], zone
         pinned=None if changes["pinned"] is None else check_flag(changes["pinned"], "pinned"),
         key=check_label(changes["key"], "key"),
         replaces=check_labels(changes["replaces"], "replaces"),
+        additive=None if changes["additive"] is None else check_flag(changes["additive"], "additive"),
+        corrects_date=check_flag(changes["corrects_date"], "corrects_date"),
         if_version=None if if_version is None else check_count(if_version, "if_version", least=1),
     )
-    if not request.replaces and all(changes[name] is None for name in changes.keys() - {"replaces", "if_version"}):
+    if request.corrects_date and request.at is None:
+        raise InvalidInput("date_required", "corrects_date says that the date was wrong. Pass the right one as at=.")
+    values = changes.keys() - {"replaces", "corrects_date", "if_version"}
+    if not request.replaces and all(changes[name] is None for name in values):
         raise InvalidInput(
-            "empty_update", "The update changes nothing. Pass text, metadata, at, ttl, pinned, key or replaces."
+            "empty_update",
+            "The update changes nothing. Pass text, metadata, at, ttl, pinned, key, replaces or additive.",
         )
     if memory_id in request.replaces:
         raise InvalidInput("circular_replacement", "A memory cannot replace itself. To correct it, pass its new text.")

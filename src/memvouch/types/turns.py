@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from memvouch.types.memories import Memory
 from memvouch.types.value import Value
 
 NEUTRAL = "neutral"  # The atmosphere until one is reported.
@@ -23,6 +24,8 @@ class Context(Value, frozen=True, kw_only=True):
             was made.
         degraded: What the call had to do without, such as `embedding` if the model did not answer. Normally it is
             empty.
+        reasons: Why each short id's memory is there: `pinned`, `standing`, `profile`, `recent`, `match`, `successor`,
+            `possible_change`, `preference` or `neighbour`. In a past turn's context, the last five are `recalled`.
     """
 
     text: str
@@ -31,6 +34,7 @@ class Context(Value, frozen=True, kw_only=True):
     citations: Mapping[str, str]
     frame_id: str | None
     degraded: tuple[str, ...] = ()
+    reasons: Mapping[str, str] = {}
 
     def __str__(self) -> str:
         """Returns the text, so that a prompt built with an f-string stays within the budget."""
@@ -75,6 +79,31 @@ class PastTurn(Value, frozen=True, kw_only=True):
     reply_id: str | None
     frame_id: str | None
     replaced_by: str | None = None
+
+
+class InView(Value, frozen=True, kw_only=True):
+    """What a turn had in view when its reply was written.
+
+    Attributes:
+        context_id: The turn's id.
+        agent: The name of the agent that took it, without `agent:`.
+        user: The user's id.
+        message_id: The id of the memory that holds the message.
+        reply_id: The id of the memory that holds the reply, or none if there was no reply.
+        context: Its last context, with the versions of that time. The text is empty if it asked for none.
+        memories: The version of each memory that it saw, in that context, by a recall or by `bootstrap`.
+        missing: The number of further memories that it saw. They have been erased or have expired since, or the
+            reader may not read them.
+    """
+
+    context_id: str
+    agent: str
+    user: str
+    message_id: str
+    reply_id: str | None
+    context: Context
+    memories: tuple[Memory, ...]
+    missing: int
 
 
 class Bootstrap(Value, frozen=True, kw_only=True):

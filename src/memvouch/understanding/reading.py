@@ -46,7 +46,7 @@ _WORDING = struct.Struct(f"<12x{2 + MOST_WORDS + 1}H2B")  # Up to "marks".
 _FIRST_LABELS = np.array([network.TOPIC.start, network.SUBJECT.start, network.KIND.start])
 _HEAD_OF_LABEL = _FIRST_LABELS.searchsorted(np.arange(network.KIND.stop), "right") - 1
 # The bits of "marks".
-EMBEDDED, FOREIGN, CHANGE_WORD, MESSAGE, IN_LONG_TEXT, TAKES_UP = 1, 2, 4, 8, 16, 32
+EMBEDDED, FOREIGN, CHANGE_WORD, MESSAGE, IN_LONG_TEXT, TAKES_UP, ADDITIVE = 1, 2, 4, 8, 16, 32, 64
 # The classes of words, which are the two lowest bits of their codes.
 COMMON, UNCOMMON, RARE, FIGURE = range(4)
 

@@ -55,11 +55,15 @@ def situation_of(view: View, turn: Progress, agents: AgentStates, config: Config
     return TurnState([*notes, *working], messages_of(view, recent, now), opening.message_id)
 
 
-def shown_again(view: View, progress: Progress, now: datetime) -> Context:
-    """Returns the turn's last context, less what has been erased, has expired, or may no longer be read."""
+def shown_again(view: View, progress: Progress, now: datetime, *, for_user: bool = False) -> Context:
+    """Returns the turn's last context, less what has been erased, has expired, or may no longer be read.
+
+    With `for_user`, it also lacks what only the agent may read: its own memories, and its notes.
+    """
     opening, seen = progress.opening, progress.seen
-    spaces = set(readable(view, opening.user, None, opening.agent))
-    found = view.records(Body, dict.fromkeys(reference.seq for reference in seen.context if reference.seq > 0))
+    spaces = set(readable(view, opening.user, None, None if for_user else opening.agent))
+    kind = MemoryBody if for_user else Body
+    found = view.records(kind, dict.fromkeys(reference.seq for reference in seen.context if reference.seq > 0))
     records = {record.seq: record for record in found if record.header.space in spaces}
     memory_ids = (record.header.subject for record in records.values() if isinstance(record.body, MemoryBody))
     alive = {version.seq for memory_id in set(memory_ids) for version in live_versions(view, memory_id, now)}
@@ -83,7 +87,7 @@ def shown_again(view: View, progress: Progress, now: datetime) -> Context:
             quote = Quote(section, versions[seq], speaker, [(each.start, each.end) for each in references])
             items.append(quote)
     citations = citations_for(seen.context)
-    return as_context(layout.render(items, citations), items, citations, quarter_of_characters, seen.frame_id)
+    return as_context(layout.render(items, citations), items, citations, quarter_of_characters, seen.frame_id, {})
 
 
 def _notes(record: Record[Body] | None) -> list[Note]:

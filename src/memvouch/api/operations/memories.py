@@ -28,7 +28,7 @@ from memvouch.types.limits import MAX_BATCH_LENGTH
 from memvouch.types.memories import Erasure, Memory, Saved
 from memvouch.types.proofs import Receipt
 from memvouch.types.time import TimeLike, TtlLike
-from memvouch.types.turns import PastTurn
+from memvouch.types.turns import InView, PastTurn
 
 NewMemory = item_type_of("NewMemory", Actor.remember)
 
@@ -80,6 +80,7 @@ def operations() -> list[Operation]:
             names_owner=_names_person_or_space,
         ),
         row("POST /v1/memories/check", Actor.check, via=check, takes=NewMemory, body_argument="item", retry=SAFE),
+        row("POST /v1/memories/preview", Actor.preview, retry=SAFE, answer_field="text"),
         row("POST /v1/request-ids", Actor.used_request_ids, retry=SAFE, answer_field="used"),
         row("GET /v1/memories", Actor.memories, via=list_memories, name="list"),
         row("GET /v1/memories/{memory_id}", Actor.get, via=get),
@@ -88,9 +89,11 @@ def operations() -> list[Operation]:
         row("GET /v1/memories/{memory_id}/history", Actor.history, via=history),
         row("GET /v1/memories/{memory_id}/space", Store.space_of, via=space_of, answer_field="space_id"),
         row("GET /v1/memories/{memory_id}/receipts", Actor.receipts),
+        row("GET /v1/memories/{memory_id}/erasure", Actor.erasure_receipt),
         row("GET /v1/memories/{memory_id}/related", Actor.related),
         row("GET /v1/memories/{memory_id}/turns", Actor.turns_using, via=turns_using),
-        row("POST /v1/memories/{memory_id}/approve", Actor.approve, retry=UNSAFE),
+        row("GET /v1/memories/{memory_id}/in-view", Actor.in_view, via=in_view),
+        row("POST /v1/memories/{memory_id}/approve", Actor.approve, via=approve, retry=UNSAFE),
         row("GET /v1/facts/{key}", Actor.get, via=get_by_key),
         row("GET /v1/profile", Actor.profile),
         row("GET /v1/threads", Actor.threads),
@@ -227,10 +230,22 @@ def forget_one(bearer: Bearer, memory_id: str, dry_run: bool = False) -> Erasure
     return bearer.actor.forget(memory_id, dry_run=dry_run)
 
 
+def approve(bearer: Bearer, memory_id: str) -> Saved:
+    return bearer.actor.approve(memory_id, reviewer=bearer.token.actor)
+
+
 def turns_using(bearer: Bearer, memory_id: str) -> list[PastTurn]:
+    return _reader_of_turns(bearer).turns_using(memory_id)
+
+
+def in_view(bearer: Bearer, memory_id: str) -> InView:
+    return _reader_of_turns(bearer).in_view(memory_id)
+
+
+def _reader_of_turns(bearer: Bearer) -> Actor:
     if bearer.actor.id.startswith(AGENT):  # An agent's turns hold its users' words.
         bearer.token.require("act_for_users")
-    return bearer.actor.turns_using(memory_id)
+    return bearer.actor
 
 
 def _numbered(items: list[dict[str, Any]], request_id: str | None) -> list[dict[str, Any]]:

@@ -116,6 +116,8 @@ def update(
     pinned: Annotated[bool | None, Option("--pinned/--unpinned")] = None,
     key: Key = None,
     replaces: Annotated[list[str] | None, Option(metavar="ID")] = None,
+    additive: Annotated[bool | None, Option("--additive/--not-additive")] = None,
+    corrects_date: Annotated[bool, Option("--corrects-date")] = False,
     if_version: Annotated[int | None, Option(metavar="N")] = None,
 ) -> None:
     """Add a version to a memory.
@@ -131,6 +133,8 @@ def update(
         pinned=pinned,
         key=key,
         replaces=replaces or (),
+        additive=additive,
+        corrects_date=corrects_date,
         if_version=if_version,
     )
     views.show_saved(cli.out, saved)
@@ -189,16 +193,26 @@ def context(
 
 
 @described_by(Actor.profile)
-def profile(cli: Invocation, spaces: InSpaces = None, project: Project = None, where: Where = None) -> None:
+def profile(
+    cli: Invocation,
+    outdated: Annotated[bool, Option("--outdated", help="Also show what held before.")] = False,
+    spaces: InSpaces = None,
+    project: Project = None,
+    where: Where = None,
+) -> None:
     """Show what currently holds of you, and your standing instructions."""
     actor = cli.actor("empty")
-    entries = actor.profile(
-        **_filters(spaces_meant(cli, spaces, project, with_own=True), where, None, None, None, None)
-    )
+    filters = _filters(spaces_meant(cli, spaces, project, with_own=True), where, None, None, None, None)
+    entries = actor.profile(outdated=outdated, **filters)
     cli.out.listing(
         entries,
         ("Topic", "Date", "Id", "Text"),
-        lambda each: (each.topic, f"{each.at:%Y-%m-%d}", each.memory_id, each.text),
+        lambda each: (
+            each.topic,
+            f"{each.at:%Y-%m-%d}",
+            each.memory_id,
+            "(outdated) " * bool(each.outdated_by) + each.text,
+        ),
         empty="Nothing lasting is known yet.",
     )
     if not entries:

@@ -24,6 +24,7 @@ def register(app: Commands) -> None:
     app.add(checkpoint)
     receipt = app.group("receipt", "Show a memory's receipts, or check one offline.")
     receipt.add(show_receipts, "show")
+    receipt.add(show_erasure_receipt, "erasure")
     receipt.add(verify_offline, "verify")
     key = app.group("key", "Print the public key, or make or rotate a key.")
     key.add(show_public_key, "public")
@@ -60,6 +61,12 @@ def checkpoint(cli: Invocation) -> None:
     Keep it away from the store. Later, verify --checkpoint FILE shows whether the store was rolled back.
     """
     cli.out.json(cli.store().checkpoint())
+
+
+@described_by(Actor.erasure_receipt)
+def show_erasure_receipt(cli: Invocation, memory_id: MemoryId) -> None:
+    """Print the receipt of a memory's erasure again."""
+    cli.out.json(cli.actor().erasure_receipt(memory_id))
 
 
 @described_by(Actor.receipts)

@@ -168,7 +168,7 @@ class Commit:
     ) -> dict[str, Any]:
         """Returns the fields that depend on the memory's other versions."""
         at: datetime = body.at
-        if timeline is None:
+        if timeline is None or body.corrects_date:
             # A lone memory may well be about the future. A key, though, stands for what is true at a time.
             return {"scheduled": body.key is not None and at > self._now}
         current = timeline.current

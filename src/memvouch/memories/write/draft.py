@@ -25,6 +25,7 @@ from memvouch.memories.versions import Version
 from memvouch.memories.write.idempotency import is_known
 from memvouch.memories.write.replacing import refuse_circle, with_targets
 from memvouch.redaction import Redactor
+from memvouch.redaction.redactor import UNKNOWN_OBLIGATION
 from memvouch.text.context_blocks import own_words_in
 from memvouch.types.access import Policy
 from memvouch.types.adapter_fields import PASSAGE
@@ -199,6 +200,12 @@ class UpdateDraft(Draft):
         old = self.timeline.shown.body
         return (old.text_author or old.author) if self.update.text is None else self.request.actor
 
+    def redact(self, redactor: Redactor) -> None:
+        """An approval waives the obligations that no detector knows, or they would mask all in each later version."""
+        if self.update.approve and UNKNOWN_OBLIGATION in self.flags:
+            self.request.obligations = redactor.known(self.request.obligations)
+        super().redact(redactor)
+
     def complete(self, body: MemoryBody) -> MemoryBody:
         old = self.timeline.shown.body
         if self.update.ttl is None:
@@ -266,7 +273,9 @@ def _updated(old: MemoryBody, update: UpdateRequest) -> WriteRequest:
         ttl=update.ttl,
         expires_whole=(old.key or update.key) is not None,
     )
-    request.replaces = update.replaces
+    request.replaces, request.corrects_date = update.replaces, update.corrects_date
+    if update.additive is not None:
+        request.additive = update.additive
     if update.text:
         request.text = update.text
     if update.metadata is not None:

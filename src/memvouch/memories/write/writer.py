@@ -197,6 +197,13 @@ class Writer:
                 Timeline.visible_to(view, request.principal, source, self._ledger.clock())
             writable_targets(view, request.principal, request.replaces, self._ledger.clock())
 
+    def preview(self, write: Write[Any]) -> str:
+        """Returns the text of a write's one memory as it would be stored."""
+        with self._ledger.view() as view:
+            [draft] = write.draft_memories(view, self._ledger.clock())
+        draft.redact(self._redactor)
+        return draft.request.text
+
     def _until_committed(self, write: Write[T], after: Future[Any] | None) -> tuple[T, Commit]:
         pauses = iter(_PAUSES_SECONDS)
         while True:

@@ -32,13 +32,18 @@ def build_context(ledger: Ledger, searcher: Searcher, request: ContextRequest) -
     # Like a pinned memory, a successor is never withheld: that would leave what it replaced to pass for the truth.
     needed = {successor.header.subject for quote in _quotes(items) for successor in quote.successors}
     memories = [replace(each, pinned=True) if each.memory_id in needed else each for each in memories]
-    shown, frame_id = searcher.record_frame(search, [memory for memory in memories if memory.memory_id in chosen])
+    memories = [memory for memory in memories if memory.memory_id in chosen]
+    if request.record:
+        shown, frame_id = searcher.record_frame(search, memories)
+    else:
+        shown, frame_id = tuple(searcher.without_harmful(search, memories)), None
     # The room that a withheld memory leaves stays empty, or its absence would be confused with another's presence.
     if withheld := chosen - {memory.memory_id for memory in shown}:
         items = [item for item in items if isinstance(item, Note) or item.memory_id not in withheld]
         text = _fit(items, budget)
     references = _references(items)
-    return as_context(text, items, citations_for(references), budget.count, frame_id, search.degraded), references
+    context = as_context(text, items, citations_for(references), budget.count, frame_id, candidates.reasons)
+    return replace(context, degraded=search.degraded), references
 
 
 def citations_for(references: Sequence[Reference]) -> dict[int, str]:
@@ -55,18 +60,23 @@ def as_context(
     citations: Mapping[int, str],
     count: TokenCounter,
     frame_id: str | None,
-    degraded: tuple[str, ...] = (),
+    reasons: Mapping[int, str],
 ) -> Context:
-    """Returns the public value for a text and the items that it shows."""
-    memory_ids = {quote.record.seq: quote.memory_id for quote in _quotes(items)}
-    cited = {short: memory_ids[seq] for seq, short in citations.items() if seq in memory_ids}
+    """Returns the public value for a text and the items that it shows. `reasons` has those of recalled ones, by seq."""
+    quotes = {quote.record.seq: quote for quote in _quotes(items)}
+    cited = {short: quotes[seq] for seq, short in citations.items() if seq in quotes}
+
+    def reason_for(quote: Quote) -> str:
+        section = quote.section.name.lower()
+        return reasons.get(quote.record.seq, section) if quote.section is Section.RECALLED else section
+
     return Context(
         text=text,
         tokens=math.ceil(count(text)) if text else 0,
-        memory_ids=tuple(cited.values()),
-        citations=cited,
+        memory_ids=tuple(quote.memory_id for quote in cited.values()),
+        citations={short: quote.memory_id for short, quote in cited.items()},
         frame_id=frame_id,
-        degraded=degraded,
+        reasons={short: reason_for(quote) for short, quote in cited.items()},
     )
 
 

@@ -60,6 +60,7 @@ class ContextRequest:
     filters: Filters
     min_score: float | None = None
     agent: str | None = None
+    record: bool = True
     situation: Callable[[View, datetime], TurnState] = lambda *_: TurnState()
 
     def quote(self, section: Section, record: Version, spans: Sequence[Span] = ()) -> Quote:
@@ -94,8 +95,10 @@ def gather(searcher: Searcher, search: Search, request: ContextRequest) -> tuple
     worths = hit_worths([hit.score for hit in hits], is_broad=is_broad(request.query))
     recalled = list(map(Recalled, quotes, worths))
     leaders = recalled[:_LEADERS]
+    neighbours: list[Quote] = []
     for leader, worth in leaders:
         beside = request.quotes(Section.RECALLED, _neighbours(search, leader.record, request.filters))
+        neighbours += beside
         recalled += (Recalled(quote, _NEIGHBOUR * worth) for quote in beside if quote.memory_id != turn.message_id)
     preferences = request.quotes(Section.RECALLED, standing.preferences)
     recalled += (Recalled(quote, _PREFERENCE / number) for number, quote in enumerate(preferences, 1))
@@ -140,8 +143,16 @@ def gather(searcher: Searcher, search: Search, request: ContextRequest) -> tuple
         changes=found.changes,
         successors={quote.record.seq: quote for quote in successors},
         wants_profile=wants_profile,
+        reasons=_reasons(
+            match=quotes, successor=successors, preference=preferences, possible_change=doubts, neighbour=neighbours
+        ),
     )
     return candidates, list(memories.values())
+
+
+def _reasons(**quotes: Sequence[Quote]) -> dict[int, str]:
+    """Returns the first of these reasons that each memory has, by its seq."""
+    return {quote.record.seq: reason for reason in reversed(quotes) for quote in quotes[reason]}
 
 
 def _enough_hits(

@@ -88,6 +88,7 @@ class Candidates:
     changes: Mapping[int, Sequence[Change]]  # By the seq of the outdated memory.
     successors: Mapping[int, Quote]  # By seq. Each has all of its sentences that replace something.
     wants_profile: bool  # Then the profile comes before recall, however long it is.
+    reasons: Mapping[int, str]  # By seq, why a memory was offered as recalled.
 
 
 def rough_tokens(quotes: Iterable[Quote], longest: float = math.inf) -> float:

@@ -50,7 +50,7 @@ def standing_for(search: Search, spaces: Sequence[OwnRows], instructions: Sequen
     """Returns what bears on the query, given all of the asker's instructions."""
     holding = [each for each in instructions if not each.ended_by]
     if asks_for_profile(search.query.text):
-        return Standing(holding, facts_in(spaces, instructions), [])
+        return Standing(holding, [said for said in facts_in(spaces, instructions) if not said.successor], [])
     return Standing(
         _bearing(holding, subject_of(search.query.text)),
         [said for said in constraints_for(search, spaces) if not is_instruction(said, instructions)],

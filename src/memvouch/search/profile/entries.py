@@ -1,4 +1,4 @@
-"""Lists a person's profile. It would sooner lack an entry than hold a wrong one, since recall still finds the rest.
+"""Finds a profile's entries. It would sooner lack one than hold a wrong one, since recall still finds the rest.
 
 1. A keyed fact is an entry, and so is an extracted one that has a topic. Such a fact stands for its sources.
 2. So is each standing instruction that has not been taken back.
@@ -8,38 +8,30 @@
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from memvouch.access.permissions import recording_denials
 from memvouch.index import columns
 from memvouch.index.arrays import Array, Floats, Ints, Mask, distinct
-from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import SPACE
 from memvouch.memories.versions import Version
-from memvouch.search.profile.instructions import Instruction, instructions_in
-from memvouch.search.profile.own_rows import OwnRows, akin, chance_of, is_firsthand, own_rows, spans_of
-from memvouch.search.recall import Searcher
+from memvouch.search.profile.instructions import Instruction
+from memvouch.search.profile.own_rows import OwnRows, akin, chance_of, is_firsthand, spans_of
 from memvouch.text.context_blocks import own_words
 from memvouch.text.sentences import Span, sentence_spans
 from memvouch.text.standing import typed_sentences
 from memvouch.types.adapter_fields import ADDRESS, FILE_KEY, TOPIC
 from memvouch.types.bodies import MemoryBody
-from memvouch.types.filters import Filters
 from memvouch.types.ids import bare
-from memvouch.types.memories import ProfileEntry
 from memvouch.types.time import to_micros
-from memvouch.understanding.reading import FULL, RARE, UNCOMMON
+from memvouch.understanding.reading import ADDITIVE, FULL, RARE, UNCOMMON
 from memvouch.understanding.topics import CHANGE, FACT, TOPIC_NAMES, TOPICS
-
-INSTRUCTIONS = "instruction"  # The topic of every standing instruction.
 
 _NEWEST_FACTS, _LONGEST_FACT = 200, 400  # Of each space; in characters.
 _NEWEST_STATEMENTS = 30  # On each topic.
-_SHOWN, _SPARE = 5, 3  # The most entries on a topic with several values. A few more are read, as some will not do.
+_SHOWN, _READ = 5, 12  # The most entries on a topic with several values. More are read, as some will not do.
 _LEAST_TOPIC, _LIKELY, _IF_ASKING = 0.3, 0.5, 0.85
 _CLEAR_CHANGE, _DOUBTING, _SURE_LINK = 0.6, 0.2, 0.8
 _CHATTY, _PER_TERM = 20, 0.01  # Each term of a message beyond so many calls for so much more confidence, up to 0.85.
@@ -63,50 +55,33 @@ class Said(NamedTuple):
     topic: str
     record: Version
     span: Span
+    successor: int | None = None  # The seq of the memory that has probably replaced it.
 
     @property
     def text(self) -> str:
         return own_words(self.record.body.text)[slice(*self.span)]
 
 
-def profile_of(ledger: Ledger, searcher: Searcher, actor: str, filters: Filters) -> list[ProfileEntry]:
-    """Returns the actor's profile: the instructions, and then the rest by topic. Within a topic the newest is first."""
-    with recording_denials(ledger, actor), searcher.prepared(actor, "profile", filters, rerank=False) as search:
-        spaces = own_rows(search, filters)
-        instructions = instructions_in(spaces)
-        standing = [
-            Said(INSTRUCTIONS, each.record, each.span)
-            for each in instructions
-            if not (each.ended_by or search.replacements.outdated_by(each.record))
-        ]
-        return [
-            ProfileEntry(
-                topic=said.topic,
-                text=said.text,
-                at=said.record.body.at,
-                memory_id=said.record.header.subject,
-                space_id=search.view.name_of(SPACE, said.record.header.space) or "",
-            )
-            for said in (*_distinct(standing), *sorted(facts_in(spaces, instructions), key=lambda said: said.topic))
-        ]
-
-
 def facts_in(spaces: Sequence[OwnRows], instructions: Sequence[Instruction]) -> list[Said]:
-    """Returns the entries other than these instructions, newest first."""
+    """Returns the entries other than these instructions, newest first. Those that no longer hold have a `successor`."""
     labelled = [said for space in spaces for said in _labelled(space)]
     covered = {id for said in labelled for id in (said.record.header.subject, *said.record.body.derived_from)}
     facts = {said.record.seq for said in labelled}
     stated = (said for space in spaces for said in _stated(space) if said.record.header.subject not in covered)
     others = (said for said in (*labelled, *stated) if not is_instruction(said, instructions))
-    entries, counts = [], Counter[object]()
-    for said in _distinct(_newest_first(others)):
+    entries: list[Said] = []
+    holding = defaultdict[object, list[Said]](list)
+    for said in distinct_wordings(newest_first(others)):
         topic = TOPICS.get(said.topic)
         # Each space may be a project, with a database of its own.
-        slot = said.topic, said.record.header.space if topic and topic.joint else None
-        is_free = counts[slot] < _most(said.topic)
-        if said.record.seq in facts or is_free:
+        slot = holding[said.topic, said.record.header.space if topic and topic.joint else None]
+        if said.successor:
             entries.append(said)
-            counts[slot] += 1
+        elif said.record.seq in facts or len(slot) < _most(said.topic):
+            entries.append(said)
+            slot += [] if said.record.body.additive else [said]
+        elif _most(said.topic) == 1:
+            entries.append(said._replace(successor=slot[-1].record.seq))
     return entries
 
 
@@ -160,19 +135,22 @@ def _stated(space: OwnRows) -> Iterator[Said]:
     read: list[int] = []
     for topic in set(topics[likely].tolist()):
         places = _without_repeats(readings, confidence, likely[topics[likely] == topic][-_NEWEST_STATEMENTS:])
-        read += places[-_most(TOPIC_NAMES[topic]) - _SPARE :]
+        read += places[-_READ:]
     records = space.records(rows[read].tolist())
     found = {}
     for place, span in zip(read, spans_of(readings[read]), strict=True):
         if (record := records.get(row := int(rows[place]))) and _is_statement(record, span, confidence[place]):
             found[row, span] = Said(TOPIC_NAMES[topics[place]], record, span)
-    doubted = dict(zip(TOPIC_NAMES, _doubted_until(space).tolist(), strict=True))
+    last_changes = _last_changes(space)
     for said in _with_changes(space, found):
         body = said.record.body
-        is_doubted = _most(said.topic) == 1 and to_micros(body.at) < doubted[said.topic]
-        is_ended = is_doubted or space.search.replacements.outdated_by(said.record)
-        if is_firsthand(body) and is_about(space.search.query.asker, body) and not is_ended:
-            yield said._replace(span=_without_questions(said))
+        is_ended = space.search.replacements.outdated_by(said.record)
+        if not is_firsthand(body) or not is_about(space.search.query.asker, body) or is_ended:
+            continue
+        changed_at, change = last_changes.get(said.topic, (None, None))
+        if not said.successor and _most(said.topic) == 1 and changed_at and to_micros(body.at) < changed_at:
+            said = said._replace(successor=change)
+        yield said._replace(span=_without_questions(said))
 
 
 def _without_questions(said: Said) -> Span:
@@ -208,8 +186,8 @@ def _is_statement(record: Version, span: Span, confidence: float) -> bool:
 
 
 def _with_changes(space: OwnRows, found: dict[tuple[int, Span], Said]) -> Iterator[Said]:
-    """Yields the sentences that nothing replaced. A replacing one takes the topic of the old, however oblique it is."""
-    pending, seen = found, set(found)
+    """Yields the sentences, and those that replaced them. These take the topic of the old, however oblique they are."""
+    pending, seen, seqs = found, set(found), space.index.table[columns.SEQ]
     while pending:
         links = space.statements.replacing(distinct(np.array([row for row, _ in pending], np.int64)), space.shown)
         new_rows = np.zeros(len(space.index), np.bool_)
@@ -220,7 +198,7 @@ def _with_changes(space: OwnRows, found: dict[tuple[int, Span], Said]) -> Iterat
         for link in links:
             old, new = pending.get((link.old, link.old_span)), (link.new, link.new_span)
             if old and (link.chance >= _SURE_LINK or topics.get(new) == old.topic):
-                del pending[link.old, link.old_span]
+                yield pending.pop((link.old, link.old_span))._replace(successor=int(seqs[link.new]))
                 if link.new in records and new not in seen and _is_statement(records[link.new], link.new_span, 1):
                     following[new] = Said(old.topic, records[link.new], link.new_span)
                     seen.add(new)
@@ -228,34 +206,34 @@ def _with_changes(space: OwnRows, found: dict[tuple[int, Span], Said]) -> Iterat
         pending = following
 
 
-def _doubted_until(space: OwnRows) -> Ints:
-    """Returns, for each topic, the time of the speaker's last change that may well be on it.
+def _last_changes(space: OwnRows) -> dict[str, tuple[int, int]]:
+    """Returns, by topic, the time and the seq of the speaker's last change that may well be on it.
 
     "First day at Birch done!" is too oblique to be an entry, but the employer from before it should not be one either.
     """
+    table = space.index.table
 
     def is_change(readings: Array, rows: Ints) -> Mask:
         is_own = np.minimum(readings["kinds"][:, CHANGE], readings["subjects"][:, 0]) >= _CLEAR_CHANGE * FULL
-        is_short = space.index.table[columns.LENGTH][rows] <= 2 * _CHATTY
-        changes: Mask = is_own & is_short & (readings["aside"] < _LIKELY * FULL)
+        is_news = (readings["aside"] < _LIKELY * FULL) & (readings["marks"] & ADDITIVE == 0)
+        has_happened = table[columns.AT][rows] <= space.statements.now
+        changes: Mask = is_own & is_news & has_happened & (table[columns.LENGTH][rows] <= 2 * _CHATTY)
         return changes
 
     rows, readings = space.readings(is_change)
-    times = space.index.table[columns.AT][rows]
-    has_happened = times <= space.statements.now
-    changes, ranks = ((readings["topic_chances"] >= _DOUBTING * FULL) & has_happened[:, None]).nonzero()
-    until = np.full(len(TOPICS), np.iinfo(np.int64).min)
-    np.maximum.at(until, readings["topics"][changes, ranks], times[changes])
-    return until
+    changes, ranks = (readings["topic_chances"] >= _DOUBTING * FULL).nonzero()
+    times, seqs = (table[column][rows[changes]].tolist() for column in (columns.AT, columns.SEQ))
+    in_order = sorted(zip(times, seqs, readings["topics"][changes, ranks].tolist(), strict=True))
+    return {TOPIC_NAMES[topic]: (time, seq) for time, seq, topic in in_order}
 
 
-def _newest_first(entries: Iterable[Said]) -> list[Said]:
+def newest_first(entries: Iterable[Said]) -> list[Said]:
     return sorted(entries, key=lambda said: (said.record.body.at, said.record.seq), reverse=True)
 
 
-def _distinct(entries: Iterable[Said]) -> list[Said]:
+def distinct_wordings(entries: Iterable[Said]) -> list[Said]:
     """Keeps the first of those that have the same words."""
     by_words: dict[object, Said] = {}
     for said in entries:
-        by_words.setdefault((said.topic, said.text.casefold()), said)
+        by_words.setdefault((said.topic, said.text.casefold(), said.successor is None), said)
     return list(by_words.values())

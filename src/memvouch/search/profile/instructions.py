@@ -52,7 +52,7 @@ def instructions_in(spaces: Sequence[OwnRows]) -> list[Instruction]:
             if (other.body.at, other.seq) <= since:
                 break
             # What is asked for in one project says nothing of another.
-            if other.header.space == record.header.space and ending.ends(order):
+            if other.header.space == record.header.space and not other.body.additive and ending.ends(order):
                 found[place] = instruction._replace(ended_by=(other, span))
     return found
 

@@ -16,7 +16,7 @@ from memvouch.understanding.comparing import Comparison
 from memvouch.understanding.cues import CHANGING
 from memvouch.understanding.models import fitted
 from memvouch.understanding.network import VECTOR_SIZE
-from memvouch.understanding.reading import FIGURE, FULL, RARE, Reader, as_own
+from memvouch.understanding.reading import ADDITIVE, FIGURE, FULL, RARE, Reader, as_own
 from memvouch.understanding.sentences import Sentence
 from memvouch.understanding.topics import ASKS_NOW
 
@@ -55,7 +55,7 @@ def judge(parsed: ParsedQuery, stated: Stated, leading: list[int], default_model
         return Verdicts(past, by_name, {}, {}, set(), set())
     precedes = np.where(times[:, None] == times, seqs[:, None] < seqs, times[:, None] < times)
     has_come = times <= to_micros(query.now)  # What is dated ahead neither answers nor updates an answer yet.
-    answers, updates = _chances(gathered, precedes & has_come)
+    answers, updates = _chances(gathered, precedes & has_come & (gathered.readings["marks"][1:] & ADDITIVE == 0))
     answers *= has_come
     replaced = updates.max(axis=1)
 
