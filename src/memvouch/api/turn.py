@@ -67,6 +67,7 @@ class Turn:
         self._is_replay = self._is_committed and progress.is_complete
         self._conclusions = progress.conclusions
         self._seen = self._stored_seen = progress.seen
+        self._cited: tuple[str, ...] = ()  # By the last context that was built here.
         # Each memory in view, with its words. They are never stored, but tell whether the reply quotes a memory
         # that has been forgotten meanwhile.
         self._shown: list[tuple[str, str]] = []
@@ -166,6 +167,7 @@ class Turn:
         )
         in_view = self._seen.adding(context.memory_ids).memory_ids
         self._seen = Seen(memory_ids=in_view, context=tuple(references), frame_id=context.frame_id)
+        self._cited = context.memory_ids
         self._shown += words_in(context)
         return context
 
@@ -234,7 +236,7 @@ class Turn:
         conclusions = self._conclusions | parse_reasoning({ATMOSPHERE: atmosphere, INTENT: intent}).data
         if self._is_replay and self.response:
             return self.response
-        reasoning = Reasoning(data=conclusions, seen=self._seen)
+        reasoning = Reasoning(data=conclusions, seen=self._seen, cited=self._cited)
         try:
             self._progress, self.response = self._engine.turns.buffers.answer(
                 self._progress, answer, reasoning, self._shown

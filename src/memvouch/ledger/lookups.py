@@ -8,6 +8,7 @@ The entries lie in a sealed set whose root is in the head. All follow from the l
 | `s`, subject, seq                      | The episode has this subject                  | Keeps it    |
 | `p`, space, kind, seq                  | The episode is of this kind, in this space    | Keeps it    |
 | `t`, keyed hash of a tag, seq          | Its body has this tag                         | Removes it  |
+| `v`, kind of tag, memory, seq          | Its body has this tag about a memory in view  | Removes it  |
 | `x`, time, seq                         | Its body expires then                         | Removes it  |
 | `z`, space, span, random bytes         | This is the segment that is stored for a span | Replaces it |
 """
@@ -22,7 +23,7 @@ from memvouch.ledger.episode import Episode, Header
 from memvouch.ledger.tenant import Tenant
 from memvouch.storage.database import Session
 from memvouch.storage.sealed_set import ENTRY_SIZE, Nodes, Root, SealedSet
-from memvouch.types.bodies import Body, Tag
+from memvouch.types.bodies import ANSWERS, SAW, Body, Tag
 from memvouch.types.errors import IntegrityError
 from memvouch.types.ids import is_opaque_id
 from memvouch.types.time import to_micros
@@ -30,7 +31,7 @@ from memvouch.types.time import to_micros
 END = 2**63 - 1  # No episode has a greater number.
 
 _KEY_SIZE = 16  # A key is all of an entry but the seq.
-_EPISODE, _SPACE, _SUBJECT, _TAG, _EXPIRY, _SEGMENT = b"e", b"p", b"s", b"t", b"x", b"z"
+_EPISODE, _SPACE, _SUBJECT, _TAG, _IN_VIEW, _EXPIRY, _SEGMENT = b"e", b"p", b"s", b"t", b"v", b"x", b"z"
 
 
 class Lookups(SealedSet):
@@ -88,6 +89,8 @@ def space_key(space: str, kind: str) -> bytes:
 
 
 def tag_key(tenant: Tenant, tag: Tag) -> bytes:
+    if tag[0] in (SAW, ANSWERS):  # A turn has dozens. In the order of their ids, those of one conversation share nodes.
+        return _IN_VIEW + tag[0].encode()[:3] + id_bytes(tag[1])
     return _TAG + tenant.hasher.digest(("tag", *tag))[: _KEY_SIZE - 1]
 
 
@@ -108,7 +111,7 @@ def header_entries(header: Header) -> list[bytes]:
 
 
 def body_entries(tenant: Tenant, header: Header, body: Body) -> list[bytes]:
-    """Returns the `t` and `x` entries, which are erased with the body."""
+    """Returns the `t`, `v` and `x` entries, which are erased with the body."""
     keys = {tag_key(tenant, tag) for tag in body.tags(header.space)}
     if body.expires_at is not None:
         keys.add(_expiry_key(body.expires_at))

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from memvouch.agents.turns.records import (
     ATMOSPHERE,
     INTENT,
@@ -73,8 +75,10 @@ def append_opening(
 
 def append_reasoning(appender: Appender, progress: Progress, reasoning: Reasoning, data: dict[str, Any]) -> None:
     opening = progress.opening
-    body = ReasoningBody(agent=opening.agent, context_id=opening.context_id, data=data, seen=reasoning.seen)
-    progress.note(appender.append(body, op="stage", subject=progress.subject, refs=len(body.seen.memory_ids)))
+    seen = reasoning.seen
+    body = ReasoningBody(agent=opening.agent, context_id=opening.context_id, data=data, seen=seen.less(reasoning.cited))
+    progress.note(appender.append(body, op="stage", subject=progress.subject, refs=len(seen.memory_ids)))
+    progress.reasoning = replace(body, seen=seen)
 
 
 def append_answer(appender: Appender, progress: Progress, answer: Answer, data: dict[str, Any], reply_id: str) -> None:

@@ -23,8 +23,9 @@ from memvouch.ledger.lookups import END
 from memvouch.ledger.view import SPACE, View
 from memvouch.ledger.work import UnitOfWork
 from memvouch.memories.timeline import Timeline
+from memvouch.search.context.builder import citations_for
 from memvouch.search.context.items import Reference
-from memvouch.types.bodies import Tag, answering, made_from, written_seeing
+from memvouch.types.bodies import MemoryBody, Tag, answering, made_from, written_seeing
 from memvouch.types.checks import check_label, check_mapping, check_string
 from memvouch.types.emotion import Emotion, parse_emotion
 from memvouch.types.errors import NotFound
@@ -45,6 +46,16 @@ class Seen(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def adding(self, memory_ids: Iterable[str]) -> "Seen":
         return replace(self, memory_ids=tuple(dict.fromkeys((*self.memory_ids, *memory_ids))))
+
+    def less(self, cited: Iterable[str]) -> "Seen":
+        """Returns it as it is stored, without the ids that `with_cited` finds again."""
+        left_out = set(cited)
+        return replace(self, memory_ids=tuple(each for each in self.memory_ids if each not in left_out))
+
+    def with_cited(self, view: View) -> "Seen":
+        """Adds the ids of the memories that its context refers to. Headers have them, even after an erasure."""
+        episodes = view.episodes(seq for seq in citations_for(self.context) if seq > 0)
+        return self.adding(each.header.subject for each in episodes if each.header.kind == MemoryBody.kind)
 
 
 class TurnBody(AgentBody, frozen=True, kw_only=True):
@@ -315,6 +326,8 @@ class Progress:
                 progress.note(record)
             elif isinstance(record.body, OpeningBody):
                 progress = cls.start(cast("Record[OpeningBody]", record))
+        if progress and progress.reasoning:
+            progress.reasoning = replace(progress.reasoning, seen=progress.seen.with_cited(view))
         return progress
 
     @classmethod

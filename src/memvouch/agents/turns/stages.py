@@ -71,6 +71,7 @@ class Reasoning:
 
     data: dict[str, Any] = field(default_factory=dict)
     seen: Seen = field(default_factory=Seen)
+    cited: tuple[str, ...] = ()  # Those of its memory ids that its context refers to, and which need not be stored.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
