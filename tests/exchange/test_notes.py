@@ -170,3 +170,8 @@ def test_folding_a_block_in_logseq_changes_nothing(note):
     note("a.md", "- Roof\n\t- Met the roofer\n")
     report, _ = note("a.md", "- Roof\n  collapsed:: true\n\t- Met the roofer\n")
     assert (report.stored, report.removed) == (0, 0)
+
+
+def test_images_that_never_end_stay_text(scratch):
+    text = "data:image/svg+xml,%3Csvg" * 30_000
+    assert load(scratch, text, "a.md").left_out == {}

@@ -84,9 +84,10 @@ class Documents:
             "stored (text TEXT, day TEXT, memory TEXT, details TEXT, files TEXT, size INTEGER,"
             " PRIMARY KEY (text, day, memory))",
             "sole (file TEXT, text TEXT, PRIMARY KEY (file, text))",  # The texts that only one file had.
+            "leading (memory TEXT PRIMARY KEY, file TEXT)",  # Of the files that have it, the one whose details count.
             "spare (text TEXT, memory TEXT, PRIMARY KEY (text, memory))",  # Memories that may take another day.
-            "done (text TEXT, day TEXT, PRIMARY KEY (text, day))",
-            "redated (memory TEXT PRIMARY KEY)",
+            "redated (memory TEXT PRIMARY KEY)",  # Those of them that did.
+            "done (text TEXT, day TEXT, PRIMARY KEY (text, day))",  # The passages stored or updated by this import.
             "superseded (memory TEXT PRIMARY KEY, request TEXT)",  # Memories that were stored anew. See `_update`.
             "words (words TEXT PRIMARY KEY, taken INTEGER)",
         )
@@ -122,6 +123,7 @@ class Documents:
 
         for text, day, memory_id, files in self._scratch.execute("SELECT text, day, memory, files FROM stored"):
             keeping = self._keeping(_Name(text, day), set(files.split()))
+            self._scratch.execute("INSERT INTO leading VALUES (?, ?)", (memory_id, min(keeping, default=None)))
             # An undated passage is the same one as a dated passage with its text, unless a file still has it undated.
             if (files and not keeping) or (day == _NONE and all(map(self._origins.has_gone, keeping))):
                 self._scratch.execute("INSERT INTO spare VALUES (?, ?)", (text, memory_id))
@@ -174,10 +176,9 @@ class Documents:
             return True
         if file is None and name.day == _NONE:  # A stream lacks the name that may have dated the passage.
             return bool(ask("SELECT 1 FROM stored WHERE text = ? LIMIT 1", (name.text,)).get)
-        if found := ask("SELECT memory, details, files FROM stored WHERE text = ? AND day = ? LIMIT 1", name).get:
-            memory_id, details, files = found
-            # Of several files that have a passage, always the same one gives its details.
-            if file is None or file != min(self._keeping(name, set(files.split()))):
+        if found := ask("SELECT memory, details FROM stored WHERE text = ? AND day = ? LIMIT 1", name).get:
+            memory_id, details = found
+            if not ask("SELECT 1 FROM leading WHERE memory = ? AND file = ?", (memory_id, file)).get:
                 return True
             is_changed = details != self._details(passage)
         elif memory_id := ask("SELECT memory FROM spare WHERE text = ? LIMIT 1", (name.text,)).get:

@@ -28,7 +28,8 @@ _LEAD_IN = 7  # The level of a line such as "Allergies:", which heads the list b
 
 _MEDIA_TYPE = r"data:[\w.+-]{1,40}/[\w.+-]{1,80}(?:;[\w=.-]{1,40}){0,4}"
 _BASE64 = r"""(?<=;base64),[\w+/=%-]*+(?:\n[\w+/=\n]*+(?=[)"'>]))?"""  # It may be wrapped, up to a bracket or quote.
-_DATA = rf"""{_MEDIA_TYPE}(?:{_BASE64}|(?<=[l8]),(?:<svg(?:(?!<svg).)*?</svg>|%3[Cc]svg[^\s"]*?svg%3[Ee]))"""
+_SVG = r",(?:<|%3[Cc])svg(?:(?!data:).)*?(?:/|%2[Ff])svg(?:>|%3[Ee])"  # Stopping at the next keeps the search linear.
+_DATA = rf"{_MEDIA_TYPE}(?:{_BASE64}|{_SVG})"
 _OTHER_IMAGES = (
     rf"|^\[[^\[\]\n]++\]: *<?{_DATA}>?"  # Google Docs puts its images at the end, and refers to them.
     rf"""|<img\b[^<>]{{0,500}}?{_DATA}[^<>]*+>"""
