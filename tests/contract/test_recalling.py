@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memvouch import Unavailable
+from memvouch.index.segment import Segment
 from tests.support.checks import raises, texts
 from tests.support.embedders import WordHashes
 
@@ -183,6 +184,16 @@ def test_ranking_is_the_same_from_rows_from_segments_and_after_a_rebuild(open_st
     assert ranking(open_store()) == grown
     store.rebuild()
     assert ranking(store) == grown
+
+
+def test_an_index_whose_segments_are_gone_is_built_once_by_its_first_search(open_store, sql, monkeypatch):
+    open_store(embedder="none").actor("ana").remember_many(FILLER)
+    sql("DELETE FROM mv_segments")
+    built, build = [], Segment.build
+    monkeypatch.setattr(Segment, "build", lambda new, *rest, **more: built.extend(new) or build(new, *rest, **more))
+    assert open_store(embedder="none").actor("ana").recall("weather")
+    assert len(built) == len(FILLER)
+    assert sql("SELECT sum(entries) FROM mv_segments") == [(len(FILLER),)]
 
 
 def test_a_few_long_memories_are_indexed_once_and_not_by_every_process(open_store, sql):

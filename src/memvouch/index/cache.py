@@ -73,6 +73,7 @@ class IndexCache:
         with ExitStack() as stack:
             for slot in slots:
                 stack.enter_context(slot.lock)
+            self._pack_first([slot for slot in slots if slot.head is None])
             view = stack.enter_context(self._ledger.view())  # After the locks, so that no index is ahead of it.
             stack.callback(self._account, slots)
             for slot in slots:
@@ -101,10 +102,8 @@ class IndexCache:
         if (known := self._slot(space).head) and known.index_revision == head.index_revision:
             return True
         with self._ledger.view() as view:
-            spans = [span for span in self._stored.spans(view, space) if span.stamp == self._stored.stamp(view)]
-            gaps = zip([0, *(span.last for span in spans)], [*(span.after for span in spans), head.seq], strict=True)
-            loose = (len(view.seqs_in(space, MemoryBody.kind, *gap, _QUICKLY_BUILT)) for gap in gaps if gap[0] < gap[1])
-            return sum(span.entries for span in spans) <= _QUICKLY_READ and sum(loose) < _QUICKLY_BUILT
+            packed, loose = self._count(view, space)
+        return packed <= _QUICKLY_READ and loose < _QUICKLY_BUILT
 
     def note_new_entry(self, space: str, entry: NewEntry) -> None:
         """Keeps an entry for `open_for_write`. It must be a first version that is in force and does not expire."""
@@ -155,6 +154,21 @@ class IndexCache:
             while self.size > self._capacity and len(self._slots) > len(used):
                 self.size -= self._slots.popitem(last=False)[1].size
 
+    def _count(self, view: View, space: str) -> tuple[int, int]:
+        """Returns how many entries are in usable segments, and how many are not. It stops counting those at a few."""
+        spans = [span for span in self._stored.spans(view, space) if span.stamp == self._stored.stamp(view)]
+        gaps = zip([0, *(span.last for span in spans)], [*(span.after for span in spans), view.head.seq], strict=True)
+        loose = (len(view.seqs_in(space, MemoryBody.kind, *gap, _QUICKLY_BUILT)) for gap in gaps if gap[0] < gap[1])
+        return sum(span.entries for span in spans), sum(loose)
+
+    def _pack_first(self, unloaded: list[_IndexSlot]) -> None:
+        """After an upgrade or a rebuild, loading and then packing would analyze every memory twice."""
+        if unloaded:
+            with self._ledger.view() as view:
+                unpacked = [slot for slot in unloaded if self._count(view, slot.space)[1] >= _QUICKLY_BUILT]
+            for slot in unpacked:
+                self._pack(slot)
+
     def _catch_up(self, view: View, slot: _IndexSlot) -> None:
         known, slot.head = slot.head, None  # If this fails halfway, the next use starts afresh.
         slot.unindexed = []
@@ -194,11 +208,14 @@ class IndexCache:
 
     def _pack_if_due(self, slot: _IndexSlot, just_written: Records = ()) -> None:
         if slot.loose >= LONGEST_TAIL:
-            slot.loose = 0
-            try:
-                self._packer.pack(slot.space, just_written)
-            except MemvouchError as error:  # The call that got us here has done its own work, and must not fail.
-                logger.warning("An index could not be packed, so it will load more slowly. %s", error)
+            self._pack(slot, just_written)
+
+    def _pack(self, slot: _IndexSlot, just_written: Records = ()) -> None:
+        slot.loose = 0
+        try:
+            self._packer.pack(slot.space, just_written)
+        except MemvouchError as error:  # The call that got us here has its own work to do, and must not fail.
+            logger.warning("An index could not be packed, so it will load more slowly. %s", error)
 
 
 def _revision(head: Head) -> tuple[int, int]:

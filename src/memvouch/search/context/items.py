@@ -18,9 +18,6 @@ from memvouch.types.ids import AGENT, bare
 
 # Every closing tag, since the caller may put a context inside tags of its own, and models' control tokens (`<|`).
 _TAG = re.compile(r"[<＜﹤](?=[^\w<＜﹤]*+memory|[\s\u200b-\u200f\u2060\ufeff]*+[/／|｜])", re.IGNORECASE)
-_LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
-
-
 _ELLIPSIS = "…"
 
 
@@ -155,4 +152,4 @@ def _escaped(text: str) -> str:
     """Returns text that cannot close the block, nor start a heading or an entry, as further lines are indented."""
     if "<" in text or not text.isascii():
         text = _TAG.sub("&lt;", text)
-    return text if text.isprintable() else _LINE_BREAK.sub("\n" + INDENT, text)
+    return f"\n{INDENT}".join(f"{text}.".splitlines())[:-1]  # The full stop keeps a line break at the end.

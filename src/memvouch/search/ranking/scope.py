@@ -151,22 +151,26 @@ class SpaceScope:
 
         They are: said in it or mentioning it; the same, or said within a few days of it; and mentioning it.
         """
-        fit = np.zeros((3, len(self.index)), np.float32)
         days = self.table[DAY]
-        seqs, firsts, lasts = np.concatenate([segment.mentions for _, segment in self.segments], axis=1)
+        earliest = int(days.min())
+        by_day = np.zeros((3, int(days.max()) - earliest + 1), np.float32)
         for period in periods:
-            first, last = period.first.toordinal(), period.last.toordinal()
-            near = ((days >= first - _DAYS_BEFORE) & (days <= last + _DAYS_AFTER)).nonzero()[0]
-            fit[0, near[(days[near] >= first) & (days[near] <= last)]] = 1
+            start, end = period.first.toordinal() - earliest, period.last.toordinal() - earliest + 1
+            by_day[:2, max(start, 0) : max(end, 0)] = 1
             if period.first < today:  # What was said today is not thereby about tomorrow.
-                fit[1, near] = 1
-            overlapping = ((firsts <= last) & (lasts >= first)).nonzero()[0]
-            span = lasts[overlapping] - firsts[overlapping] + 1
-            # "Last year" says little about a given day.
-            closeness = np.minimum(1, (last - first + 1 + _DAYS_AFTER) / span)
-            np.maximum.at(fit[2], self.table[SEQ].searchsorted(seqs[overlapping]), closeness.astype(np.float32))
-        np.maximum(fit[0], fit[2], out=fit[0])
-        np.maximum(fit[0], fit[1], out=fit[1])
+                by_day[1, max(start - _DAYS_BEFORE, 0) : max(end + _DAYS_AFTER, 0)] = 1
+        fit = by_day.take(days - earliest, axis=1)
+
+        seqs, firsts, lasts = np.concatenate([segment.mentions for _, segment in self.segments], axis=1)
+        for period in periods if len(seqs) else ():
+            first, last = period.first.toordinal(), period.last.toordinal()
+            if len(overlapping := ((firsts <= last) & (lasts >= first)).nonzero()[0]):
+                span = lasts[overlapping] - firsts[overlapping] + 1
+                # "Last year" says little about a given day.
+                closeness = np.minimum(1, (last - first + 1 + _DAYS_AFTER) / span).astype(np.float32)
+                rows = self.table[SEQ].searchsorted(seqs[overlapping])
+                for measure in fit:
+                    np.maximum.at(measure, rows, closeness)
         return fit
 
 

@@ -1,12 +1,12 @@
 """Looks at every row of a space by cheap evidence, once for each query, to find the few that deserve a close look."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from memvouch.index.arrays import Array, Floats, Ints, Mask, distinct, greatest
-from memvouch.index.columns import FLAGS, INSTRUCTION, LENGTH, PREFERENCE, WORDS
+from memvouch.index.columns import INSTRUCTION, LENGTH, PREFERENCE, WORDS
 from memvouch.search.ranking.scope import OWN, SPEAKER_FIRST, SUBJECT_FIRST, QueryStatistics, SpaceScope
 
 # Roughly what the full ranking makes of each, where the best match of words is worth 1.
@@ -14,7 +14,7 @@ _PERSON, _DATE, _IDENTIFIER, _MEANING = 0.3, 0.3, 5, 1.5
 _STANDING = 6  # So many instructions are candidates for any request, and as many preferences.
 _BY_WORDS, _MOST_REPEATS = 2, 8  # Times the depth.
 _COMPONENTS = 48_000  # Scored exactly. Fewer signs tell less, so small vectors get a longer shortlist.
-_NONE = np.empty(0, np.intp)
+_PAGE = 512  # So many vectors, as floats, stay in the processor's cache.
 
 
 class Screening:
@@ -51,13 +51,7 @@ class Screening:
 
     def standing(self) -> list[Ints]:
         """Returns the closest instructions and preferences, which bear on requests that they share little with."""
-        rows, closeness = self._standing()
-        if not len(rows):
-            return []
-        flags = self.scope.table[FLAGS][rows]
-        return [
-            rows[_greatest_above_zero(closeness * (flags & flag != 0), _STANDING)] for flag in (INSTRUCTION, PREFERENCE)
-        ]
+        return [rows[_greatest_above_zero(closeness, _STANDING)] for rows, closeness in self._standing()]
 
     def promise(self, best_words: float) -> tuple[float, float]:
         """Returns the scores of the best row, given the best BM25 in any space, and of the closest `standing` one."""
@@ -67,12 +61,13 @@ class Screening:
         if self.agreeing is not None and stats.target is not None:
             # The share of signs that agree is about 1/2 + cosine/pi. No shown row scores less than one that is not.
             scores = scores + self.agreeing * np.float32(_MEANING * np.pi / len(stats.target))
-        return float(scores.max()), float(self._standing()[1].max(initial=0))
+        return float(scores.max()), max((float(closeness.max()) for _, closeness in self._standing()), default=0)
 
-    def _standing(self) -> tuple[Ints, Array]:
-        """Returns the instructions and preferences, if the query is a request, and how close each is to it."""
-        rows = self.scope.index.has(INSTRUCTION | PREFERENCE).nonzero()[0] if self._stats.parsed.wants_help else _NONE
-        return rows, (self.rough if self.agreeing is None else self.agreeing)[rows]
+    def _standing(self) -> Iterator[tuple[Ints, Array]]:
+        """Yields a request's instructions and then its preferences, if there are any, with how close each is."""
+        for flag in (INSTRUCTION, PREFERENCE) if self._stats.parsed.wants_help else ():
+            if len(rows := self.scope.index.has(flag).nonzero()[0]):
+                yield rows, (self.rough if self.agreeing is None else self.agreeing)[rows]
 
     def _word_scores(self) -> Floats:
         scope, stats = self.scope, self._stats
@@ -124,8 +119,12 @@ class Screening:
         rows = distinct(np.concatenate(shortlists))
         if len(rows) <= depth:
             return rows
-        vectors, _ = self.scope.vectors.closest(rows, stats.target)
-        return rows[greatest(rough[rows] + _MEANING * stats.centred_cosines(vectors, stats.distances(vectors)), depth)]
+        cosines = [self._cosines(rows[start : start + _PAGE], stats.target) for start in range(0, len(rows), _PAGE)]
+        return rows[greatest(rough[rows] + _MEANING * np.concatenate(cosines), depth)]
+
+    def _cosines(self, rows: Ints, target: Floats) -> Floats:
+        vectors, _ = self.scope.vectors.closest(rows, target)
+        return self._stats.centred_cosines(vectors, self._stats.distances(vectors))
 
 
 def most_promising_first(screenings: Sequence[Screening]) -> list[Screening]:

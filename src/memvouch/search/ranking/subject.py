@@ -35,6 +35,9 @@ _FORM = rf"""(?:can|could|would)\ you(?:\ list|\ provide)? | please | (?:give|te
 _ASKS_SUMMARY, _ASKS_ORDER, _ABOUT_FORM = (
     re.compile(rf"\b(?:{pattern})\b", re.VERBOSE | re.IGNORECASE) for pattern in (_SUMMARY, _ORDER, _FORM)
 )
+# Each match has one of these, and looking for them is far quicker in a long query.
+_SUMMARY_CUES = ("summar", "overview", "recap", "catch me up")
+_ORDER_CUES = ("chronolog", "timeline of", "over time", "order", "sequence")
 _LOOSE_START = re.compile(r"(?>\W|(?:an?|the|of|how|I|and)\b)*+", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
 
@@ -57,11 +60,11 @@ def without_prompt(query: str) -> str:
 
 
 def asks_for_summary(question: str) -> bool:
-    return _ASKS_SUMMARY.search(question) is not None
+    return any(map(question.lower().__contains__, _SUMMARY_CUES)) and _ASKS_SUMMARY.search(question) is not None
 
 
 def asks_for_order(question: str) -> bool:
-    return _ASKS_ORDER.search(question) is not None
+    return any(map(question.lower().__contains__, _ORDER_CUES)) and _ASKS_ORDER.search(question) is not None
 
 
 def subject_of(query: str) -> str:
