@@ -61,6 +61,13 @@ def save_encodings(locomo, path):
         pickle.dump(arrays, file)
 
 
+def saved_corpus(locomo, path):
+    model = Precomputed()
+    with Path(path).open("rb") as file:
+        model.known = {text: Encoding(*arrays) for text, arrays in pickle.load(file).items()}
+    return Corpus(Path(locomo), model)
+
+
 def start(checkout, encodings, arguments, stack):
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     location = str(folder / "store")
@@ -89,10 +96,7 @@ def compare(workers, what, order, rounds, at_most=None):
 
 def serve(locomo, encodings, location, clock):
     """Answers each order on standard input with the mean time of a call."""
-    model = Precomputed()
-    with Path(encodings).open("rb") as file:
-        model.known = {text: Encoding(*arrays) for text, arrays in pickle.load(file).items()}
-    corpus, now = Corpus(Path(locomo), model), CLOCKS[clock]
+    corpus, now = saved_corpus(locomo, encodings), CLOCKS[clock]
     queries = cycle(corpus.queries)
     with memvouch.open(location, embedder=corpus.embedder) as store:
         for line in sys.stdin:

@@ -24,7 +24,7 @@ SLOW_SECONDS = 0.1  # A call that takes longer is made once a round.
 TARGETS = [
     ("add", "Chroma", "add", 0.35, 0.5),
     ("search", "mem0", "search", 0.3, None),
-    ("search", "Chroma", "search", 3, 4),
+    ("search", "Chroma", "search", 1, 1.5),
     ("search", "Chroma", "search_as_user", 0.9, 0.03),
 ]
 

@@ -159,7 +159,7 @@ class SpaceScope:
             by_day[:2, max(start, 0) : max(end, 0)] = 1
             if period.first < today:  # What was said today is not thereby about tomorrow.
                 by_day[1, max(start - _DAYS_BEFORE, 0) : max(end + _DAYS_AFTER, 0)] = 1
-        fit = by_day.take(days - earliest, axis=1)
+        fit: Floats = by_day.take(days - earliest, axis=1)
 
         seqs, firsts, lasts = np.concatenate([segment.mentions for _, segment in self.segments], axis=1)
         for period in periods if len(seqs) else ():
