@@ -91,6 +91,17 @@ def test_each_message_has_its_speaker_and_a_system_prompt_is_left_out(scratch, s
     assert len(set(said(scratch, "thread")) - {(None,)}) == 1
 
 
+@pytest.mark.parametrize("nothing", [None, ""])
+def test_a_message_that_says_nothing_is_counted_and_does_not_stop_the_import(scratch, nothing):
+    report = load(scratch, json.dumps({"messages": exchange("Open?", nothing)}))
+    assert (report.left_out, texts(scratch)) == ({"empty": 1}, ["Open?"])
+
+
+def test_a_list_in_a_transcripts_line_is_not_taken_for_records(scratch):
+    load(scratch, json_lines(transcript_line("1", "user", "Hi")) + '{"type": "new", "items": ["x"],}')
+    assert texts(scratch) == ["Hi"]
+
+
 def test_a_named_assistant_is_still_an_assistant(scratch):
     load(scratch, json_lines({"role": "assistant", "name": "Felix", "content": "Hello"}))
     assert said(scratch, "speaker") == [("Felix (assistant)",)]

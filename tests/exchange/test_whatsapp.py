@@ -102,6 +102,17 @@ def test_a_later_export_from_another_phone_adds_only_what_is_new(scratch):
     assert (report.erased, report.repeated, report.stored) == (1, 1, 1)
 
 
+def test_a_chat_whose_spaces_an_editor_changed_is_the_same_chat(scratch):
+    load(scratch, WHATSAPP)
+    assert load(scratch, WHATSAPP.replace(" ", "\xa0").replace("\n", " \r\n")).repeated == 3
+
+
+def test_chats_that_have_no_file_name_do_not_share_a_thread(scratch):
+    for text in ("Tea", "Milk"):
+        load(scratch, f"13/04/2025, 14:30 - Kofi: {text}\n")
+    assert len({m.thread for m in scratch.actor("ana").memories()} - {None}) == 2
+
+
 def test_a_diary_is_not_taken_for_a_chat(scratch):
     diary = ["2025-04-13 10:00 - Met the roofer", "2025-04-13 11:00 - Ran", "2025-04-13 12:00 - Lunch: soup"]
     load(scratch, "\n".join(diary), "diary.txt")

@@ -116,7 +116,8 @@ def _object(stream: JsonStream, records: Records, preview: dict[str, Any], *, is
     stream.take("{")
     for _ in stream.members("}"):
         name = stream.name()
-        if name.lower() in _LISTS and stream.peek() == "[" and not (has_text or pandas.is_split(fields)):
+        is_record = has_text or pandas.is_split(fields) or (is_line and "type" in fields)
+        if name.lower() in _LISTS and stream.peek() == "[" and not is_record:
             is_wrapping = True
             rows = _array(stream, records)
             if name == "messages":  # The object is then their conversation.

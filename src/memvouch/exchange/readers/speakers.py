@@ -28,11 +28,11 @@ def as_message(entry: ImportItem) -> ImportItem | LeftOut:
         used |= {"type", *(field for field in _LANGCHAIN_FIELDS if not metadata.get(field))}
         if role in _LEFT_OUT and metadata.keys() - _LANGCHAIN_FIELDS:
             return entry
-    kind = str(role).lower()
+    kind = str(role).strip().lower()
     if kind in _LEFT_OUT and not (kind == "developer" and name):
         return _LEFT_OUT[kind]
     if kind not in _SPEAKING:
         return entry
-    speaker = Message("", str(role), name).speaker or role
+    speaker = Message("", kind, name).speaker if name else role
     rest = {field: value for field, value in metadata.items() if field not in used}
     return replace(entry.reread(speaker=speaker, metadata=rest), is_message=True)

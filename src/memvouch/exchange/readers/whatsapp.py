@@ -26,10 +26,10 @@ from memvouch.types.errors import InvalidInput
 _MARK = "\u200e"  # An iPhone puts this left-to-right mark before whatever WhatsApp wrote.
 _MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
-_DATE = r"\d{1,4}\u200f?[-/.] ?\d\d?\u200f?[-/.] ?\d{1,4}"
-_STAMP = rf"{_DATE}\D{{1,12}}\d\d?(?:[:.]| ?h ?)\d\d(?:[:.]\d\d)?[^\d\]:]{{0,20}}?"
-_ANDROID = re.compile(rf"[\u200e\u200f]*(?P<stamp>{_STAMP})\s[-–] (?P<rest>.*)")
-_IPHONE = re.compile(rf"[\u200e\u200f]*\[(?P<stamp>{_STAMP})\] (?P<rest>.*)")
+_DATE = r"\d{1,4}\u200f?[-/.]\s?\d\d?\u200f?[-/.]\s?\d{1,4}"
+_STAMP = rf"{_DATE}\D{{1,12}}\d\d?(?:[:.]|\s?h\s?)\d\d(?:[:.]\d\d)?[^\d\]:]{{0,20}}?"
+_ANDROID = re.compile(rf"[\u200e\u200f]*(?P<stamp>{_STAMP})\s[-–]\s(?P<rest>.*)")
+_IPHONE = re.compile(rf"[\u200e\u200f]*\[(?P<stamp>{_STAMP})\]\s(?P<rest>.*)")
 # A notice such as `You changed the subject to "Trip: 2025"` opens a quote that it does not close before the colon.
 _SPEAKER = re.compile(r'((?:[^"„“”«»:]|["„“«][^"“”»:]{0,40}["“”»]|:(?=\S)){1,80}):(?:\s|$)')
 
@@ -65,7 +65,7 @@ def is_whatsapp(start: str) -> bool:
 def read_whatsapp(source: Source) -> Iterator[Row]:
     """Yields the messages as one thread, which is named after the file, and counts notices and attachments."""
     path = PurePath(source.path or source.name)
-    thread = (path.parent.stem if path.stem == "_chat" else path.stem) if path.suffix else ""
+    thread = (path.parent.stem if path.stem == "_chat" else path.stem) if path.suffix else None
     order = cache(lambda: source.date_order(each.stamp for each in _messages(source)))
     passages = _passages_by_line(source)
     minute, repeats = "", Counter[tuple[str, str]]()
@@ -76,15 +76,16 @@ def read_whatsapp(source: Source) -> Iterator[Row]:
             if speaker := _SPEAKER.match(each.text):
                 name = " ".join(_MARKS.sub("", speaker[1]).lstrip("~").split())
                 at = as_iso(each.stamp, order)
-                item = {"speaker": name, "thread": thread or "WhatsApp", "at": at, "metadata": {"source": "whatsapp"}}
+                item = {"speaker": name, "thread": thread or None, "at": at, "metadata": {"source": "whatsapp"}}
                 # The seconds of a message can differ between two exports.
-                if minute != (minute := f"{check_time(at, 'at'):%F %R}"):
+                before, minute = minute, check_time(at, "at").isoformat(timespec="minutes")
+                if minute != before:
                     repeats.clear()
                 contents = list(message(_parts(each.text[speaker.end() :], each.is_marked), item, (None,)))
                 if isinstance(said := contents[-1], ImportItem):
                     repeats[name, said.item["text"]] += 1
                     identity = ("whatsapp", minute, name, str(repeats[name, said.item["text"]]))
-                    contents[-1] = replace(said, identity=identity, former_passage=passage)
+                    contents[-1] = replace(said, identity=identity, is_message=True, former_passage=passage)
         except InvalidInput as error:
             contents = [error]
         yield from (Row(f"line {each.line}", content) for content in contents)
@@ -101,7 +102,7 @@ def _messages(source: Source) -> Iterator[_Message]:
     for number, line in source.lines():
         if found := header.match(line):
             if size:
-                yield start._replace(text="".join(lines).strip())
+                yield start._replace(text=_joined(lines))
             start = _Message(number, found["stamp"], "", is_marked=header is _IPHONE and line.startswith(_MARK))
             lines, size = [line[found.start("rest") :]], len(line)
         elif size or line.strip():
@@ -110,7 +111,11 @@ def _messages(source: Source) -> Iterator[_Message]:
             if size > LONGEST_RECORD:
                 raise too_long("message").at(f"{source.name}, line {start.line}")
     if size:
-        yield start._replace(text="".join(lines).strip())
+        yield start._replace(text=_joined(lines))
+
+
+def _joined(lines: list[str]) -> str:
+    return "\n".join(line.rstrip() for line in lines).strip()
 
 
 def _passages_by_line(source: Source) -> Iterator[tuple[int, str]]:

@@ -24,8 +24,8 @@ _INJECTED = re.compile(
 )
 _PREFACE = re.compile(r"(?>\s*<(system-reminder|ide_\w+)>.*?</\1>\s*)++", re.DOTALL)  # The user's words may follow.
 _HEADING = re.compile(r"#+ .+|\*{1,2}[^*\n]+\*{1,2}")
-_FRONT_MATTER = re.compile(r"\A---\r?\n.*?^---\r?$", re.DOTALL | re.MULTILINE)
-_ITEM = re.compile(r"^[-*] (?:\[stated\] )?", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A\s*---\r?\n.*?^---\r?$", re.DOTALL | re.MULTILINE)
+_ITEM = re.compile(r"^[-*]\s(?:\[stated\]\s)?", re.MULTILINE)
 
 
 class _Block(Struct):

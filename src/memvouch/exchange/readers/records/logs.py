@@ -36,11 +36,12 @@ def _inside(record: Mapping[str, Any]) -> Any:
 
 
 def has_parts(record: Mapping[str, Any]) -> bool:
-    """Tells whether a record is a message whose content is more than a text, or that only calls tools."""
-    content = record.get("content", "")
+    """Tells whether a record is a message whose content is more than a text, or that says nothing."""
+    content = record.get("content")
     if "role" not in record and str(record.get("type")) not in ROLE_BY_TYPE:
         return False
-    return _parts_of(content) is not None or (not content and bool(record.get("tool_calls")))
+    is_silent = content in (None, "") and ("content" in record or bool(record.get("tool_calls")))
+    return is_silent or _parts_of(content) is not None
 
 
 def read_parts(record: Mapping[str, Any], read: Read) -> Iterator[Content]:
