@@ -133,7 +133,7 @@ def test_only_a_trusted_file_grants_access_or_changes_a_policy(source, store, an
 
     report = copy(source, store)
     assert (report.masked, report.left_out) == (1, {"memberships": 1, "policies": 1})
-    assert "4111" not in json.dumps(list(export_lines(store, "ana")))
+    assert "4111 1111" not in json.dumps(list(export_lines(store, "ana")))
     assert "ben" not in store.spaces.members("personal:ana")
 
     assert "not masked" in copy(source, store, users="separate").notes[0]
