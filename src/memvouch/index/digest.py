@@ -11,7 +11,7 @@ from collections import Counter
 from memvouch.index.vectors import passages
 from memvouch.text.sentences import sentence_spans
 
-_OPENING_BYTES, _REST_BYTES = 400, 360
+_OPENING_BYTES, _REST_BYTES = 480, 400
 DIGEST_BYTES = _OPENING_BYTES + _REST_BYTES  # Of a reply of usual length.
 
 _LEAST_SHARE = 1 / 16  # Of a very long reply, so much is read.
