@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 
 import msgspec
 from msgspec.structs import asdict
@@ -51,14 +52,9 @@ class TokenStore(Part):
     def authenticate(self, secret: str) -> Token:
         """Returns the token with this secret. Raises `InvalidToken` if it is unknown, revoked or expired."""
         if tenant_named_by(secret) == self._ledger.tenant.name:
-            with self._ledger.view() as view:
-                token_id = self._id_of(secret)
-                row = view.session.row(f"{_SELECT} AND id = ?", token_id)
-                token = _open(view, row) if row else None
-                if (token is not None) != view.register.has_token(token_id):
-                    raise _changed(token_id)
-                if token and self._is_live(token):
-                    return token
+            token = self._ledger.read(partial(_find, self._id_of(secret)))
+            if token and self._is_live(token):
+                return token
         raise InvalidToken.refusal()
 
     def live(self) -> list[Token]:
@@ -109,6 +105,14 @@ class TokenStore(Part):
 def token_ids(session: Session) -> set[str]:
     """Returns the ids of the tokens that have not been revoked. It needs no key."""
     return {row[0] for row in _rows(session)}
+
+
+def _find(token_id: str, view: View) -> Token | None:
+    row = view.session.row(f"{_SELECT} AND id = ?", token_id)
+    token = _open(view, row) if row else None
+    if (token is not None) != view.register.has_token(token_id):
+        raise _changed(token_id)
+    return token
 
 
 def _rows(session: Session) -> list[Row]:
