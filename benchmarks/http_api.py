@@ -1,8 +1,9 @@
-"""What a remote recall adds to a local one, and whether servers under load lose or refuse anything. All on loopback.
+"""What a remote recall adds, whether loaded servers lose or refuse anything, and how fast they are. All on loopback.
 
     python -m benchmarks.http_api latency [--memories 1000] [--embedder none]
     python -m benchmarks.http_api load [--clients 32] [--seconds 60]
     python -m benchmarks.http_api load --servers 2 --tenants 100 --location postgresql://...
+    python -m benchmarks.http_api compare --release ../release [--clients 32] [--seconds 60]
 
 The servers are real processes with default settings. A PostgreSQL location needs MEMVOUCH_KEY_FILE, and is left
 holding the tenants that the run wrote. The exit status is 1 if a request failed or a write was lost.
@@ -10,6 +11,7 @@ holding the tenants that the run wrote. The exit status is 1 if a request failed
 
 import argparse
 import json
+import os
 import random
 import secrets
 import subprocess
@@ -20,8 +22,11 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from http.client import HTTPConnection, HTTPException
+from pathlib import Path
 from statistics import median
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import memvouch
@@ -32,6 +37,7 @@ DEEDS = ("booked", "cancelled", "paid for", "asked about", "postponed", "recomme
 THINGS = ("the flight", "piano lessons", "the boiler", "a tent", "the reunion", "her bicycle", "dinner", "the visa")
 ROUNDS, CALLS_PER_ROUND = 20, 25
 WRITE_SHARE = 0.3
+TURNS = 10
 
 
 def sentence(chance):
@@ -43,11 +49,11 @@ def question(chance):
 
 
 @contextmanager
-def server(location, embedder):
+def server(location, embedder, environment=None):
     """Gives its address."""
     command = [sys.executable, "-m", "memvouch", "serve", "--store", location, "--embedder", embedder]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*command, "--port", "0", "--json"], **pipes) as process:
+    with subprocess.Popen([*command, "--port", "0", "--json"], env=environment, **pipes) as process:
         try:
             yield urlsplit(json.loads(process.stdout.readline())["url"]).netloc
         finally:
@@ -149,17 +155,58 @@ def load(location, arguments):
     return not any(failures.values())
 
 
+def compare(location, arguments):
+    """The same load on the servers of two checkouts, each with a new store, in turns of a few seconds."""
+    checkouts = {"release": arguments.release, "this checkout": Path(__file__).parents[1]}
+    served, errors, targets = Counter(), Counter(), {}
+    with ExitStack() as stack, ThreadPoolExecutor(arguments.clients) as pool:
+        for name, checkout in checkouts.items():
+            environment, folder = {**os.environ, "PYTHONPATH": str(checkout / "src")}, str(Path(location, name))
+            create = [
+                sys.executable,
+                "-m",
+                "memvouch",
+                "token",
+                "create",
+                "--actor",
+                "ana",
+                "--store",
+                folder,
+                "--json",
+            ]
+            token = SimpleNamespace(**json.loads(subprocess.check_output(create, env=environment)))
+            targets[name] = [stack.enter_context(server(folder, arguments.embedder, environment))], [token]
+        elapsed = Counter()
+        for turn in range(1 + TURNS):
+            for name, target in targets.items():
+                started = time.perf_counter()
+                run = partial(
+                    client, addresses=target[0], tokens=target[1], deadline=started + arguments.seconds / TURNS
+                )
+                tallies = list(pool.map(run, range(turn * arguments.clients, (turn + 1) * arguments.clients)))
+                errors += sum((tally.errors for tally in tallies), Counter())
+                if turn:  # The first loads the model.
+                    served[name] += sum(len(times) for tally in tallies for times in tally.times.values())
+                    elapsed[name] += time.perf_counter() - started
+    rates = {name: served[name] / elapsed[name] for name in checkouts}
+    for name, rate in rates.items():
+        print(f"{name}: {rate:,.0f} requests a second from {arguments.clients} clients")
+    print(f"Ratio: {verdict(rates['this checkout'] / rates['release'], at_least=1.5)}; errors: {dict(errors) or 0}")
+    return not errors
+
+
 def main():
+    modes = {"latency": latency, "load": load, "compare": compare}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("mode", choices=["latency", "load"])
+    parser.add_argument("mode", choices=modes)
+    parser.add_argument("--release", type=Path, help="The checkout to compare with.")
     parser.add_argument("--location", help="By default, a temporary folder.")
     parser.add_argument("--embedder", default="default")
     for name, default in {"memories": 1000, "clients": 32, "seconds": 60, "servers": 1, "tenants": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measure = latency if arguments.mode == "latency" else load
-        sys.exit(0 if measure(arguments.location or folder, arguments) else 1)
+        sys.exit(0 if modes[arguments.mode](arguments.location or folder, arguments) else 1)
 
 
 if __name__ == "__main__":
