@@ -148,6 +148,11 @@ class Segment:
         vectors = self.vectors.replacing(rows, VectorBlock.build([entry.vectors for entry in entries]))
         return type(self)(table, self.mentions, self._metadata, readings, self.postings, vectors)
 
+    def with_block(self, packed: Sequence[bytes | None]) -> Self:
+        """Returns the segment with these packed rows, one for each entry, as its vectors. Nothing else changes."""
+        vectors = VectorBlock.build(packed)
+        return type(self)(self.table, self.mentions, self._metadata, self.readings, self.postings, vectors)
+
     def to_bytes(self) -> bytes:
         return arrays.to_bytes(self._arrays())
 

@@ -2,6 +2,9 @@
 
 They are only caches, and the ledger can replace any of them. `StoredSegments` reads and writes them, and `Packer`
 decides which to make.
+
+A space's newest memories lie in small segments, which are quick to rewrite when one is erased. Those leave out their
+vectors, which `mv_vectors` has too: fetching them would be too slow only for a large space.
 """
 
 import hashlib
@@ -34,7 +37,7 @@ Records = Sequence[Record[MemoryBody]]
 
 LONGEST_TAIL = 64  # Once the memories that are in no stored segment have this `weight`, they are packed.
 LARGEST_SEGMENT = 8192  # Bounds what one erasure has to rewrite.
-_SMALL_SEGMENT = 512  # The newest memories, which are the likeliest to be erased, stay in segments no larger than this.
+_SMALL_SEGMENT = 512
 
 _LISTING = "SELECT space, after_seq, last_seq, entries, stamp FROM mv_segments WHERE tenant = :tenant"
 _RANDOM_BYTES = 4
@@ -73,6 +76,13 @@ class StoredSegments:
 
     def read(self, view: View, span: SegmentSpan) -> Segment | None:
         """Returns the segment, or None if it is damaged, or was made by other rules or with another model."""
+        segment = self._as_stored(view, span)
+        if segment is None or segment.vectors.dim:
+            return segment
+        vectors = fetch_vectors(view, segment.seqs[segment.table[FLAGS] & EMBEDDED != 0].tolist())
+        return segment.with_block(list(map(vectors.get, segment.seqs.tolist()))) if vectors else segment
+
+    def _as_stored(self, view: View, span: SegmentSpan) -> Segment | None:
         packed = _open(view, span) if span.stamp == self.stamp(view) else None
         return None if packed is None else Segment.from_bytes(packed)
 
@@ -112,6 +122,8 @@ class StoredSegments:
         entry = _prefix(span) + os.urandom(_RANDOM_BYTES)
         work.lookups.remove(list(work.lookups.starting_with(_prefix(span))))
         work.lookups.add([entry])
+        if len(segment) <= _SMALL_SEGMENT:
+            segment = segment.with_block([None] * len(segment))
         sealed = work.cipher(space, epoch).seal(("segment", *span, entry.hex()), segment.to_bytes())
         work.session.run(
             "INSERT INTO mv_segments VALUES (:tenant, ?, ?, ?, ?, ?, ?, ?, ?)", *span, epoch, PADDING, sealed
@@ -136,7 +148,7 @@ class StoredSegments:
         work.lookups.remove([entry for entry in listed if not entry.startswith(present)])
         for span in spans:
             if erased := span.among(seqs):
-                segment = self.read(work, span)
+                segment = self._as_stored(work, span)
                 self.drop(work, span)
                 if segment is not None:
                     self.write(work, space, span.after, span.last, segment.without(erased))
