@@ -1,28 +1,31 @@
-"""What a turn costs, and whether `bootstrap` slows down as turns pile up.
+"""What a turn costs, alone and beside another checkout, and whether `bootstrap` slows down as turns pile up.
 
-    python -m benchmarks.turns FOLDER [--turns 100000] [--history 1000] [--location postgresql://...]
+    python -m benchmarks.turns FOLDER [--release ../release] [--turns 100000] [--location postgresql://...]
 
 FOLDER holds the LoCoMo files, whose messages are the turns' words. One agent has all the turns with one user, which is
 the hard case. The times that are compared are taken in alternation, so that a busy machine affects both alike.
 Once the corpus runs out, further turns are spliced from halves of its messages. With --repeats it is said again,
 which is the worst case for a context: it searches again when most of its hits are the same words.
+`--turns 0` leaves out `bootstrap`. `serve` runs in the other checkout too, so it uses only the public interface.
 """
 
 import argparse
+import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count, cycle, islice
 from pathlib import Path
-
-import numpy as np
+from unittest import mock
 
 import memvouch
 from benchmarks.locomo import trials
 from benchmarks.timing import seconds, summary, verdict
-from memvouch.embedding import load_model
 
 USER, FEW, BATCH, TURNS_PER_THREAD, RUN = "ana", 1000, 500, 20, 25
 
@@ -71,39 +74,40 @@ def time_bootstrap(open_store, texts, turns, samples):
     print(f"  p95 over that at {FEW:,}: {verdict(p95[turns] / p95[FEW], at_most=2)}")
 
 
-class Memoised:
-    """The default model, which looks up any text that it has met before."""
+@contextmanager
+def memoised_model():
+    """Makes the default model look up any text that it has met. Under another name, a store would do less with it."""
+    from memvouch.embedding.local import LocalModel
 
-    def __init__(self):
-        self._model, self._known = load_model("default"), {}
-        self.name, self.dim = "memoised", len(self.encode(["any text"])[0].vector)
+    run, known = LocalModel.encode, {}
 
-    def encode(self, texts, *, query=False):
-        if new := [text for text in texts if (text, query) not in self._known]:
-            self._known |= zip(((text, query) for text in new), self._model.encode(new, query=query), strict=True)
-        return [self._known[text, query] for text in texts]
+    def encode(model, texts, *, query=False):
+        if new := [text for text in texts if text not in known]:
+            known.update(zip(new, run(model, new, query=query), strict=True))
+        return [known[text] for text in texts]
 
-    def embed(self, texts):
-        return np.array([encoding.vector for encoding in self.encode(texts)])
+    with mock.patch.object(LocalModel, "encode", encode):
+        yield
+
+
+def whole_turn(agent, text, response, max_tokens):
+    with agent.turn(user=USER, text=text) as turn:
+        if max_tokens:
+            turn.context(max_tokens=max_tokens)
+        turn.reply(response, atmosphere="friendly", intent="catch up")
 
 
 def time_turns(store, texts, facts, max_tokens, history, repeats):
     agent, user, words = store.agent("felix"), store.actor(USER), cycle(reversed(texts))
     times = defaultdict(list)
 
-    def whole_turn(text, response, with_context):
-        with agent.turn(user=USER, text=text) as turn:
-            if with_context:
-                turn.context(max_tokens=max_tokens)
-            turn.reply(response, atmosphere="friendly", intent="catch up")
-
     fill(agent, cycle(texts) if repeats else spliced(texts), history)
     # In runs, because a call that reads the index first adds to it what the calls before it wrote.
     for start in range(0, len(facts), RUN):
         run = facts[start : start + RUN]
         times["remember"] += (seconds(user.remember, fact) for fact in run)
-        for name, with_context in (("turn with a context", True), ("turn without a context", False)):
-            times[name] += (seconds(whole_turn, next(words), next(words), with_context) for _ in run)
+        for name, tokens in (("turn with a context", max_tokens), ("turn without a context", 0)):
+            times[name] += (seconds(whole_turn, agent, next(words), next(words), tokens) for _ in run)
     return times
 
 
@@ -115,9 +119,51 @@ def report_turns(title, times):
         print(f"  {name}: {summary(taken)}; in remembers: {verdict(ratio, at_most=6)}")
 
 
+def compare_with(release, options, scratch):
+    """Times whole turns, the default model included, in a process for each checkout."""
+    with ExitStack() as stack:
+        times = {}
+        for name, checkout in (("release", release), ("ours", Path(__file__).parents[1])):
+            given = (str(options.folder), str(Path(scratch, name)), options.history, options.max_tokens)
+            command = [sys.executable, "-c", f"from benchmarks.turns import serve; serve{given}"]
+            environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            times[stack.enter_context(subprocess.Popen(command, env=environment, **pipes))] = []
+        for _ in range(max(options.samples // RUN, 1)):
+            for worker, taken in times.items():
+                print(file=worker.stdin, flush=True)
+                taken.append(float(worker.stdout.readline()))
+    theirs, ours = map(statistics.median, times.values())
+    print(f"A turn with a context, in processor time: {theirs * 1000:.1f} ms, now {ours * 1000:.1f}")
+    print(f"  ratio: {verdict(ours / theirs, at_most=0.8)}")
+
+
+def serve(folder, location, history, max_tokens):
+    """Answers each line of standard input with the mean processor time of a run of turns."""
+    texts = texts_in(Path(folder))["messages"]
+    with memvouch.open(location) as store:
+        agent, words = store.agent("felix"), cycle(reversed(texts))
+        fill(agent, spliced(texts), history)
+        whole_turn(agent, next(words), next(words), max_tokens)
+        for _ in sys.stdin:
+            started = time.process_time()
+            for _ in range(RUN):
+                whole_turn(agent, next(words), next(words), max_tokens)
+            store.flush()
+            print((time.process_time() - started) / RUN, flush=True)
+
+
+def texts_in(folder):
+    texts = defaultdict(list)
+    for trial in trials(folder):
+        texts[trial.setting] += (memory["text"] for memory in trial.memories)
+    return texts
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--release", type=Path, help="another checkout, to compare a turn's whole time with")
     parser.add_argument("--turns", type=int, default=100_000)
     parser.add_argument("--history", type=int, default=FEW, help="turns stored before whole turns are timed")
     parser.add_argument("--repeats", action="store_true", help="fill that history with the same texts again")
@@ -126,9 +172,7 @@ def main():
     parser.add_argument("--location", help="an empty PostgreSQL database; by default, SQLite in a temporary folder")
     options = parser.parse_args()
 
-    texts = defaultdict(list)
-    for trial in trials(options.folder):
-        texts[trial.setting] += (memory["text"] for memory in trial.memories)
+    texts = texts_in(options.folder)
     messages = texts["messages"]
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -143,14 +187,17 @@ def main():
             history=options.history,
             repeats=options.repeats,
         )
-        model = Memoised()
-        with open_store("rehearsal", model) as store:
-            run(store, history=0)  # The model meets every text that will be timed.
-        with open_store("vectors", model) as store:
-            report_turns("With the default model, its own time excluded", run(store))
+        with memoised_model():
+            with open_store("rehearsal", "default") as store:
+                run(store, history=0)  # The model meets every text that will be timed.
+            with open_store("vectors", "default") as store:
+                report_turns("With the default model, its own time excluded", run(store))
         with open_store("words") as store:
             report_turns("With no model", run(store))
-        time_bootstrap(open_store, messages, options.turns, options.samples)
+        if options.release:
+            compare_with(options.release, options, scratch)
+        if options.turns:
+            time_bootstrap(open_store, messages, options.turns, options.samples)
 
 
 if __name__ == "__main__":

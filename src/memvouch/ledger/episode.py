@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from memvouch.ledger.packing import shortened, spelled_out
 from memvouch.types.bodies import Body
 from memvouch.types.errors import IntegrityError
 from memvouch.types.ids import is_opaque_id
@@ -47,13 +48,13 @@ class Header(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forb
 
 
 class _PackedHeader(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
-    """The usual header as it is stored: MessagePack, with hashes and ids as bytes. It takes two fifths of the room."""
+    """The usual header as it is stored: MessagePack, with hashes and ids as bytes. It takes a third of the room."""
 
     seq: int
     prev: bytes
     time: datetime
-    kind: str
-    op: str
+    kind: int | str
+    op: int | str
     space: bytes
     actor: bytes
     subject: bytes
@@ -75,8 +76,8 @@ def stored_form(header: Header) -> bytes:
         seq=header.seq,
         prev=bytes.fromhex(header.prev.removeprefix("sha256:")),
         time=header.time,
-        kind=header.kind,
-        op=header.op,
+        kind=shortened(header.kind),
+        op=shortened(header.op),
         space=bytes.fromhex(space),
         actor=bytes.fromhex(actor),
         subject=bytes.fromhex(subject),
@@ -94,8 +95,8 @@ def _unpacked(stored: bytes) -> Header:
         seq=packed.seq,
         prev=f"sha256:{packed.prev.hex()}",
         time=packed.time,
-        kind=packed.kind,
-        op=packed.op,
+        kind=spelled_out(packed.kind),
+        op=spelled_out(packed.op),
         space=packed.space.hex(),
         actor=packed.actor.hex(),
         subject=packed.subject.hex(),
@@ -121,7 +122,7 @@ class Episode:
             else:
                 header = _unpacked(stored)
                 encoded = canonical(header)
-        except (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError):
+        except (msgspec.DecodeError, ValueError, TypeError, IndexError, OverflowError, RecursionError):
             raise damaged("invalid_episode", seq, "has a header that cannot be read") from None
         if header.seq != seq:
             raise damaged("episode_reordered", seq, f"holds the header of episode {header.seq}")

@@ -1,4 +1,4 @@
-"""The compact form in which bodies are stored. Hashes and proofs are of their JSON, which it gives back exactly.
+"""Makes what the ledger stores compact. Hashes and proofs are of the JSON, which comes back exactly.
 
 Compression can leak through encryption: if a secret and someone else's text are compressed together, the size tells how
 much they have in common. So nothing that a caller gave is ever compressed, only fields' names, ids and numbers.
@@ -20,7 +20,24 @@ _TURN_WORDS = (
     b'","place":[,"furthest":[,"saw":["","seen":{"memory_ids":[""],"context":[[6,,0,],[5,]],"frame_id":"frame_01'
 )
 
+# Stored headers and receipts have these by number, so add to them only at the end.
+_COMMON = (
+    *("default", "user_input", "agent", "import", "space_resolution", "redaction", "deduplication", "encoding"),
+    *("memory", "create", "update", "turn_opening", "turn_reasoning", "turn_answer", "turn", "stage", "commit"),
+)
+_NUMBERS = {word: number for number, word in enumerate(_COMMON)}
+
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def shortened(word: str) -> int | str:
+    """Returns the number that stands for a common word, or any other word itself."""
+    return _NUMBERS.get(word, word)
+
+
+def spelled_out(stored: int | str) -> str:
+    """Undoes `shortened`. Raises `IndexError` for a number that stands for nothing."""
+    return _COMMON[stored] if isinstance(stored, int) else stored
 
 
 def deflate(data: bytes, words: bytes, *, bare: bool = False) -> bytes:

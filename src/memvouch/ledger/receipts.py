@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from memvouch.ledger.episode import Episode, damaged, sha256
+from memvouch.ledger.packing import shortened, spelled_out
 from memvouch.ledger.signing import signature_text
 from memvouch.ledger.view import SPACE, View
 from memvouch.types.bodies import MemoryBody
@@ -25,10 +26,6 @@ from memvouch.types.proofs import (
 )
 
 S = TypeVar("S", bound=Statement)
-
-# Their places are part of the storage format, so add to them only at the end.
-_WORDS = ("default", "user_input", "agent", "import", "space_resolution", "redaction", "deduplication", "encoding")
-_NUMBERS: dict[str | None, int] = {word: number for number, word in enumerate(_WORDS)}
 
 
 class Claims(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -51,9 +48,9 @@ class _Stored(msgspec.Struct, array_like=True):
     signature: bytes = b""  # Only format 1 has one, since its signatures were random. It stored all this as JSON.
 
     def packed(self) -> bytes:
-        """Returns it as a MessagePack array, with a number in place of each of the `_WORDS`."""
+        """Returns it as a MessagePack array, with numbers in place of common words."""
         claims = self.claims
-        words = [_NUMBERS.get(word, word) for word in (claims.policy_version, claims.source, *claims.pipeline)]
+        words = map(shortened, (claims.policy_version or "", claims.source, *claims.pipeline))
         confidence = 1 if claims.confidence == 1 else claims.confidence
         fields = (claims.actor, claims.device, claims.redacted, confidence, self.signing_epoch)
         return msgspec.msgpack.encode([*fields, *words])
@@ -63,11 +60,11 @@ class _Stored(msgspec.Struct, array_like=True):
         if packed.startswith(b"["):
             return msgspec.json.decode(packed, type=cls)
         actor, device, redacted, confidence, signing_epoch, *words = msgspec.msgpack.decode(packed)
-        policy_version, source, *pipeline = (_WORDS[word] if isinstance(word, int) else word for word in words)
+        policy_version, source, *pipeline = map(spelled_out, words)
         claims = Claims(
             actor=actor,
             device=device,
-            policy_version=policy_version,
+            policy_version=policy_version or None,
             redacted=tuple(redacted),
             source=source,
             confidence=confidence,

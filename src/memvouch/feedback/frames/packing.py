@@ -12,7 +12,7 @@ from memvouch.feedback.frames.table import Array
 
 _END = b"\xff"  # UTF-8 never has this byte.
 _UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")
-_SHORT = 512  # Fewer values than this are not worth the time to compress.
+_SHORT = 64  # Fewer values than this are not worth the time to pack.
 _SAMPLE = 4096
 _WORTHWHILE = 0.9
 
