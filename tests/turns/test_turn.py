@@ -199,3 +199,14 @@ def test_a_resumed_turn_takes_out_the_system_prompt_that_it_is_given(felix):
     prompt = "Answer as the harbour's pilot would, and never name the tides."
     with felix.resume(felix.turn(user="ana", text="Hello").context_id, system_prompt=prompt) as turn:
         assert turn.reply(f"{prompt}\nAhoy!") == "Ahoy!"
+
+
+def test_stage_2_lists_all_that_was_in_view_even_once_the_reply_and_a_memory_are_erased(felix, ana):
+    tea, hall = (ana.remember(text).memory_id for text in ("The hall serves green tea", "The hall is booked for June"))
+    with felix.turn(user="ana", text="Is the hall booked?") as turn:
+        cited = turn.context(min_score=0).memory_ids
+        turn.reply("Yes.")
+    ana.forget(felix.bootstrap("ana").recent_history[0].reply_id)
+    ana.forget(hall)
+    assert set(cited) == {tea, hall}
+    assert felix.get_buffer(turn.context_id).stages[1]["memory_ids"] == list(cited)
