@@ -156,6 +156,19 @@ def test_what_is_erased_while_the_model_runs_gets_no_vector(open_store, model, s
     assert store.verify().ok
 
 
+@pytest.mark.usefixtures("paused")
+def test_an_older_vector_that_is_deleted_during_an_import_is_reported_afterwards(open_store, model, sql):
+    store = open_store(embedder=model)
+    store.actor("ana").remember("Tea at five")
+    load(store, chat(2), wait=False)
+    sql("DELETE FROM mv_vectors")
+    assert store.maintain().done["embedded"] == 2
+    assert [problem.code for problem in store.verify().problems] == ["index_changed"]
+    store.rebuild()
+    assert store.maintain().done["embedded"] == 1
+    assert store.verify().ok
+
+
 @pytest.mark.usefixtures("prompt")
 @pytest.mark.parametrize("cue", ["import", "recall", "server"])
 def test_vectors_follow_by_themselves(open_store, model, cue):

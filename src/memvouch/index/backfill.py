@@ -20,7 +20,6 @@ from memvouch.index.stored_segments import Packer, StoredSegments
 from memvouch.index.stored_vectors import CHARACTERS_PER_CALL, TEXTS_PER_CALL, Spoken, Vectorizer
 from memvouch.ledger.episode import Episode, Record
 from memvouch.ledger.ledger import Ledger
-from memvouch.ledger.view import SPACE
 from memvouch.ledger.work import UnitOfWork
 from memvouch.types.bodies import MemoryBody
 from memvouch.types.errors import InvalidInput, MemvouchError
@@ -71,7 +70,7 @@ class Backfill:
         """Returns how many memories past this seq await this handle's model."""
         with self._ledger.view() as view:
             is_due = self._vectorizer.matches(view.head) and not view.head.all_embedded
-            return stored_vectors.count_unembedded(view, after) if is_due else 0
+            return stored_vectors.count_unembedded(view, max(after, view.head.embedded_through)) if is_due else 0
 
     def is_quick(self, seqs: Sequence[int]) -> bool:
         """Whether a read should stop to fill these in: they are few, and not all have been refused before."""
@@ -97,7 +96,8 @@ class Backfill:
         The thread is no daemon, since the model's runtime must not be cut off in mid-call. It ends with its step when
         the store closes or the main thread ends.
         """
-        if not self.count() if missing is None else self._refused.issuperset(missing):
+        is_due = self.count() if missing is None else not self._refused.issuperset(missing)
+        if not is_due:
             return
         with self._starting:
             if not (self._is_ending() or (self._thread and self._thread.is_alive())):
@@ -132,7 +132,9 @@ class Backfill:
             if view.head.all_embedded:
                 return
         waiting: list[_Waiting] = []
-        for page in self._waiting(after) if self._vectorizer.matches(view.head) else ():
+        for page in (
+            self._waiting(max(after, view.head.embedded_through)) if self._vectorizer.matches(view.head) else ()
+        ):
             waiting += page
             yield 0
         waiting.sort(reverse=True)
@@ -190,12 +192,13 @@ class Backfill:
     def _finish(self) -> None:
         """Notes it if every memory has vectors now, and first packs those that a run which was killed has left."""
         with self._ledger.view() as view:
-            if stored_vectors.unembedded(view, after=0, limit=1):
+            after = view.head.embedded_through
+            if stored_vectors.unembedded(view, after, limit=1):
                 return
-            spaces = view.names(SPACE) if view.head.late_vectors else {}
+            spaces = stored_vectors.spaces_with_vectors(view, after) if view.head.late_vectors else []
         for space in spaces:
-            self._packer.add_late_vectors(space)
-        self._ledger.commit(stored_vectors.note_whether_all_embedded)
+            self._packer.add_late_vectors(space, range(after + 1, view.head.seq + 1))
+        self._ledger.commit(lambda work: stored_vectors.note_whether_all_embedded(work, work.head.embedded_through))
 
     def _model_answers(self) -> bool:
         """Tells a model that is down from one that refuses some texts."""

@@ -187,13 +187,13 @@ class Packer:
             written += 1
         return written
 
-    def add_late_vectors(self, space: str, seqs: Sequence[int] | None = None) -> None:
-        """Writes again the segments that lack vectors which have come since: all, or those with these ascending seqs.
+    def add_late_vectors(self, space: str, seqs: Sequence[int]) -> None:
+        """Writes again the segments with these ascending seqs, if they lack vectors that have come since.
 
         Until then, each process that loads such a segment adds them for itself.
         """
         with self._ledger.view() as view:
-            wanted = [span for span in self._stored.spans(view, space) if seqs is None or span.among(seqs)]
+            wanted = [span for span in self._stored.spans(view, space) if span.among(seqs)]
         for span in wanted:
             with self._ledger.view() as view:
                 spans = self._stored.spans(view, space)

@@ -162,12 +162,13 @@ def drop_vectors(work: UnitOfWork, seqs: Sequence[int] | None = None) -> None:
     else:
         work.session.run("DELETE FROM mv_vectors WHERE tenant = :tenant AND seq IN (?*)", list(seqs))
     work.session.note_moved_rows()
-    work.change_head(all_embedded=False)
+    work.change_head(all_embedded=False, embedded_through=0)
 
 
-def note_whether_all_embedded(work: UnitOfWork) -> None:
-    """Records in the head whether every memory has vectors. While all do, a missing row counts as damage."""
-    work.change_head(all_embedded=not unembedded(work, after=0, limit=1))
+def note_whether_all_embedded(work: UnitOfWork, after: int = 0) -> None:
+    """Records whether every memory past `after` has vectors. While all do, a missing row counts as damage."""
+    first = unembedded(work, after, limit=1)
+    work.change_head(all_embedded=not first, embedded_through=first[0] - 1 if first else 0)
 
 
 def count_unembedded(view: View, after: int = 0) -> int:
@@ -181,6 +182,10 @@ def unembedded(view: View, after: int, limit: int) -> list[int]:
 
 def unembedded_among(view: View, seqs: Sequence[int]) -> list[int]:
     return view.session.column(f"SELECT e.seq {_UNEMBEDDED} AND e.seq IN (?*) ORDER BY e.seq", list(seqs))
+
+
+def spaces_with_vectors(view: View, after: int) -> list[str]:
+    return view.session.column("SELECT DISTINCT space FROM mv_vectors WHERE tenant = :tenant AND seq > ?", after)
 
 
 def damaged_vectors(view: View) -> Iterator[int]:

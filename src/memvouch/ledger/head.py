@@ -50,6 +50,7 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None = None  # The model that made the stored vectors.
     model_changes: int = 0
     all_embedded: bool = True  # If so, a memory that has no vectors has lost them.
+    embedded_through: int = 0  # If not, those that await the model come after this seq.
     index_revision: int = 0  # Rises when indexes change in a way that no episode tells, as after a rebuild.
     late_vectors: int = 0  # Rises when vectors are stored for memories that were written without them.
     commits: int = 0  # Every commit changes the head, so that saving it can tell that another came between.

@@ -89,8 +89,9 @@ class UnitOfWork(View):
         """Saves the lookups and the register, and returns the head to commit. Nothing may be changed afterwards."""
         if self._damaged:
             self.lookups.remove(self.lookups.body_entries_of(self._damaged))
-        all_embedded = self.head.all_embedded and not self.unembedded
-        self.change_head(lookups=self.lookups.save(), register=self.register.save(), all_embedded=all_embedded)
+        if self.head.all_embedded and self.unembedded:
+            self.change_head(all_embedded=False, embedded_through=min(self.unembedded) - 1)
+        self.change_head(lookups=self.lookups.save(), register=self.register.save())
         return self.head
 
     def revise_indexes(self) -> None:
