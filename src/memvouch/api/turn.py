@@ -166,7 +166,8 @@ class Turn:
             check_min_score(min_score),
         )
         in_view = self._seen.adding(context.memory_ids).memory_ids
-        self._seen = Seen(memory_ids=in_view, context=tuple(references), frame_id=context.frame_id)
+        reasons = tuple(context.reasons.values())
+        self._seen = Seen(memory_ids=in_view, context=tuple(references), reasons=reasons, frame_id=context.frame_id)
         self._cited = context.memory_ids
         self._shown += words_in(context)
         return context

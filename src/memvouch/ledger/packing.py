@@ -1,7 +1,7 @@
 """Makes what the ledger stores compact. Hashes and proofs are of the JSON, which comes back exactly.
 
 Compression can leak through encryption: if a secret and someone else's text are compressed together, the size tells how
-much they have in common. So nothing that a caller gave is ever compressed, only fields' names, ids and numbers.
+much they have in common. So no text in a body is ever compressed, only fields' names, ids and numbers.
 """
 
 import zlib
@@ -15,6 +15,8 @@ _GAP = msgspec.Raw(b"%s")
 
 # It is part of the storage format, and must never change.
 _TURN_WORDS = (
+    b']],"reasons":["pinned","standing","profile","successor","possible_change","preference","neighbour",'
+    b'"match","match","recent","recent"],'
     b'"spaces":%s,"at":%s,"incomplete":true,"emotion":%s}{"agent":%s,"context_id":%s,"data":%s,"user":%s,"message_id":"'
     b'","thread":%s,"is_threaded":true}"user":%s,"thread":%s,"message_id":"","reply_id":"","frame_id":"frame_01'
     b'","place":[,"furthest":[,"saw":["","seen":{"memory_ids":[""],"context":[[6,,0,],[5,]],"frame_id":"frame_01'
@@ -53,7 +55,7 @@ def pack_body(encoded: bytes, generated: Container[str]) -> bytes:
     """
     if not generated:
         return encoded
-    fields = _fields_of(encoded)
+    fields = _fields_of(encoded)  # An imported id may hold anything, and a "%" in the outline would pass for a gap.
     given = {name: value for name, value in fields.items() if name not in generated or b"%" in bytes(value)}
     outline = msgspec.json.encode(fields | dict.fromkeys(given, _GAP))
     return _DEFLATED + deflate(outline, _TURN_WORDS, bare=True) + _SEPARATOR.join(map(bytes, given.values()))

@@ -25,7 +25,7 @@ class Context(Value, frozen=True, kw_only=True):
         degraded: What the call had to do without, such as `embedding` if the model did not answer. Normally it is
             empty.
         reasons: Why each short id's memory is there: `pinned`, `standing`, `profile`, `recent`, `match`, `successor`,
-            `possible_change`, `preference` or `neighbour`. In a past turn's context, the last five are `recalled`.
+            `possible_change`, `preference` or `neighbour`. A turn from release 0.1 has `recalled` for the last five.
     """
 
     text: str

@@ -87,7 +87,8 @@ def shown_again(view: View, progress: Progress, now: datetime, *, for_user: bool
             quote = Quote(section, versions[seq], speaker, [(each.start, each.end) for each in references])
             items.append(quote)
     citations = citations_for(seen.context)
-    return as_context(layout.render(items, citations), items, citations, quarter_of_characters, seen.frame_id, {})
+    reasons = dict(zip(citations, seen.reasons, strict=False))
+    return as_context(layout.render(items, citations), items, citations, quarter_of_characters, seen.frame_id, reasons)
 
 
 def _notes(record: Record[Body] | None) -> list[Note]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, Self, cast
+from typing import Annotated, Any, NamedTuple, Self, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -34,6 +34,7 @@ from memvouch.types.time import to_micros
 
 ATMOSPHERE, INTENT, PHYSIO = "interpersonal_atmosphere", "active_intent", "physio_state"
 
+Reason = Annotated[str, msgspec.Meta(pattern=r"^[a-z_]{1,16}\Z")]  # So that an import cannot hide text in one.
 Place = tuple[int, int]  # When a turn took place, in microseconds, and the seq that opened it.
 
 
@@ -42,6 +43,7 @@ class Seen(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     memory_ids: tuple[str, ...] = ()
     context: tuple[Reference, ...] = ()  # The last one that was built.
+    reasons: tuple[Reason, ...] = ()  # For each of its citations in turn. Format 1 has none.
     frame_id: str | None = None
 
     def adding(self, memory_ids: Iterable[str]) -> "Seen":
@@ -171,7 +173,7 @@ class ReasoningBody(TurnBody, frozen=True, kw_only=True):
         places = {each.seq: place for place, each in enumerate(self.seen.context, 1)}
         context = tuple(replace(each, seq=here.seq(each.seq) or -places[each.seq]) for each in self.seen.context)
         memory_ids = tuple(map(here.subject, self.seen.memory_ids))
-        seen = Seen(memory_ids=memory_ids, context=context, frame_id=here.frame(self.seen.frame_id))
+        seen = replace(self.seen, memory_ids=memory_ids, context=context, frame_id=here.frame(self.seen.frame_id))
         return appender.append(replace(self, seen=seen), op="stage", subject=turn.subject)
 
 
