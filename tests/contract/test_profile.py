@@ -104,6 +104,12 @@ def test_a_sentence_that_introduces_someone_is_an_entry_and_one_about_them_is_no
     assert entries(ana) == [("pet", "My rabbit Pepper is three years old.")]
 
 
+def test_values_in_much_the_same_words_are_all_entries(ana):
+    texts = [f"I'm allergic to {what}." for what in ("peanuts", "shellfish", "penicillin", "latex")]
+    say(ana, *texts)
+    assert sorted(entries(ana)) == [("allergy", text) for text in sorted(texts)]
+
+
 def test_two_words_can_be_an_entry(ana):
     say(ana, "I'm vegetarian.", "Vegetarian recipes")
     assert entries(ana) == [("diet", "I'm vegetarian.")]

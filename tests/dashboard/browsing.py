@@ -1,5 +1,7 @@
 """Using the dashboard over plain HTTP: reading a page, and sending its own forms."""
 
+import json
+from base64 import b64decode
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
@@ -74,9 +76,19 @@ class Visitor:
         url = page if page.startswith("/") else f"/dashboard/{page}".rstrip("/")
         return Page(self.http.get(url, params=({"as": as_} if as_ else {}) | query or None))
 
-    def post(self, url, fields, headers=None):
-        return Page(self.http.post(url, data=fields, headers=headers))
+    def post(self, url, fields, headers=None, files=None):
+        return Page(self.http.post(url, data=fields, headers=headers, files=files))
 
     def press(self, page, button, **typed):
         url, fields = page.form(button)
         return self.post(url, fields | typed)
+
+
+def listed(page):
+    return [link.text for link in page.main.all("a", class_="text")]
+
+
+def receipts_on(page):
+    """What the page's links would download."""
+    links = (link.attributes for link in page.main.all("a") if "download" in link.attributes)
+    return [json.loads(b64decode(link["href"].partition(",")[2])) for link in links]

@@ -10,11 +10,6 @@ from tests.dashboard.browsing import Visitor
 
 
 @pytest.fixture
-def location(folder):
-    return str(folder)
-
-
-@pytest.fixture
 def config():
     return {"events": {"max_attempts": 1}}
 
@@ -28,6 +23,13 @@ def store(open_store, config):
 def app(store, open_store):
     with closing(Tenants(store, lambda name: open_store(tenant=name, embedder="none", create=False))) as tenants:
         yield create_app(tenants)
+
+
+@pytest.fixture
+def replica(store, open_store):
+    """Moves a visitor to another process's application, which knows nothing of their earlier requests."""
+    with closing(Tenants(store, lambda name: open_store(tenant=name, embedder="none", create=False))) as tenants:
+        yield lambda visitor: Visitor(create_app(tenants), visitor.token)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.servers import wait_until
+from memvouch.server.dashboard.pages import administration
 
 
 @pytest.fixture
@@ -31,14 +31,24 @@ def test_dead_letters_are_retried_one_by_one_or_all(visitor, store, ana):
     store.flush()
     seqs, page = [letter.event.seq for letter in store.outbox.dead_letters()], visitor.open("dead-letters")
     assert (page.text.count("token.created to crm"), "ConnectionError" in page.text) == (3, True)
+    failed = visitor.press(page, "Retry")
+    assert ("1 event failed again" in failed.text, "caught up" in failed.text) == (True, False)
     is_down = False
-    assert "Queued for one more attempt" in visitor.press(page, "Retry").text
-    wait_until(lambda: len(store.outbox.dead_letters()) == 2)
+    assert "1 event was delivered" in visitor.press(failed, "Retry").text
     assert taken == seqs[:1]
-    visitor.press(page, "Retry all")
-    wait_until(lambda: not store.outbox.dead_letters())
+    for _ in range(2):
+        assert "2 events were delivered" in visitor.press(page, "Retry all").text
     assert taken == seqs
-    assert "nothing left to retry" in visitor.press(page, "Retry").text
+    assert "nothing left to retry" in visitor.press(failed, "Retry all").text
+
+
+def test_a_retry_that_no_process_takes_up_is_said_to_be_waiting(visitor, open_store, config, monkeypatch):
+    monkeypatch.setattr(administration, "_RETRY_SECONDS", 0)
+    with open_store(embedder="none", config=config) as other:
+        other.outbox.add_sink("crm", lambda event: 1 / 0, topic="token.*")
+        other.tokens.create("ben")
+        other.flush()
+    assert "1 event is queued, and not tried yet" in visitor.press(visitor.open("dead-letters"), "Retry").text
 
 
 def test_the_list_of_actors_holds_only_those_that_the_token_may_know_and_view(sign_in, ben, felix):

@@ -1,5 +1,7 @@
 import pytest
 
+HIDDEN = "A memory that has expired, or that you may not read ( "
+
 
 @pytest.fixture
 def visitor(sign_in):
@@ -16,22 +18,12 @@ def test_turns_are_those_of_the_latest_user_newest_first(sign_in, felix, clock):
     page = visitor.open("turns")
     assert page.text.index("Answer 25") < page.text.index("Answer 24")
     assert "1 turn is not committed" in page.text
+    assert (
+        "Still open"
+        in visitor.open(page.main.all("div", class_="notice warn row")[0].all("a")[0].attributes["href"]).text
+    )
     assert "Answer 0" in visitor.open(page.link("Next")).text
     assert "Ben is answered" in visitor.open(page.link("ben")).text
-
-
-def test_a_turn_shows_its_context_less_what_was_erased(visitor, ana, felix):
-    gone = ana.remember("The trip goes to Graz")
-    ana.remember("The trip is in June")
-    with felix.turn(user="ana", text="What of the trip?") as turn:
-        turn.context(max_tokens=500)
-        turn.reply("All is booked")
-    ana.forget(gone.memory_id)
-    page = visitor.open("turn", id=turn.context_id)
-    assert ("All is booked" in page.text, "Graz" in page.text) == (True, False)
-    assert visitor.open(page.link("The trip is in June")).status == 200
-    assert "The trip is in June" in visitor.open(page.link("Its frame")).text
-    assert "All is booked" in visitor.open("turns").text
 
 
 def test_a_users_memory_in_an_agents_frames_is_named_only_to_those_who_may_read_it(sign_in, store, ana, felix):
@@ -42,7 +34,10 @@ def test_a_users_memory_in_an_agents_frames_is_named_only_to_those_who_may_read_
         turn.reply("All is booked")
 
     def names(*rights):
-        return {row[0][2:] for row in sign_in("agent:felix", *rights).open("co-selection").rows()}
+        return {
+            row[0][2:].removeprefix(HIDDEN).removesuffix(")")
+            for row in sign_in("agent:felix", *rights).open("co-selection").rows()
+        }
 
     assert names("admin") == {own.memory_id, shared.memory_id}
     assert names("act_for_users") == {own.text, shared.memory_id}
@@ -58,6 +53,18 @@ def test_emotion_is_drawn_where_it_lies_in_time_and_on_its_axis(visitor, felix, 
     places = [(mark.attributes["cx"], mark.attributes["cy"]) for mark in marks]
     assert places == [("0.0%", "0.0%"), ("25.0%", "50.0%"), ("100.0%", "100.0%")]
     assert [row[2] for row in page.rows()] == ["-1.00", "0.00", "1.00"]
+
+
+def test_each_user_has_a_chart_of_real_readings_only(visitor, felix):
+    for user, positive in (("ana", 9999), ("ben", -9999), ("ana", 9000), ("ben", -9000)):
+        felix.record_emotion((positive, 0, 0), user=user)
+    felix.handoff("iris", reason="Closing time")
+    charts = visitor.open("emotion").main.all("figure")
+    assert [(each.all("figcaption")[0].text, len(each.all("circle"))) for each in charts] == [
+        ("With ben", 6),
+        ("With ana", 6),
+    ]
+    assert "It reported none with anna" in visitor.open("emotion", user="anna").text
 
 
 def test_a_users_emotion_needs_the_right_to_act_for_users(visitor, sign_in, felix):
@@ -92,11 +99,31 @@ def frames(felix, clock):
 
 def test_the_frame_viewer_lists_filters_and_steps_through_frames(visitor, frames):
     page = visitor.open("frames")
-    assert page.rows()[1] == ["2025-06-03 12:03:00", "a b", "success", "chat", ""]
+    assert page.rows()[1] == ["2025-06-03 12:03:00", "a b", "success", "chat", "0"]
     assert len(visitor.open("frames", since="2025-06-02", until="2025-06-03").rows()) == 1
     newest = visitor.open(page.link("2025-06-03 12:04:00"))
     assert newest.link("Newer") is None
     assert [row[1] for row in visitor.open(newest.link("Older")).rows()] == ["a", "b"]
+
+
+def test_a_failed_frame_is_found_among_many_and_the_list_pages_back(visitor, felix, clock):
+    for number in range(60):
+        clock.advance(seconds=1)
+        selection = felix.frames.select({f"e{number}": 1.0})
+        felix.outcome("failure" if number == 3 else "success", frame_id=selection.frame_id)
+    assert [row[1] for row in visitor.open("frames", outcome="failure").rows()] == ["e3"]
+    first = visitor.open("frames")
+    assert visitor.open(visitor.open(first.link("Next")).link("Previous")).rows() == first.rows()
+
+
+def test_a_filter_that_matches_nothing_says_so_and_offers_what_exists(visitor, felix, frames):
+    assert "has 4 frames, but none" in visitor.open("frames", outcome="neutral").text
+    assert "No outcome matches" in visitor.open("lift", kind="misspelt").text
+    felix.remember("A refund needs a fax")
+    felix.recall("refund")
+    page = visitor.open("activation", entity="refund fax")
+    assert "No frame selected that" in page.text
+    assert "1 frame" in visitor.open(page.link("A refund needs a fax")).text
 
 
 def test_the_heat_map_gives_the_share_of_each_rows_frames(visitor, frames):

@@ -1,4 +1,4 @@
-"""`memvouch demo --serve` in a real Chromium."""
+"""The demo's dashboard in a real Chromium, on both databases."""
 
 import json
 import os
@@ -10,29 +10,51 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import memvouch
+from memvouch.cli.commands.demo.sample import SETTINGS, SampleClock, fill_store
+from tests.support.postgres import own_schema
 from tests.support.servers import require_program
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
-def served_demo(home):
-    command = [sys.executable, "-m", "memvouch", "demo", "--serve", "--embedder", "none", "--json"]
-    environment = os.environ | {"TMPDIR": str(home), "MEMVOUCH_STORE": str(home / "own"), "MEMVOUCH_TENANT": "own"}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+def served(*arguments, **variables):
+    command = [sys.executable, "-m", "memvouch", *arguments, "--embedder", "none", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | variables) as process:
         try:
             yield json.loads(process.stdout.readline())
-            assert len(list(home.iterdir())) == 1
             process.send_signal(signal.SIGINT)
-            assert (process.wait(30), list(home.iterdir())) == (0, []), "the demo leaves nothing behind"
+            assert process.wait(30) == 0
         finally:
             process.kill()
 
 
-@pytest.fixture(scope="module")
-def browsing(tmp_path_factory):
+@contextmanager
+def demo_on_sqlite(home, request):
+    with served("demo", "--serve", TMPDIR=str(home), MEMVOUCH_STORE=str(home / "own"), MEMVOUCH_TENANT="own") as demo:
+        yield demo
+        assert len(list(home.iterdir())) == 1
+    assert list(home.iterdir()) == [], "the demo leaves nothing behind"
+
+
+@contextmanager
+def demo_on_postgres(home, request):
+    clock = SampleClock()
+    with pytest.MonkeyPatch.context() as patch, own_schema(request.getfixturevalue("postgres_url")) as url:
+        patch.setenv("MEMVOUCH_KEY_FILE", str(home / "master.key"))
+        with memvouch.open(url, embedder="none", clock=clock, config=SETTINGS) as store:
+            fill_store(store, clock)
+            with served("serve", "--port", "0", "--actor", "ana", MEMVOUCH_STORE=url) as demo:
+                yield demo
+
+
+@pytest.fixture(scope="module", params=[demo_on_sqlite, demo_on_postgres], ids=["sqlite", "postgres"])
+def browsing(request, tmp_path_factory):
     chromium = require_program("chromium")
-    with served_demo(tmp_path_factory.mktemp("demo")) as demo, sync_playwright() as playwright:
+    with request.param(tmp_path_factory.mktemp("demo"), request) as demo, sync_playwright() as playwright:
         expect.set_options(timeout=30_000)
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET), demo
 
@@ -71,8 +93,10 @@ def follow(page, text=None):
 def test_a_memory_is_found_corrected_and_forgotten_by_keyboard_alone(page):
     markup = "</textarea><img src=x onerror=alert(1)>"
     assert page.evaluate("document.cookie") == ""
+    follow(page, "Search")
     tab_to(page, "Skip to the content")
     page.keyboard.press("Enter")
+    tab_to(page, "Add a memory")
     page.keyboard.press("Tab")
     page.keyboard.type("spare key")
     follow(page)
@@ -87,9 +111,43 @@ def test_a_memory_is_found_corrected_and_forgotten_by_keyboard_alone(page):
     follow(page, "Forget")
     follow(page, "Forget 1 memory")
     expect(page.get_by_role("status")).to_contain_text("1 memory was erased")
+    tab_to(page, "Download the receipt")
+    with page.expect_download() as download:
+        page.keyboard.press("Enter")
+    assert json.loads(download.value.path().read_text())["erased_count"] == 1
     follow(page, "Sign out")
     expect(page.get_by_label("Token")).to_be_focused()
     assert page.context.cookies() == []
+
+
+def test_the_demo_tells_its_story_by_keyboard(page):
+    expect(page.get_by_role("main")).to_contain_text("Always answer briefly.")
+    follow(page, "Confirm the change")
+    expect(page.locator(".earlier").first).to_contain_text("replaced I live in Ghent.")
+    follow(page, "Said in a conversation")
+    follow(page, "What it was given")
+    expect(page.get_by_role("heading", name="The memories in view")).to_be_visible()
+    follow(page, "Dead letters")
+    follow(page, "Retry")
+    expect(page.get_by_role("status")).to_contain_text("1 event")
+
+
+def test_a_person_is_imported_downloaded_and_forgotten_with_double_clicks(page, tmp_path):
+    (file := tmp_path / "notes.csv").write_text("text\nTea is at five\nThe ferry leaves from pier 4\n")
+    page.goto(f"{page.url}/data?as=cy")
+    page.get_by_label("File", exact=True).set_input_files(file)
+    page.get_by_role("button", name="Import").dblclick()
+    expect(page.get_by_text("Done: 2 memories were stored")).to_be_visible()
+    page.get_by_role("link", name="Data").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    assert "pier 4" in download.value.path().read_text()
+    page.get_by_role("link", name="Forget cy").click()
+    page.get_by_label("type their id").fill("cy")
+    page.get_by_role("button", name="Forget them for good").dblclick()
+    expect(page.get_by_role("status")).to_contain_text("2 memories were erased")
+    page.reload()
+    expect(page.get_by_role("link", name="Download the receipt")).to_be_visible()
 
 
 def test_every_page_of_the_menu_fits_a_narrow_screen(page):
@@ -98,10 +156,14 @@ def test_every_page_of_the_menu_fits_a_narrow_screen(page):
     page.get_by_role("link", name="View agent:desk").click()
     expect(page.get_by_role("row", name="Clear cookies")).to_contain_text("helps")
     links = page.locator("header nav a").evaluate_all("links => links.map(link => link.href)")
-    assert len(links) == 11
-    for link in links:
+    assert len(links) == 15
+    home = links[0].partition("?")[0]
+    others = ("", "/topic?name=home", "/thread?name=trip&space=personal:ana", "/try?q=dinner", "/search?q=live", "/add")
+    for link in [*links, *(home + other for other in others)]:
         assert page.goto(link).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 320, link
+        hidden = "tables => tables.filter(table => table.scrollWidth > table.parentElement.clientWidth).length"
+        assert page.locator("table.stacked").evaluate_all(hidden) == 0, link
 
 
 def test_it_follows_the_systems_light_or_dark(page):

@@ -88,10 +88,11 @@ def test_no_form_is_taken_from_another_site_or_session(sign_in, store, ana):
     proofs = ["", "é", sign_in("ana").open().form("Sign out")[1]["proof"]]
     attempts = [*((fields | {"proof": proof}, None) for proof in proofs), *((fields, each) for each in FOREIGN)]
     before = store.status().episodes
-    for name in [*FORMS, "sign-out"]:
+    for name in FORMS:
         for attempt in attempts:
             page = visitor.post(f"/dashboard/{name}", *attempt)
             assert (page.status, "foreign_form" in page.text) == (403, True), name
+    assert [visitor.post("/dashboard/sign-out", {}, each).status for each in FOREIGN] == [403] * len(FOREIGN)
     assert store.status().episodes == before
     assert "was erased" in visitor.post("/dashboard/forget", fields, {"Origin": "http://testserver"}).text
 
@@ -110,3 +111,11 @@ def test_when_the_store_is_down_a_stranger_is_not_told_where_it_is(sign_in, stor
     for page in (visitor.open(), visitor.post("/sign-in", {"token": visitor.token.secret})):
         assert (page.status >= 400, str(folder) in page.response.text) == (True, False)
         assert "cannot check tokens now" in page.text
+
+
+def test_a_page_from_before_a_later_sign_in_still_signs_out(sign_in, store):
+    visitor = sign_in("ana")
+    earlier = visitor.open()
+    visitor.post("/sign-in", {"token": store.tokens.create("ana").secret})
+    visitor.press(earlier, "Sign out")
+    assert visitor.open().status == 401

@@ -67,6 +67,7 @@ def create_app(
         Guard,
         access=access,
         open_paths=OPEN_PATHS,
+        upload_path=dashboard.UPLOAD_PATH,
         operator_paths=operator.PATHS,
         require_operator=partial(operator.require_operator, operator_token),
         shortcuts=api.shortcuts(),

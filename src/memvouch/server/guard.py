@@ -49,6 +49,7 @@ class Guard:
         app: ASGIApp,
         access: Access,
         open_paths: re.Pattern[str],
+        upload_path: str,
         operator_paths: re.Pattern[str],
         require_operator: Callable[[str], None],
         shortcuts: Mapping[tuple[str, str], Shortcut],
@@ -57,6 +58,7 @@ class Guard:
         self._app = app
         self._access = access
         self._open_paths = open_paths
+        self._upload_path = upload_path
         self._operator_paths = operator_paths
         self._require_operator = require_operator
         self._shortcuts = shortcuts
@@ -73,7 +75,9 @@ class Guard:
             if scope["path"] == MCP_PATH:  # A foreign page gets 403 with or without a token.
                 require_known_origin(request, self._allowed_origins)
             with ExitStack() as holding:
-                if self._open_paths.fullmatch(scope["path"]):
+                if scope["path"] == self._upload_path:  # Its route checks the token, and then has a limit of its own.
+                    await self._app(scope, receive, answer.send)
+                elif self._open_paths.fullmatch(scope["path"]):
                     await self._route(request, answer.send)
                 else:
                     await self._serve_bearer(request, holding, answer.send)

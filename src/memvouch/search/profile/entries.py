@@ -163,14 +163,16 @@ def _without_questions(said: Said) -> Span:
 def _without_repeats(readings: Array, confidence: Floats, places: Ints) -> list[int]:
     """Takes places in order of time, and drops those that only mention a value which was stated more clearly before.
 
-    "The Redis worker is stuck" should not take the place of "Our queue is Redis".
+    "The Redis worker is stuck" should not take the place of "Our queue is Redis". Where a topic has several values,
+    one with a word of its own is another value: "I'm allergic to shellfish" after "I'm allergic to peanuts".
     """
     kept = [int(places[0])]
     for place in places[1:].tolist():
         stated = kept[-1]
         names = {word for word in readings["words"][place].tolist() if word & 3 in (UNCOMMON, RARE)}
         is_weaker = confidence[place] < confidence[stated] and readings["kinds"][place].argmax() != CHANGE
-        if not is_weaker or names.isdisjoint(readings["words"][stated][readings["ended"][stated] :].tolist()):
+        known = names.intersection(readings["words"][stated][readings["ended"][stated] :].tolist())
+        if not (is_weaker and known and (known == names or _most(TOPIC_NAMES[readings["topics"][place, 0]]) == 1)):
             kept.append(place)
     return kept
 

@@ -3,6 +3,6 @@
 Open `endpoint.py` first. Each page is a function in `pages/` and a template in `templates/`.
 """
 
-from memvouch.server.dashboard.endpoint import PATHS, routes
+from memvouch.server.dashboard.endpoint import PATHS, UPLOAD_PATH, routes
 
-__all__ = ["PATHS", "routes"]
+__all__ = ["PATHS", "UPLOAD_PATH", "routes"]

@@ -16,6 +16,7 @@ from markupsafe import Markup
 from starlette.responses import Response
 
 from memvouch._util.plurals import counted
+from memvouch.server.dashboard.differences import differences
 from memvouch.types.agents import moment_of
 from memvouch.types.value import plain
 
@@ -61,12 +62,18 @@ def as_json(value: object, indent: int | None = None) -> str:
     return json.dumps(plain(value), ensure_ascii=False, indent=indent)
 
 
+def as_download(value: object) -> str:
+    """Returns an address that holds the value as JSON, so that saving it needs nothing more from the server."""
+    return "data:application/json;base64," + base64.b64encode(as_json(value, 2).encode()).decode()
+
+
 def spelled(code: str) -> str:
     return code.replace("_", " ")
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (when, number, percent, points, counted, clipped, as_json, spelled)
+    each.__name__: each
+    for each in (when, number, percent, points, counted, clipped, as_json, as_download, spelled, differences)
 }
 
 

@@ -38,17 +38,16 @@ def require_proof(secret: str, proof: str) -> None:
         raise _foreign_form()
 
 
-def require_same_origin(request: Request) -> None:
-    """Raises `Denied` for a request from another site.
-
-    SameSite is not enough: it counts another port of this host as the same site, and cannot guard signing in.
-    """
+def is_same_origin(request: Request) -> bool:
+    """SameSite is not enough: it counts another port of this host as the same site, and cannot guard signing in."""
     headers = request.headers
     if "sec-fetch-site" in headers:
-        is_ours = headers["sec-fetch-site"] == "same-origin"
-    else:
-        is_ours = "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
-    if not is_ours:
+        return headers["sec-fetch-site"] == "same-origin"
+    return "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
+
+
+def require_same_origin(request: Request) -> None:
+    if not is_same_origin(request):
         raise _foreign_form()
 
 

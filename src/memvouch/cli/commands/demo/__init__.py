@@ -12,7 +12,7 @@ from typer.main import get_command
 
 import memvouch
 from memvouch.cli.app import build_app, run
-from memvouch.cli.commands.demo.sample import SampleClock, fill_store
+from memvouch.cli.commands.demo.sample import SETTINGS, SampleClock, fill_store
 from memvouch.cli.commands.demo.tour import CHAPTERS, NARRATOR, STORE, Tour, temporary_home
 from memvouch.cli.commands.serving import run_server
 from memvouch.cli.commands.upkeep import try_model
@@ -41,8 +41,9 @@ def _serve_sample(cli: Invocation, port: int) -> None:
     embedder, clock = _usable_embedder(cli), SampleClock()
     # The sample has its own person and tenant, and must get none of the user's settings.
     cli.options = SharedOptions(actor=NARRATOR, embedder=embedder, json=cli.options.json)
-    with temporary_home():
-        with cli.out.working("Making sample data"), memvouch.open(STORE, embedder=embedder, clock=clock) as store:
+    # The store that was filled stays open, since its sink is what takes a dead letter that is retried.
+    with temporary_home(), memvouch.open(STORE, embedder=embedder, clock=clock, config=SETTINGS) as store:
+        with cli.out.working("Making sample data"):
             fill_store(store, clock)
         cli.out.notice("This is sample data in a temporary store, which goes when you stop it.")
         run_server(cli, STORE, port=port, sign_in=True)

@@ -7,11 +7,12 @@ from importlib.resources import files
 from random import Random
 from typing import Any, NamedTuple
 
-from memvouch import Actor, Agent, Store
+from memvouch import Actor, Agent, Event, Store
 from memvouch.types.frames import citizen_of, format_frame_id
 from memvouch.types.time import to_millis
 
 HOLDOUT_RATE = 0.5
+SETTINGS = {"events": {"max_attempts": 1}}
 
 _SEED = 7
 _DAYS = 28
@@ -23,6 +24,15 @@ _TURNS = (
     ("It worked, thank you!", "Have a good trip.", "warm", "close the ticket", (8500, 1500, 0)),
     ("I was charged twice for the ticket.", "I'm sorry. Which order?", "tense", "find the charge", (1000, 4000, 6500)),
     ("Order RX-4471.", "I see both charges. I'll ask billing.", "calmer", "get the refund", (4000, 6000, 2000)),
+)
+# Each turn has its age in days, the user's words, and the reply.
+_TRIP = (
+    (27, "I live in Ghent.", "Noted. I'll plan your trips from Ghent."),
+    (27, "Always answer briefly.", "I will."),
+    (24, "I'm allergic to shellfish.", "I'll keep that in mind for meals."),
+    (19, "I moved to Leeds.", "Congratulations on the move!"),
+    (18, "Plan a trip to Vienna from where I live.", "From Leeds: London, Brussels, and then the night train."),
+    (18, "Suggest a dinner for the first evening.", "Schnitzel near the opera. It has no shellfish."),
 )
 
 
@@ -107,18 +117,18 @@ class SampleClock:
 def fill_store(store: Store, clock: SampleClock | None = None) -> None:
     """Gives an empty store four weeks of the people `ana` and `ben`, and of the agents `desk` and `billing`.
 
-    Emotions and receipts are dated by the store's own clock. To spread them out too, open it with `clock`.
+    Emotions and receipts are dated by the store's own clock. To spread them out too, open it with `clock`. For a dead
+    letter, open it with `SETTINGS`.
     """
     now, clock = datetime.now(UTC), clock or SampleClock()
     _people(store, store.actor("ana"), now)
     desk = store.agent("desk")
     help_desk = HelpDesk(desk)
-    clock.days_behind = 18
-    _advise(desk, "ana")
+    _plan_a_trip(desk, "ana", clock)
     talk(desk, "ana", clock)
     hand_over(desk, store.agent("billing"), "ana")
     help_desk.look_back(_QUESTIONS, now - timedelta(days=_DAYS), now - timedelta(hours=1))
-    store.flush()
+    _lose_an_event(store)
 
 
 def talk(desk: Agent, user: str, clock: SampleClock) -> None:
@@ -145,11 +155,26 @@ def conversation() -> bytes:
     return files(__package__).joinpath("conversation.jsonl").read_bytes()
 
 
-def _advise(desk: Agent, user: str) -> None:
-    """Holds one turn that is answered from memory."""
-    with desk.turn(user=user, text="Does my work count for the business fare?") as turn:
-        turn.context(max_tokens=120)
-        turn.reply("Yes, Birch has an account with us.", atmosphere="friendly", intent="answer")
+def _plan_a_trip(desk: Agent, user: str, clock: SampleClock) -> None:
+    """Holds a conversation in which the user's home changes, and whose replies are written from memory."""
+    for days_ago, text, reply in _TRIP:
+        clock.days_behind = days_ago
+        with desk.turn(user=user, text=text, thread="trip") as turn:
+            turn.context(max_tokens=200)
+            turn.reply(reply)
+
+
+def _lose_an_event(store: Store) -> None:
+    """Adds a sink that is down for its first event. With `events.max_attempts` at 1, that is then a dead letter."""
+    outages = [ConnectionError()]
+
+    def deliver(event: Event) -> None:
+        if outages:
+            raise outages.pop()
+
+    store.outbox.add_sink("crm", deliver, topic="cognitive.memory.write.committed")
+    store.actor("ben").remember("The bins go out on Tuesdays", space="shared:home")
+    store.flush()
 
 
 def _people(store: Store, ana: Actor, now: datetime) -> None:

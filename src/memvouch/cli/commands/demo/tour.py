@@ -107,11 +107,16 @@ def _explain(tour: Tour) -> None:
 
 
 def _versions(tour: Tour) -> None:
-    tour.say("A key names a fact that can change. The newest version is current, and the past can still be asked.")
+    tour.say("Ana moves. The new statement comes first, and her profile follows, with no LLM to work that out.")
+    tour.run('remember "I live in Ghent" --at 2023-02-01')
+    tour.run('remember "I moved to Leeds" --at 2025-05-01')
+    tour.run('recall "Where do I live?" --kind fact -n 2')
+    tour.run("profile")
+    tour.say("That is a guess. A key is certain: its newest version is current, and the past can still be asked.")
     tour.run('remember "I work at Acme" --key job --at 2024-01-08')
     tour.run('remember "I work at Birch" --key job --at 2025-04-01')
-    tour.run('recall "Where do I work?" --kind fact')
-    tour.run('recall "Where do I work?" --kind fact --as-of 2024-12-31')
+    tour.run('recall "Where do I work?" --kind fact -n 1')
+    tour.run('recall "Where do I work?" --kind fact -n 1 --as-of 2024-12-31')
 
 
 def _redaction(tour: Tour) -> None:

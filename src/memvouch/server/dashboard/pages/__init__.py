@@ -5,18 +5,38 @@ from collections.abc import Callable
 from starlette.responses import Response
 
 from memvouch.server.dashboard.page_request import PageRequest
-from memvouch.server.dashboard.pages import administration, agents, frames, memories
+from memvouch.server.dashboard.pages import (
+    administration,
+    agents,
+    conversations,
+    editing,
+    files,
+    forgetting,
+    frames,
+    memories,
+    profile,
+)
 
 Answer = Callable[[PageRequest], Response]
 
 PAGES: dict[str, Answer] = {
-    "": memories.search,
+    "": profile.profile,
+    "topic": profile.topic,
+    "conversations": conversations.threads,
+    "thread": conversations.thread,
+    "turn": conversations.turn,
+    "try": memories.try_request,
+    "search": memories.search,
     "memory": memories.memory,
-    "correct": memories.ask_correction,
-    "forget": memories.ask_to_forget,
-    "review": memories.review,
+    "add": editing.ask_for_memory,
+    "correct": editing.ask_correction,
+    "review": editing.review,
+    "forget": forgetting.ask_to_forget,
+    "forget-actor": forgetting.ask_to_forget_actor,
+    "data": files.overview,
+    "import": files.progress,
+    "download": files.download,
     "turns": agents.turns,
-    "turn": agents.turn,
     "emotion": agents.emotion,
     "handoffs": agents.handoffs,
     "frames": frames.history,
@@ -29,9 +49,15 @@ PAGES: dict[str, Answer] = {
     "dead-letters": administration.dead_letters,
 }
 FORMS: dict[str, Answer] = {
-    "correct": memories.correct,
-    "forget": memories.forget,
-    "approve": memories.approve,
+    "confirm": profile.confirm,
+    "reject": profile.reject,
+    "add": editing.add,
+    "correct": editing.correct,
+    "approve": editing.approve,
+    "forget": forgetting.forget,
+    "forget-actor": forgetting.forget_actor,
+    "upload": files.upload,
     "ledger": administration.verify,
     "retry": administration.retry,
 }
+ALWAYS_AFRESH = {"ledger"}  # These forms change nothing, and an earlier answer could mislead.

@@ -15,6 +15,7 @@ from memvouch.types.agents import EmotionalSnapshot, moment_of
 
 _AXES = {"r": "Positive", "g": "Neutral", "b": "Negative"}
 _RECENT = 200  # How many of an agent's newest records make its chart, and name its users.
+_CHARTED, _LISTED = 6, 5  # Users with a chart; unfinished turns with a link.
 
 
 def _of_an_agent(page: Callable[[PageRequest, Agent], Response]) -> Callable[[PageRequest], Response]:
@@ -38,35 +39,39 @@ def turns(request: PageRequest, agent: Agent) -> Response:
     request.bearer.token.require("act_for_users")
     users = _recent_users(request, agent)
     user = user_asked_for(request) or next(iter(users), None)
+    unfinished = [each for each in agent.open_buffers(user) if each.stages[0]["text"]] if user else []
     return request.show(
         "turns",
         users=users,
         user=user,
-        listing=request.numbered(agent.get_recent_history(user, request.reach) if user else ()),
+        listing=request.numbered(agent.get_recent_history(user, request.reach()) if user else ()),
         standing=agent.bootstrap(user) if user else None,
-        unfinished=agent.open_buffers(user) if user else (),
+        unfinished=len(unfinished),
+        latest_unfinished=[(each, agent.resume(each.context_id).message_id) for each in unfinished[-_LISTED:]],
     )
-
-
-@_of_an_agent
-def turn(request: PageRequest, agent: Agent) -> Response:
-    request.bearer.token.require("act_for_users")
-    context_id = request.field("id")
-    buffer = agent.get_buffer(context_id)
-    return request.show("turn", buffer=buffer, context=agent.context_of(context_id), name=EntityNames(request))
 
 
 @_of_an_agent
 def emotion(request: PageRequest, agent: Agent) -> Response:
-    snapshots = request.bearer.visible(agent.emotional(_RECENT, user=user_asked_for(request)))
-    return request.show("emotion", chart=emotion_chart(snapshots), listing=request.numbered(snapshots[::-1]))
+    """Charts each user's readings apart, since the agent keeps a mood for each."""
+    snapshots = request.bearer.visible(agent.emotional(_RECENT, user=user_asked_for(request), repeats=False))
+    users = list(dict.fromkeys(each.user for each in reversed(snapshots)))
+    return request.show(
+        "emotion",
+        axes=_AXES,
+        charts_by_user={
+            user: emotion_chart([each for each in snapshots if each.user == user]) for user in users[:_CHARTED]
+        },
+        uncharted=users[_CHARTED:],
+        users=_recent_users(request, agent) if request.bearer.acts_for_users else [],
+        listing=request.numbered(snapshots[::-1]),
+    )
 
 
 @_of_an_agent
 def handoffs(request: PageRequest, agent: Agent) -> Response:
-    return request.show(
-        "handoffs", listing=request.numbered(request.bearer.newest_visible(agent.handoffs, request.reach)[::-1])
-    )
+    newest = request.bearer.newest_visible(agent.handoffs, request.reach())[::-1]
+    return request.show("handoffs", listing=request.numbered(newest), name=EntityNames(request))
 
 
 def _recent_users(request: PageRequest, agent: Agent) -> list[str]:
@@ -95,9 +100,7 @@ class EmotionChart:
     end: datetime
 
 
-def emotion_chart(snapshots: Sequence[EmotionalSnapshot]) -> EmotionChart | None:
-    if not snapshots:
-        return None
+def emotion_chart(snapshots: Sequence[EmotionalSnapshot]) -> EmotionChart:
     timed = sorted(((moment_of(each.timestamp), each.normalized) for each in snapshots), key=lambda pair: pair[0])
     start, end = timed[0][0], timed[-1][0]
     lowest = -1 if any(value < 0 for _, axes in timed for value in axes.values()) else 0

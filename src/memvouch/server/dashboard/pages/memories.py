@@ -1,110 +1,91 @@
-"""The pages for finding, reading, correcting and forgetting memories."""
+"""The pages for finding and reading memories, and for trying what a model would be given."""
 
-import hashlib
-from contextlib import suppress
-from typing import cast
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple, cast
 
 from starlette.responses import Response
 
-from memvouch.api.actor import Actor
-from memvouch.server.dashboard.names import EntityNames
-from memvouch.server.dashboard.page_request import PAGE_SIZE, PageRequest
-from memvouch.server.problems import problem_response
-from memvouch.types.errors import Conflict, MemvouchError, NotFound
+from memvouch.server.dashboard.names import EntityNames, shown
+from memvouch.server.dashboard.page_request import PageRequest
+from memvouch.server.dashboard.pages.forgetting import already_forgotten
+from memvouch.types.errors import NotFound
 from memvouch.types.filters import FilterArguments, Kind
-from memvouch.types.memories import Erasure, Memory
+from memvouch.types.ids import AGENT
+from memvouch.types.memories import Memory
+from memvouch.types.proofs import Receipt
+from memvouch.types.turns import CONTEXT_TOKENS
 
 _USE_DAYS = 90
+_MOST_TOKENS = 200_000
+
+
+class Revision(NamedTuple):
+    """An entry of a memory's history, with the version that was written before it."""
+
+    version: Memory
+    receipt: Receipt
+    before: Memory | None
+
+    @property
+    def is_approval(self) -> bool:
+        before, version = self.before, self.version
+        return bool(before and before.flags and not version.flags and before.text == version.text)
 
 
 def search(request: PageRequest) -> Response:
     """Shows the hits for a query or, without one, the newest memories."""
     query, space = request.query.get("q", "").strip(), request.query.get("space")
     filters = FilterArguments(kind=cast("Kind | None", request.query.get("kind")), spaces=[space] if space else None)
+
+    def read(after: str | None, backwards: bool) -> Iterator[Memory]:
+        return request.actor.memories(after=after, newest_first=not backwards, **filters)
+
     if not query:
-        found = request.actor.memories(
-            limit=PAGE_SIZE + 1, after=request.query.get("after"), newest_first=True, **filters
-        )
-        return request.show("search", query=query, listing=request.after(found, "memory_id"), degraded=())
-    hits = request.actor.recall(query, limit=request.reach, record=False, **filters)
-    return request.show("search", query=query, listing=request.numbered(hits), degraded=hits.degraded)
+        listing = request.by_cursor(read, attrgetter("memory_id"))
+        return request.show("search", query=query, listing=listing, degraded=())
+    hits = request.actor.recall(query, limit=request.reach(), record=False, **filters)
+    listing = request.numbered(hits)
+    return request.show("search", query=query, listing=listing, degraded=hits.degraded, name=EntityNames(request))
+
+
+def try_request(request: PageRequest) -> Response:
+    """Builds the context for a request, as `context` would, but leaves no frame."""
+    query, budget = request.query.get("q", "").strip(), request.number("tokens", CONTEXT_TOKENS, _MOST_TOKENS)
+    context = request.actor.context(query, max_tokens=budget, record=False) if query else None
+    hits = request.actor.recall(query, limit=2 * len(context.memory_ids) + 3, record=False) if context else ()
+    return request.show(
+        "try",
+        budget=budget,
+        context=context,
+        hits={hit.memory_id: hit for hit in hits},
+        name=EntityNames(request),
+    )
 
 
 def memory(request: PageRequest) -> Response:
-    actor, memory_id = request.actor, request.field("id")
-    receipts, versions = actor.receipts(memory_id), actor.history(memory_id)
-    may_see_turns = request.agent is None or request.bearer.acts_for_users  # An agent's turns hold its users' words.
+    """Shows a memory. With `of`, it is read as that actor, but the view stays and nothing can be changed."""
+    reader, memory_id = request.handle(request.query.get("of", request.actor_id)), request.required("id")
+    try:
+        receipts, versions = reader.receipts(memory_id), reader.history(memory_id)
+    except NotFound as error:
+        return already_forgotten(request, reader, memory_id, error)
+    may_see_turns = not reader.id.startswith(AGENT) or request.bearer.acts_for_users  # They hold its users' words.
     return request.show(
         "memory",
-        memory=_shown(actor, memory_id),
-        listing=request.numbered(list(zip(versions, receipts, strict=False))[::-1]),
-        related=actor.related(memory_id, limit=5),
-        turns=actor.turns_using(memory_id) if may_see_turns else [],
-        channels=actor.frames.get_context_distribution(memory_id, _USE_DAYS),
-        outcomes=actor.frames.get_outcome_correlation(memory_id, "success", _USE_DAYS),
+        memory=shown(reader, memory_id),
+        reader=reader.id,
+        listing=request.numbered(_revisions(versions, receipts)[::-1]),
+        related=reader.related(memory_id, limit=5),
+        turns=reader.turns_using(memory_id) if may_see_turns else [],
+        channels=request.actor.frames.get_context_distribution(memory_id, _USE_DAYS),
+        outcomes=request.actor.frames.get_outcome_correlation(memory_id, "success", _USE_DAYS),
         days=_USE_DAYS,
         name=EntityNames(request),
     )
 
 
-def ask_correction(request: PageRequest) -> Response:
-    current = _shown(request.writer, request.field("id"))
-    return request.show("correct", memory=current, text=current.text, refusal=None)
-
-
-def correct(request: PageRequest) -> Response:
-    memory_id, version = request.field("id"), request.number("version")
-    text = request.form.get("text", "").replace("\r\n", "\n")  # Browsers send every line break so.
-    try:
-        request.writer.update(memory_id, text, if_version=version)
-    except MemvouchError as error:  # The form comes back, so that what was typed is not lost.
-        status = problem_response(error, request.page).status_code
-        return request.show("correct", status, memory=_shown(request.writer, memory_id), text=text, refusal=error)
-    return request.go("memory", id=memory_id, done="corrected")
-
-
-def ask_to_forget(request: PageRequest, *, has_changed: bool = False) -> Response:
-    actor, memory_id = request.writer, request.field("id")
-    plan = actor.forget(memory_id, dry_run=True)
-    return request.show(
-        "forget",
-        409 if has_changed else 200,
-        memory=_shown(actor, memory_id),
-        entries=len(actor.history(memory_id)),
-        listing=request.numbered(other for other in plan.memory_ids if other != memory_id),
-        plan=plan,
-        fingerprint=_fingerprint(plan),
-        has_changed=has_changed,
-        name=EntityNames(request),
-    )
-
-
-def forget(request: PageRequest) -> Response:
-    """Asks again if what would go is no longer what the page listed."""
-    actor, memory_id = request.writer, request.field("id")
-    if _fingerprint(actor.forget(memory_id, dry_run=True)) != request.field("plan"):
-        return ask_to_forget(request, has_changed=True)
-    return request.show("forgotten", erasure=actor.forget(memory_id))
-
-
-def review(request: PageRequest) -> Response:
-    return request.show("review", listing=request.numbered(request.actor.flagged()))
-
-
-def approve(request: PageRequest) -> Response:
-    actor, memory_id = request.writer, request.field("id")
-    if _shown(actor, memory_id).version != request.number("version"):
-        raise Conflict("version_mismatch", "This memory has changed since that page was shown. Review it again.")
-    actor.approve(memory_id)
-    return request.go("review", done="approved")
-
-
-def _shown(actor: Actor, memory_id: str) -> Memory:
-    """Returns the current version or, if all are dated in the future, the first."""
-    with suppress(NotFound):
-        return actor.get(memory_id)
-    return actor.history(memory_id)[0]
-
-
-def _fingerprint(plan: Erasure) -> str:
-    return hashlib.sha256(" ".join(plan.memory_ids).encode()).hexdigest()
+def _revisions(versions: Sequence[Memory], receipts: Sequence[Receipt]) -> list[Revision]:
+    numbered = {version.version: version for version in versions if version.operation != "merge"}
+    pairs = zip(versions, receipts, strict=False)
+    return [Revision(version, receipt, numbered.get(version.version - 1)) for version, receipt in pairs]
