@@ -34,6 +34,7 @@ def contents(store):
         "public_key": store.public_key,
         "actors": {actor: store.export_actor(actor) for actor in store.actors()},
         "current": list(ana.memories()),
+        "changed": list(store.actor("ben").memories()),
         "flagged": ana.flagged(),
         "spaces": store.spaces.list(),
         "tokens": store.tokens.list(),
@@ -70,6 +71,7 @@ def build(folder):
     clock.now = NOW
     with open_sample(folder, clock) as store:
         receipt = _memories(store)
+        _changes(store.actor("ben"))
         store.rotate_signing_key()
         store.rotate_master_key()
         _agents(store)
@@ -107,6 +109,15 @@ def _memories(store):
     intent = {"content": "A photo", "context": {"activity": "call"}, "attachments": [{"type": "image"}]}
     store.write({"actor": {"person_id": "ana", "device_id": "phone"}, "write_intent": intent})
     return saved.receipt
+
+
+def _changes(ben):
+    ghent = ben.remember("I live in Ghent", at="2021-05-01")
+    ben.remember("I live in Leeds", at="2024-09-01", replaces=[ghent.memory_id])
+    ben.update(ben.remember("I keep a flat in York").memory_id, additive=True)
+    ben.update(ben.remember("The trip was to Graz", at="2025-05-01").memory_id, at="2025-02-01", corrects_date=True)
+    ben.remember("On the third floor", key="desk")
+    ben.remember("In the annex", key="desk", ttl="9000d")
 
 
 def _agents(store):
