@@ -7,6 +7,7 @@ The ratio shows which calls grow with the store. Gathered calls are compared wit
 """
 
 import asyncio
+import gc
 import statistics
 import sys
 import tempfile
@@ -82,6 +83,7 @@ def measure(size: int) -> dict[str, float]:
 
 async def gathered_ms(items: BaseStore) -> dict[str, float]:
     async def cpu_ms_of(calls: Iterable[Awaitable[object]]) -> float:
+        gc.collect()  # Or a full collection falls on whichever run is unlucky.
         started = time.process_time()
         await asyncio.gather(*calls)
         return 1000 * (time.process_time() - started)
