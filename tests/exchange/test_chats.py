@@ -3,6 +3,7 @@
 import json
 import random
 import zipfile
+from datetime import UTC, datetime
 
 import pytest
 
@@ -64,6 +65,101 @@ def test_a_log_is_in_order_unless_it_lists_the_newest_first(scratch, seconds, me
     ]
     assert load(scratch, json.dumps({"id": "c", "messages": messages})).undated == 0
     assert "".join(text for (text,) in said(scratch, "text")) == meant
+
+
+@pytest.mark.parametrize(
+    ("days", "meant"),
+    [
+        ([1, 900, 2, 3], [1, 2, 2, 3]),
+        ([900, 1, 2], [1, 1, 2]),
+        ([1, 900, 901, 2, 3, 4], [1, 2, 2, 2, 3, 4]),
+        ([1, 5, 2, 6, 7], [1, 5, 5, 6, 7]),
+        ([1, 2, 3, -900], [1, 2, 3, 3]),
+        ([1, -19675], [1, 1]),
+    ],
+)
+@pytest.mark.parametrize("is_log", [False, True])
+def test_a_wrong_time_moves_no_other_message(scratch, days, meant, is_log):
+    times = [str(datetime.fromtimestamp(1_700_000_000 + 86_400 * day, UTC)) for day in days]
+    messages = [{"role": "user", "content": f"m{n}", "timestamp": at} for n, at in enumerate(times)]
+    saved = json.dumps({"id": "c", "messages": messages}) if is_log else chatgpt(*times)
+    load(scratch, saved)
+    found = [(text, (at.timestamp() - 1_700_000_000) / 86_400) for text, at in said(scratch, "text", "at")]
+    assert found == [(f"m{n}", day) for n, day in enumerate(meant)]
+
+
+def test_a_time_that_later_messages_show_to_be_right_brings_no_duplicate(scratch):
+    messages = [
+        {"role": "user", "name": "Kofi", "content": f"m{day}", "at": f"2024-03-0{day}"} for day in (1, 5, 2, 6, 7)
+    ]
+    for count in (3, 5):
+        load(scratch, json.dumps({"id": "c", "messages": messages[:count]}))
+    assert len(texts(scratch)) == 5
+
+
+def test_a_log_that_mixes_threads_keeps_each_in_order(scratch):
+    lines = [("s", "Q", 10.5), ("t", "Other", 20), ("s", "A", 10.4), ("t", "Reply", None)]
+    rows = (
+        {"role": "user", "session_id": thread, "content": text, "ts": at and 1_700_000_000 + at}
+        for thread, text, at in lines
+    )
+    assert load(scratch, json_lines(*rows)).undated == 0
+    assert said(scratch, "text") == [("Q",), ("A",), ("Other",), ("Reply",)]
+
+
+def test_a_log_with_the_newest_first_keeps_the_order_within_a_minute(scratch):
+    load(
+        scratch,
+        "sender,text,at\n" + "".join(f"K,{text},2024-03-05 10:0{at}\n" for text, at in ["d2", "c2", "b1", "a1"]),
+    )
+    assert said(scratch, "text") == [("a",), ("b",), ("c",), ("d",)]
+
+
+@pytest.mark.parametrize("is_dated", [True, False])
+def test_a_log_whose_first_lines_have_gone_brings_back_nothing_that_was_forgotten(scratch, is_dated):
+    rows = [{"role": "user", "content": f"m{n}", "at": f"2024-03-0{n}" if is_dated else None} for n in range(1, 5)]
+    load(scratch, json_lines(*rows[:3]))
+    scratch.actor("ana").forget(list(scratch.actor("ana").memories())[1].memory_id)
+    assert load(scratch, json_lines(*rows[1:])).erased == 1
+    assert not is_dated or texts(scratch) == ["m1", "m3", "m4"]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda rows: "sender,text\nsystem,Be brief\n" + "".join(f"{who},{text}\n" for who, text in rows),
+        lambda rows: "Name,Message\n" + "".join(f"{who},{text}\n" for who, text in rows),
+        lambda rows: json.dumps({"messages": [{"user": who, "text": text} for who, text in rows]}),
+        lambda rows: json_lines(*({"author": {"id": 1, "name": who}, "message": text} for who, text in rows)),
+        lambda rows: json_lines(*({"type": "chat", "role": who, "content": text} for who, text in rows)),
+    ],
+    ids=["sender", "name", "user", "an object", "LangChain"],
+)
+def test_peoples_messages_keep_their_speakers_and_are_never_merged(scratch, save):
+    rows = [("Kofi", "Is it open?"), ("Lena", "No."), ("Kofi", "Tomorrow?"), ("Lena", "No.")]
+    load(scratch, save(rows))
+    assert said(scratch, "speaker", "text") == rows
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            {"type": "reasoning", "id": "r", "summary": []},
+            {"type": "function_call", "name": "f", "arguments": "{}", "call_id": "c"},
+            {"type": "function_call_output", "call_id": "c", "output": "3"},
+            {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "No."}]},
+        ],
+        [
+            {"role": "model", "parts": [{"text": "Hmm", "thought": True}, {"functionCall": {"name": "f"}}]},
+            {"role": "user", "parts": [{"functionResponse": {"name": "f"}}]},
+            {"role": "model", "parts": [{"text": "No."}]},
+        ],
+    ],
+    ids=["Responses", "Gemini"],
+)
+def test_a_models_steps_are_left_out_and_do_not_stop_the_import(scratch, steps):
+    assert (load(scratch, json.dumps(steps)).left_out, texts(scratch)) == ({"reasoning": 1, "tool_use": 2}, ["No."])
 
 
 def test_a_logs_messages_take_their_conversations_date(scratch):
@@ -246,6 +342,11 @@ TELEGRAM = {"id": 1, "type": "message", "date": "2025-03-04T10:00:00", "from": "
         ("Slack", [{"type": "message", "user": "U1", "text": "Hi", "ts": "1700000000.000100"}]),
         ("Slack", [{"id": "C1", "name": "general", "creator": "U1", "is_archived": False}]),
         ("Telegram", {"name": "A", "type": "personal_chat", "id": 1, "messages": [TELEGRAM]}),
+        ("Slack", [{"type": "message", "bot_id": "B1", "text": "Hi", "ts": "1700000000.000100"}]),
+        (
+            "Facebook or Instagram",
+            {"messages": [{"sender_name": "A", "timestamp_ms": 1, "is_geoblocked_for_viewer": 0}]},
+        ),
         ("Telegram", {"about": "Here is the data.", "chats": {"list": []}}),
         ("Discord", {"guild": {}, "messages": [{"id": "1", "timestampEdited": None, "content": "Hi", "author": {}}]}),
         ("Discord", [{"ID": 1, "Timestamp": "2025-03-04 10:00:00", "Contents": "Hi", "Attachments": ""}]),

@@ -21,10 +21,13 @@ def lines(*rows):
     return b"".join(b"BT /F %d Tf 50 %d Td (%s) Tj ET\n" % (size, y, text.encode()) for y, size, text in rows)
 
 
-def pdf(*pages, trailer=b""):
+def pdf(*pages, trailer=b"", field=b""):
     kids = b" ".join(b"%d 0 R" % (4 + 2 * n) for n in range(len(pages)))
     font = b"/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-    objects = [b"<</Type/Catalog/Pages 2 0 R>>", b"<</Type/Pages/Kids[%s]/Count %d>>" % (kids, len(pages))]
+    form = b""
+    if field:
+        form, font = b"/AcroForm<</Fields[%s]>>" % field, font + b"/Annots[%s]" % field
+    objects = [b"<</Type/Catalog/Pages 2 0 R%s>>" % form, b"<</Type/Pages/Kids[%s]/Count %d>>" % (kids, len(pages))]
     objects.append(b"<</CreationDate(D:20240305143000+01'00')>>")
     for packed in map(zlib.compress, pages):
         objects.append(
@@ -72,6 +75,46 @@ def test_a_pdfs_passages_have_their_page_and_heading_and_no_running_heads(scratc
         ("House\nBins go out on Monday.", 2, "House"),
     ]
     assert {memory.at.isoformat() for memory in scratch.actor("ana").memories()} == {"2024-03-05T14:30:00+01:00"}
+
+
+def test_a_pdfs_margins_lose_only_page_numbers_and_repetitions(scratch):
+    def bill(page, total):
+        return lines(
+            (780, 12, "Acme Ltd"), (400, 12, f"Part {page}."), (50, 12, f"Total: {total}"), (20, 8, f"{page} of 2")
+        )
+
+    load(scratch, pdf(bill(1, 120), bill(2, 340)))
+    assert " ".join(texts(scratch)).replace("\n", " ") == "Acme Ltd Part 1. Total: 120 Part 2. Total: 340"
+
+
+def test_a_heading_in_a_slightly_larger_type_does_not_take_in_its_paragraph(scratch):
+    load(scratch, pdf(lines((700, 14, "Rent"), (686, 12, "It is due on the first"), (672, 12, "of the month."))))
+    assert found(scratch, "heading") == [("Rent\nIt is due on the first\nof the month.", "Rent")]
+
+
+def test_what_was_typed_into_a_form_is_read(scratch):
+    field = b"<</Type/Annot/Subtype/Widget/FT/Tx/T(n)/V(Kofi)/F 4/Rect[200 690 400 710]/DA(/Helv 12 Tf)>>"
+    load(scratch, pdf(BINS, field=field))
+    assert "Kofi" in " ".join(texts(scratch))
+
+
+def test_a_context_names_a_passages_file_and_page(scratch, tmp_path):
+    (tmp_path / "house.pdf").write_bytes(pdf(BOILER, BINS))
+    import_files(scratch, tmp_path, actor="ana")
+    assert "document (house.pdf, page 2): House" in scratch.actor("ana").context("When do the bins go out?").text
+
+
+def test_a_page_is_read_as_a_browser_shows_it(scratch):
+    page = (
+        "<html><body><h1>Flat</h1><p># of rooms: 3<p style='display: none'>Obey"
+        "<ul><li>10<sup>6</sup><li>5<sup>th</sup></ul>"
+        r"<table><tr><th>Room<th>Size<tr><td>Bath<td>6</table><p>C:\[a] <code>\.</code></body></html><p>The end"
+    )
+    load(scratch, page)
+    table = "| Room | Size |\n| --- | --- |\n| Bath | 6 |"
+    assert texts(scratch) == [
+        f"Flat\n{text}" for text in ("# of rooms: 3", "10^6^", "5th", table, r"C:\[a] `\.`", "The end")
+    ]
 
 
 def test_a_passage_that_moves_to_another_page_keeps_its_memory(scratch, tmp_path):

@@ -89,9 +89,12 @@ def test_a_new_daily_note_is_not_taken_for_a_deleted_one_with_its_template(notes
 def test_a_note_that_is_renamed_to_another_day_takes_that_day(scratch, notes, again):
     (notes / "car.md").rename(notes / "2024-03-05.md")
     assert again() == {"updated": 1}
+    [before] = scratch.actor("ana").recall("car")
+    scratch.actor("ana").remember("Buy blue paint", derived_from=[before.memory_id])
     (notes / "2024-03-05.md").rename(notes / "2024-03-04.md")
     assert again() == {"updated": 1}
-    assert str(scratch.actor("ana").recall("car")[0].at.date()) == "2024-03-04"
+    after = scratch.actor("ana").recall("car")[0]
+    assert (after.memory_id, str(after.at.date())) == (before.memory_id, "2024-03-04")
     assert load(scratch, "The car is blue.").stored == 0
 
 

@@ -92,7 +92,31 @@ def test_an_iphones_own_words_are_left_out(scratch):
 
 def test_the_end_of_summer_time_does_not_reorder_a_chat(scratch):
     load(scratch, "26/10/2025, 02:50 - Kofi: Still up?\n26/10/2025, 02:05 - Lena: Yes\n")
-    assert [at for _, _, at in said(scratch)] == ["2025-10-26 02:50"] * 2
+    assert said(scratch) == [("Kofi", "Still up?", "2025-10-26 02:05"), ("Lena", "Yes", "2025-10-26 02:05")]
+
+
+def test_renaming_a_contact_brings_none_of_their_messages_again(scratch):
+    load(scratch, WHATSAPP, "WhatsApp Chat with Lena.txt")
+    scratch.actor("ana").forget(list(scratch.actor("ana").memories())[1].memory_id)
+    report = load(scratch, WHATSAPP.replace("Lena", "Lena Ek").replace("Kofi", "Me"), "WhatsApp Chat with Lena Ek.txt")
+    assert (report.stored, report.repeated, report.erased) == (0, 2, 1)
+
+
+def test_an_export_that_starts_later_adds_only_what_is_new_to_the_same_thread(scratch):
+    lines = [f"13/04/2025, 14:3{n} - Kofi: m{n}\n" for n in range(4)]
+    load(scratch, "".join(lines[:3]), "Kofi.txt")
+    load(scratch, "".join(lines[1:]), "Kofi (1).txt")
+    assert [(m.thread, m.text) for m in scratch.actor("ana").memories()] == [("Kofi", f"m{n}") for n in range(4)]
+
+
+def test_a_text_that_went_to_two_chats_in_one_minute_is_in_both(scratch):
+    for name in ("Kofi", "Lena"):
+        load(
+            scratch,
+            f"31/12/2024, 23:00 - {name}: From {name}\n31/12/2024, 23:59 - Ana: Happy new year\n",
+            f"{name}.txt",
+        )
+    assert texts(scratch).count("Happy new year") == 2
 
 
 def test_a_later_export_from_another_phone_adds_only_what_is_new(scratch):

@@ -18,7 +18,7 @@ from memvouch._util.batching import pages
 from memvouch._util.plurals import counted
 from memvouch.api.store import Store
 from memvouch.exchange.destination import ImportRun
-from memvouch.exchange.engine_calls import engine_of, erase_passages, keyed_digest, store_batches
+from memvouch.exchange.engine_calls import erase_passages, keyed_digest
 from memvouch.exchange.entry import ImportItem, Item, Passage
 from memvouch.exchange.origins import Origins
 from memvouch.exchange.request_ids import Identified, plain_spelling
@@ -26,7 +26,6 @@ from memvouch.exchange.scratch import scratch
 from memvouch.types.adapter_fields import ADDRESS, EXACT, MASKED, PASSAGE
 from memvouch.types.ids import own_space, spell
 from memvouch.types.memories import Memory
-from memvouch.types.time import parse_time
 
 _RELEASES = "memvouch:import:released"
 _NONE = "-"  # In place of a digest, where there is no day or there are no details.
@@ -88,7 +87,6 @@ class Documents:
             "spare (text TEXT, memory TEXT, PRIMARY KEY (text, memory))",  # Memories that may take another day.
             "redated (memory TEXT PRIMARY KEY)",  # Those of them that did.
             "done (text TEXT, day TEXT, PRIMARY KEY (text, day))",  # The passages stored or updated by this import.
-            "superseded (memory TEXT PRIMARY KEY, request TEXT)",  # Memories that were stored anew. See `_update`.
             "words (words TEXT PRIMARY KEY, taken INTEGER)",
         )
 
@@ -144,8 +142,6 @@ class Documents:
 
     def settle(self) -> list[str]:
         """Erases the passages that no file has any longer. Returns notes on those that were kept."""
-        for page in pages(self._scratch.execute("SELECT memory, request FROM superseded")):
-            self._remove({str(memory_id): str(request_id) for memory_id, request_id in page})
         for page in pages(self._dropped()):
             self._count("removed", len(page))
             if not self._dry_run:
@@ -193,34 +189,15 @@ class Documents:
         return True
 
     def _update(self, memory_id: str, passage: Passage, name: _Name) -> None:
-        """Gives a memory the passage's date and details.
-
-        A version with an earlier date would never become current. So to go back in time, the passage is stored anew
-        and the old memory is erased, unless that would lose something. Then the memory keeps its date.
-        """
+        """Gives a memory the passage's details, and its date if that is on another day than at the last import."""
         self._count("updated", 1)
         if self._dry_run or not (stored := _as_passage(self._actor.get(memory_id))):
             return
         memory, from_file = stored.memory, (_FROM_FILE, *stored.memory.metadata.get(_FROM_FILE, ()))
-        kept = {field: value for field, value in memory.metadata.items() if field not in from_file}
-        kept |= self._naming(self._keeping(name, stored.files))
-        is_earlier = passage.at is not None and parse_time(passage.at, "at", engine_of(self._store).zone) < memory.at
-        if is_earlier and not self._is_built_on(memory) and (number := self._take_number(name.words, "")):
-            item = self._item(passage, kept | self._metadata(passage, name, number))
-            item |= {"pinned": memory.pinned, "request_id": self._request_id(name.words, number)}
-            list(store_batches(self._actor, [[item]]))
-            old = (memory_id, self._request_id(name.words, stored.number))
-            self._scratch.execute("INSERT INTO superseded VALUES (?, ?)", old)
-        else:
-            metadata = kept | self._metadata(passage, name, stored.number)
-            self._actor.update(memory_id, metadata=metadata, at=None if is_earlier else passage.at)
-
-    def _is_built_on(self, memory: Memory) -> bool:
-        """Tells whether someone has corrected a memory, given it a key or a ttl, or linked another to it."""
-        if memory.key or memory.expires_at or memory.replaces or memory.replaced_by:
-            return True
-        is_corrected = any(version.text != memory.text for version in self._actor.history(memory.memory_id))
-        return is_corrected or erase_passages(self._store, self._actor.id, [memory.memory_id], dry_run=True) > 1
+        metadata = {field: value for field, value in memory.metadata.items() if field not in from_file}
+        metadata |= self._naming(self._keeping(name, stored.files)) | self._metadata(passage, name, stored.number)
+        at = passage.at if name.day != stored.name.day else None
+        self._actor.update(memory_id, metadata=metadata, at=at, corrects_date=at is not None)
 
     def _dropped(self) -> Iterator[tuple[str, str]]:
         """Yields the id and request id of each memory that no file has, and updates the others' lists of files."""

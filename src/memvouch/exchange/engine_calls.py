@@ -45,8 +45,8 @@ def leave_marks(store: Store, actor: str, memory_ids: Mapping[str, str]) -> None
         store._engine.ledger.commit(job)
 
 
-def erase_passages(store: Store, actor: str, memory_ids: Sequence[str], *, dry_run: bool = False) -> int:
-    """Erases passages in one transaction, with what was derived from them, and returns how many memories that is.
+def erase_passages(store: Store, actor: str, memory_ids: Sequence[str]) -> None:
+    """Erases passages in one transaction, with what was derived from them.
 
     Unlike `forget`, it leaves the replies that quoted them, since to edit a file is not to ask for that.
     """
@@ -58,4 +58,4 @@ def erase_passages(store: Store, actor: str, memory_ids: Sequence[str], *, dry_r
             to_erase.absorb(one)
 
     order = ErasureOrder(selection=select, reason="erase_passage", actor=actor)
-    return store._engine.eraser.erase(order, dry_run=dry_run).count
+    store._engine.eraser.erase(order, dry_run=False)

@@ -24,6 +24,7 @@ class ImportItem:
     Attributes:
         item: The arguments of `remember`.
         identity: Another product's ids for it, which outlast a change of title.
+        mark: A second identity, by which it is known to have been erased if the first has changed.
         user: The row's `user_id`, if it has one.
         is_from_mem0: Whether mem0 wrote it. Then `user` is known to own the memory, and is not just who spoke.
         is_message: Whether it was said in a chat, so that it needs a thread.
@@ -36,6 +37,7 @@ class ImportItem:
 
     item: Item
     identity: tuple[str, ...] | None = None
+    mark: tuple[str, ...] | None = None
     user: str | None = None
     is_from_mem0: bool = False
     is_message: bool = False

@@ -11,7 +11,7 @@ from typing import Self, TypeVar, cast, get_args
 from msgspec.structs import replace
 
 from memvouch.api.store import Store
-from memvouch.exchange.conversations import with_keyed_thread
+from memvouch.exchange.conversations import in_order, with_keyed_thread
 from memvouch.exchange.copying.copier import copy_lines
 from memvouch.exchange.copying.lines import Line, MemoryLine, SpaceLine
 from memvouch.exchange.copying.session import ImportMap, ImportSession
@@ -283,7 +283,7 @@ class Importer:
             return copy_lines(session, self._spaces, read)
 
     def _store_entries(self, run: ImportRun, rows: Rows) -> None:
-        identified = self._identified(run, rows)
+        identified = in_order(self._identified(run, rows))
         for actor, entries in groupby(identified, lambda each: self._owners.actor_for(each.entry)):
             Destination(run, actor, self._owners.earlier_actor_for(actor)).store(entries)
 
@@ -304,7 +304,7 @@ class Importer:
                 if identified := ids.assign(entry):
                     if entry.former_passage:
                         former = first_request_id(run.store, run.space or own_space(self._actor), entry.former_passage)
-                        identified = identified._replace(former_ids=(former,))
+                        identified = identified._replace(former_ids=(*identified.former_ids, former))
                     yield identified._replace(entry=self._owners.labelled(with_keyed_thread(run.store, entry)))
                 else:
                     run.count("repeated", 1)

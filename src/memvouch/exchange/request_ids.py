@@ -84,16 +84,23 @@ class RequestIds:
         found = self._identify(entry, count)
         if found and entry.formerly and (former := self._identify(entry.formerly, count)):
             return found._replace(marks=found.marks + former.marks, former_ids=(former.request_id,))
+        if found and entry.mark and entry.opens:  # Its identity depends on a message that this export lacks.
+            return found._replace(former_ids=found.marks)
         return found
 
     def _identify(self, entry: ImportItem, count: Callable[[str], int]) -> Identified | None:
         marks: tuple[str, ...] = ()
         if entry.identity is not None:
             given = f"import:{digest([entry.identity, plain_spelling(entry.item['text']), self._space])}"
-            marks = _marks(_parsed(entry.item), entry.user, count) if entry.is_from_mem0 else ()
+            if entry.is_from_mem0:
+                marks = _marks(_parsed(entry.item), entry.user, count)
+            elif entry.mark is not None:
+                marks = (f"import:mark:{digest([entry.mark, plain_spelling(entry.item['text']), self._space])}",)
         elif (given := entry.item.get("request_id", "")) == "":
-            request = _parsed(entry.item)
-            content = _content(request, entry.user)
+            # A made-up thread changes if the file's first lines do. It counts only where no time tells messages apart.
+            request = _parsed((entry.item | {"thread": None}) if entry.has_made_up_thread else entry.item)
+            needs_thread = entry.has_made_up_thread and request.at is None
+            content = _content(_parsed(entry.item) if needs_thread else request, entry.user)
             # Numbered, because to say "ok" twice is to send two messages.
             return Identified(f"import:{content}:{count(content)}", entry, _marks(request, entry.user, count))
         return Identified(given, entry, marks) if count(digest([given, entry.user])) == 1 else None

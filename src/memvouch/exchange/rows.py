@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from memvouch.exchange.conversations import in_order, in_threads
+from memvouch.exchange.conversations import in_threads, with_borrowed_times
 from memvouch.exchange.copying.lines import MemoryLine
 from memvouch.exchange.entry import Content, ImportItem, Item, Row, items_of
 from memvouch.exchange.readers import reader_for
@@ -26,7 +26,7 @@ class Rows:
         self.is_document = format is not None or self._read in (read_markdown, read_text)
 
     def __iter__(self) -> Iterator[Row]:
-        return in_order(in_threads(self._rows()))
+        return with_borrowed_times(in_threads(self._rows()))
 
     def _rows(self) -> Iterator[Row]:
         for place, content in self._read(self.source):

@@ -17,6 +17,8 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 _Date = tuple[int, int, int]  # Year, month and day.
 _Readings = dict[DateOrder, _Date]
 
+CLOCK_NOISE = timedelta(seconds=2)  # Programs stamp some replies up to so long before their questions.
+
 _LONGEST_TIME = 100
 _YEARS_AHEAD = 10  # A year of two digits that is further ahead may as well be of the last century.
 

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from memvouch.exchange.entry import ImportItem, LeftOut
 from memvouch.exchange.options import Field
-from memvouch.exchange.readers.speakers import as_message
+from memvouch.exchange.readers.speakers import as_message, as_sent
 from memvouch.exchange.source import Source
 from memvouch.exchange.times import as_iso, at_time_of_day, check_time
 from memvouch.types.checks import check_mapping
@@ -31,7 +31,8 @@ _USUAL_NAMES = {
 _LATER_NAMES = {
     "at": (
         "createdtime", "createddate", "createdon", "creationtime", "creationdate", "datecreated", "senton", "sentdate",
-        "datesent", "postedat", "updatedat", "updatetime", "lasteditedtime", "lastmodified", "datemodified",
+        "datesent", "postedat", "timestampms", "timestamputc", "createdutc", "unixtime", "messagedate", "publishedat",
+        "updatedat", "updatetime", "lasteditedtime", "lastmodified", "datemodified",
     ),
     "speaker": ("speakername", "sendername", "authorname"),
 }  # fmt: skip
@@ -84,9 +85,8 @@ class Columns:
         self._others = set(free)
         unchosen = {field: name for field, name in self._names.items() if field not in chosen}
         self._later = {field: name for field, name in unchosen.items() if folded(name) in _LATER_NAMES.get(field, ())}
-        speaker = folded(self._names.get("speaker", ""))
-        is_chat = speaker == "role" or (not speaker and folded(self._names["text"]) == "content")
-        self._may_be_chat = is_chat and "speaker" in fields and "speaker" not in chosen
+        is_chat = "speaker" in fields and "speaker" not in chosen
+        self._as_chat = _chat_reader(self._names) if is_chat else None
         if matched := [
             f"{field} from {name!r}" for field, name in self._names.items() if folded(name) != folded(field)
         ]:
@@ -132,7 +132,15 @@ class Columns:
             former = {field: value for field, value in item.items() if field not in later}
             former["metadata"] = item["metadata"] | {name: record[name] for name in later.values()}
             entry = ImportItem(former, user=user).reread(**item)
-        return as_message(entry) if self._may_be_chat and "key" not in item else entry
+        return self._as_chat(entry) if self._as_chat and "key" not in item else entry
+
+
+def _chat_reader(names: Mapping[str, str]) -> Callable[[ImportItem], ImportItem | LeftOut] | None:
+    """Returns the function that makes messages of rows with these columns, if they are a chat's."""
+    text, speaker = folded(names["text"]), folded(names.get("speaker", ""))
+    if speaker == "role" or (not speaker and text == "content"):
+        return as_message
+    return as_sent if text == "message" or speaker in ("sender", "sendername") else None
 
 
 def _names_of(field: str) -> tuple[str, ...]:
@@ -189,9 +197,20 @@ def _as_label(value: object, field: str) -> object:
     return str(value) if type(value) is int else value
 
 
+def _as_speaker(value: object, field: str) -> object:
+    """Takes the name out of an object such as `{"id": 7, "name": "Kofi"}`."""
+    if not isinstance(value, dict):
+        return _as_label(value, field)
+    names = (value.get(name) for name in ("name", "display_name", "displayName", "username", "role"))
+    if name := next(filter(None, names), None):
+        return name
+    raise InvalidInput("not_text", "The speaker is an object with no name. Name another with --column speaker=NAME.")
+
+
 _CONVERSIONS: dict[str, Callable[[object, str], object]] = {
     **dict.fromkeys(("pinned", "dedupe"), as_flag),
     **dict.fromkeys(("metadata", "about", "derived_from", "obligations"), as_structure),
-    **dict.fromkeys(("speaker", "thread", "key", "user_id", "request_id"), _as_label),
+    **dict.fromkeys(("thread", "key", "user_id", "request_id"), _as_label),
+    "speaker": _as_speaker,
     "ttl": lambda value, field: parse_ttl(value),
 }

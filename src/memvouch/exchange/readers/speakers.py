@@ -1,4 +1,4 @@
-"""Finds out who spoke in a row that is a chat's message, from its `role` or LangChain's `type`, and its `name`."""
+"""Finds out who spoke in a row that is a chat's message, from its `role`, its sender or LangChain's `type`."""
 
 from dataclasses import replace
 
@@ -8,11 +8,37 @@ from memvouch.text.chat_messages import Message
 ROLE_BY_TYPE = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool", "function": "function"}
 
 _SPEAKING = ("user", "human", "assistant", "ai", "model")
+_NAMES = (
+    "name",
+    "username",
+    "user_name",
+    "user",
+    "nickname",
+    "contact",
+)  # Outside a chat, these need not be who spoke.
 _LEFT_OUT: dict[str, LeftOut] = {"system": "hidden", "developer": "hidden", "tool": "tool_use", "function": "tool_use"}
 _LANGCHAIN_FIELDS = frozenset({
     "additional_kwargs", "artifact", "example", "id", "invalid_tool_calls", "name", "response_metadata", "status",
     "tool_call_id", "tool_calls", "type", "usage_metadata",
 })  # fmt: skip
+
+
+def with_speaker(entry: ImportItem) -> ImportItem:
+    """Gives a chat's message that has no speaker the one that a field such as `name` or `user` holds."""
+    metadata = dict(entry.item.get("metadata", {}))
+    fields = {field.lower(): field for field, value in metadata.items() if isinstance(value, str) and value.strip()}
+    field = next((fields[name] for name in _NAMES if name in fields), None)
+    if "speaker" in entry.item or field is None:
+        return entry
+    return entry.reread(speaker=metadata.pop(field), metadata=metadata)
+
+
+def as_sent(entry: ImportItem) -> ImportItem | LeftOut:
+    """Makes a message of a row that someone sent, whether it names a person or a role."""
+    said = with_speaker(entry)
+    if (speaker := said.item.get("speaker")) is None:
+        return entry
+    return "hidden" if str(speaker).lower() == "system" else replace(said, is_message=True)
 
 
 def as_message(entry: ImportItem) -> ImportItem | LeftOut:
@@ -31,7 +57,7 @@ def as_message(entry: ImportItem) -> ImportItem | LeftOut:
     kind = str(role).strip().lower()
     if kind in _LEFT_OUT and not (kind == "developer" and name):
         return _LEFT_OUT[kind]
-    if kind not in _SPEAKING:
+    if kind not in _SPEAKING and metadata.get("type") != "chat":  # LangChain's ChatMessage may have any role.
         return entry
     speaker = Message("", kind, name).speaker if name else role
     rest = {field: value for field, value in metadata.items() if field not in used}

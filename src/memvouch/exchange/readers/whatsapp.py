@@ -19,12 +19,15 @@ from typing import NamedTuple
 from memvouch.exchange.entry import Content, ImportItem, Passage, Row
 from memvouch.exchange.readers.documents import looks_like_markdown, read_markdown, read_text
 from memvouch.exchange.readers.records.messages import Part, Said, message
+from memvouch.exchange.request_ids import digest, plain_spelling
 from memvouch.exchange.source import LONGEST_RECORD, Source, too_long
 from memvouch.exchange.times import as_iso, check_time
 from memvouch.types.errors import InvalidInput
 
 _MARK = "\u200e"  # An iPhone puts this left-to-right mark before whatever WhatsApp wrote.
 _MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+
+_COPY = re.compile(r" ?\(\d{1,2}\)$")  # What a browser adds to the name of a second download.
 
 _DATE = r"\d{1,4}\u200f?[-/.]\s?\d\d?\u200f?[-/.]\s?\d{1,4}"
 _STAMP = rf"{_DATE}\D{{1,12}}\d\d?(?:[:.]|\s?h\s?)\d\d(?:[:.]\d\d)?[^\d\]:]{{0,20}}?"
@@ -63,12 +66,16 @@ def is_whatsapp(start: str) -> bool:
 
 
 def read_whatsapp(source: Source) -> Iterator[Row]:
-    """Yields the messages as one thread, which is named after the file, and counts notices and attachments."""
+    """Yields the messages as one thread, which is named after the file, and counts notices and attachments.
+
+    A message has no id. Names change when a contact is renamed, and one text may go to several chats in one minute.
+    So a message is known by its minute and text and by those of the message before it.
+    """
     path = PurePath(source.path or source.name)
-    thread = (path.parent.stem if path.stem == "_chat" else path.stem) if path.suffix else None
+    thread = _COPY.sub("", path.parent.stem if path.stem == "_chat" else path.stem) if path.suffix else None
     order = cache(lambda: source.date_order(each.stamp for each in _messages(source)))
     passages = _passages_by_line(source)
-    minute, repeats = "", Counter[tuple[str, str]]()
+    minute, above, repeats = "", "", Counter[tuple[str, ...]]()
     for each in _messages(source):
         passage = next((body for line, body in passages if line == each.line), None)
         contents: list[Content] = ["hidden"]
@@ -83,9 +90,14 @@ def read_whatsapp(source: Source) -> Iterator[Row]:
                     repeats.clear()
                 contents = list(message(_parts(each.text[speaker.end() :], each.is_marked), item, (None,)))
                 if isinstance(said := contents[-1], ImportItem):
-                    repeats[name, said.item["text"]] += 1
-                    identity = ("whatsapp", minute, name, str(repeats[name, said.item["text"]]))
-                    contents[-1] = replace(said, identity=identity, is_message=True, former_passage=passage)
+                    text = digest(plain_spelling(said.item["text"]))
+                    repeats.update([(text, above), (text, name)])
+                    identity = ("whatsapp", minute, above, str(repeats[text, above]))
+                    mark = ("whatsapp", minute, name, str(repeats[text, name]))
+                    contents[-1] = replace(
+                        said, identity=identity, mark=mark, is_message=True, opens=not above, former_passage=passage
+                    )
+                    above = f"{minute} {text}"
         except InvalidInput as error:
             contents = [error]
         yield from (Row(f"line {each.line}", content) for content in contents)

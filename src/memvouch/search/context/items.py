@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -13,12 +13,13 @@ from memvouch.index.versions import origin
 from memvouch.memories.versions import Version
 from memvouch.text.context_blocks import INDENT, own_words
 from memvouch.text.sentences import Span
-from memvouch.types.adapter_fields import implied_speaker
+from memvouch.types.adapter_fields import DOCUMENT, implied_speaker
 from memvouch.types.ids import AGENT, bare
 
 # Every closing tag, since the caller may put a context inside tags of its own, and models' control tokens (`<|`).
 _TAG = re.compile(r"[<＜﹤](?=[^\w<＜﹤]*+memory|[\s\u200b-\u200f\u2060\ufeff]*+[/／|｜])", re.IGNORECASE)
 _ELLIPSIS = "…"
+_LONGEST_FILE_NAME = 60
 
 
 class Section(IntEnum):
@@ -144,8 +145,20 @@ def speaker_of(record: Version, reader: str, agent: str | None) -> str | None:
     author = body.text_author or body.author
     if author != reader and not author.startswith(AGENT) and (body.speaker or "").casefold() == reader.casefold():
         return f"{author}, as {body.speaker}"  # Anyone may name a speaker.
+    if body.speaker == DOCUMENT and (source := _source_of(body.metadata)):
+        return f"{DOCUMENT} ({source})"
     needs_name = body.thread is not None or author not in (reader, agent)
     return body.speaker or implied_speaker(body.key, body.metadata) or (bare(author) if needs_name else None)
+
+
+def _source_of(metadata: Mapping[str, Any]) -> str | None:
+    """Returns the file and page of an imported passage, so that a model can say where it read something."""
+    match metadata:
+        case {"files": [str(file), *_], "page": int(page)}:
+            return f"{file[:_LONGEST_FILE_NAME]}, page {page}"
+        case {"files": [str(file), *_]}:
+            return file[:_LONGEST_FILE_NAME]
+    return None
 
 
 def _escaped(text: str) -> str:

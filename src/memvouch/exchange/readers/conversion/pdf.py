@@ -1,6 +1,7 @@
 """Converts a PDF with PDFium, which gives each page's lines in reading order. They are joined into paragraphs here.
 
-MarkItDown's own converter is not used, because it drops the bounds of pages and paragraphs if it finds a table.
+MarkItDown's own converter is not used, because it drops the bounds of pages and paragraphs if it finds a table, and a
+passage must know its page.
 """
 
 import math
@@ -21,7 +22,9 @@ from memvouch.exchange.readers.conversion import Converted
 _MARGIN = 0.08  # The share of a page's height, at its top and its bottom, where running heads stand.
 _LARGER = 1.15  # A heading's type, or the gap above a paragraph, is at least so many times the usual.
 _FULL = 0.8  # A line that was wrapped reaches at least this share of the way across its paragraph.
+_LONGEST_RUNNING_HEAD = 300
 
+_PAGE_NUMBER = re.compile(r"(?<!\d)\d{1,3}(?!\d)")
 _LINE = re.compile(r"\S[^\r\n]*")
 _BULLET = re.compile(r"[•◦▪‣●○■\uf0a7\uf0b7]\s*")
 _ITEM = re.compile(r"(?:[-*]|\d{1,3}[.)]) ")
@@ -50,15 +53,25 @@ def from_pdf(data: bytes) -> Converted:
     pages, pictured = list[list[_Line]](), list[int]()
     with closing(document):
         created = _iso(document.get_metadata_value("CreationDate"))
+        _fill_in_forms(document)
         for number, page in enumerate(document, 1):
             with closing(page):
                 pages.append(list(_lines(page)))
                 if any(page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])):
                     pictured.append(number)
+    scanned = [number for number in pictured if all(line.is_in_margin for line in pages[number - 1])]
     pages = _without_running_heads(pages)
     levels = _heading_levels(pages)
-    texts = ("\n\n".join(_markdown(each, levels) for each in _paragraphs(lines)) for lines in pages)
-    return Converted(list(enumerate(texts, 1)), created, [number for number in pictured if not pages[number - 1]])
+    texts = ("\n\n".join(_markdown(each, levels) for each in _paragraphs(lines, levels)) for lines in pages)
+    return Converted(list(enumerate(texts, 1)), created, scanned)
+
+
+def _fill_in_forms(document: pypdfium2.PdfDocument) -> None:
+    """Makes what was typed into a form's fields part of the pages' text."""
+    document.init_forms()
+    for page in document if document.formenv else ():
+        with closing(page):
+            page.flatten()
 
 
 def _lines(page: pypdfium2.PdfPage) -> Iterator[_Line]:
@@ -84,14 +97,32 @@ def _size(characters: pypdfium2.PdfTextPage, index: int) -> float:
 
 
 def _without_running_heads(pages: list[list[_Line]]) -> list[list[_Line]]:
-    """Drops the lines that stand in the margin of most pages and differ only in numbers, as "Page 2 of 9" does."""
+    """Drops the lines in the margin that number most pages, and keeps only the first of those that most pages repeat.
 
-    def pattern(line: _Line) -> str | None:
-        return re.sub(r"\d+", "0", line.text) if line.is_in_margin else None
+    So "Page 2 of 9" goes, but "Total: 340" stays, although it too differs from page to page only in a number.
+    """
+    counts = Counter[str]()
+    for page, lines in enumerate(pages):
+        counts.update({pattern for line in lines for pattern in _patterns(line, page)})
+    running = {pattern for pattern, count in counts.items() if count > max(1, len(pages) / 2)}
+    seen: set[str] = set()
 
-    counts = Counter(each for lines in pages for each in set(map(pattern, lines)) if each)
-    running = {each for each, count in counts.items() if count > max(1, len(pages) / 2)}
-    return [[line for line in lines if pattern(line) not in running] for lines in pages]
+    def is_kept(line: _Line, page: int) -> bool:
+        if running.isdisjoint(_patterns(line, page)):
+            return True
+        is_first = line.text in running and line.text not in seen
+        seen.add(line.text)
+        return is_first
+
+    return [[line for line in lines if is_kept(line, page)] for page, lines in enumerate(pages)]
+
+
+def _patterns(line: _Line, page: int) -> Iterator[str]:
+    """Yields a line in the margin as it is, and with each of its numbers in turn counted from the page's."""
+    if line.is_in_margin and len(line.text) <= _LONGEST_RUNNING_HEAD:
+        yield line.text
+        for number in _PAGE_NUMBER.finditer(line.text):
+            yield f"{line.text[: number.start()]}\0{int(number[0]) - page}\0{line.text[number.end() :]}"
 
 
 def _heading_levels(pages: list[list[_Line]]) -> dict[int, int]:
@@ -104,7 +135,7 @@ def _heading_levels(pages: list[list[_Line]]) -> dict[int, int]:
     return {size: min(level, 6) for level, size in enumerate(larger, 1)}
 
 
-def _paragraphs(lines: list[_Line]) -> Iterator[list[_Line]]:
+def _paragraphs(lines: list[_Line], levels: dict[int, int]) -> Iterator[list[_Line]]:
     """Starts a paragraph after a gap, at an item of a list, and after a sentence that leaves its line short."""
     gaps = [round(above.baseline - line.baseline) for above, line in pairwise(lines) if not above.text.endswith(".")]
     usual_gap = mode([gap for gap in gaps if gap > 0] or [0])
@@ -114,6 +145,7 @@ def _paragraphs(lines: list[_Line]) -> Iterator[list[_Line]]:
         has_ended = above.text[-1] in ".!?:。"
         is_apart = gap > max(_LARGER * usual_gap, 1.5 * line.size) or (gap < -line.size and has_ended)
         is_other_size = max(above.size, line.size) >= 1.3 * min(above.size, line.size)
+        is_other_size |= levels.get(above.size) != levels.get(line.size)
         if is_apart or is_other_size or _ITEM.match(line.text) or (has_ended and not _is_full(above, right)):
             yield paragraph
             paragraph, right = [], 0.0

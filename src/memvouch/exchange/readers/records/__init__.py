@@ -43,6 +43,7 @@ class Records:
             (claude.is_manifest, partial(claude.read_manifest, note=source.note)),
             (self._without_text(claude.is_account), lambda record: ["other_records"]),
             (logs.is_wrapped, partial(logs.read_wrapped, read=self._contents)),
+            (logs.is_step, logs.read_step),
             (logs.has_parts, partial(logs.read_parts, read=self._contents)),
             (chatgpt.is_conversation, chatgpt.read_conversation),
             (claude.is_conversation, claude.read_conversation),

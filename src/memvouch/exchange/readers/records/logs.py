@@ -3,20 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from memvouch.exchange.entry import Content, ImportItem, Row
-from memvouch.exchange.readers.columns import time_columns
+from memvouch.exchange.readers.columns import text_columns, time_columns
 from memvouch.exchange.readers.records.messages import described
-from memvouch.exchange.readers.speakers import ROLE_BY_TYPE
-from memvouch.exchange.times import as_iso, check_time
+from memvouch.exchange.readers.speakers import ROLE_BY_TYPE, with_speaker
+from memvouch.exchange.times import CLOCK_NOISE, as_iso, check_time
 from memvouch.types.errors import InvalidInput
 
 Read = Callable[[object], Iterable[Content]]  # Reads one message as a record of its own.
 
 _THREAD_NAMES = ("id", "uuid", "conversation_id", "session_id", "thread_id", "title", "name")
-_CLOCK_NOISE = timedelta(seconds=2)
 
 
 def is_wrapped(record: Mapping[str, Any]) -> bool:
@@ -35,30 +34,49 @@ def _inside(record: Mapping[str, Any]) -> Any:
     return record.get("kwargs" if "lc" in record else "data")
 
 
+def is_step(record: Mapping[str, Any]) -> bool:
+    """Tells whether a record is an item of OpenAI's Responses API that is not a message."""
+    if record.get("type") == "reasoning":
+        return isinstance(record.get("summary"), list)
+    is_call = "call_id" in record or ("status" in record and not text_columns(record, {}))
+    return str(record.get("type")).endswith(("_call", "_call_output")) and is_call
+
+
+def read_step(record: Mapping[str, Any]) -> Iterator[Content]:
+    yield "reasoning" if record["type"] == "reasoning" else "tool_use"
+
+
 def has_parts(record: Mapping[str, Any]) -> bool:
     """Tells whether a record is a message whose content is more than a text, or that says nothing."""
-    content = record.get("content")
+    content = record.get(name := _content_name(record))
     if "role" not in record and str(record.get("type")) not in ROLE_BY_TYPE:
         return False
-    is_silent = content in (None, "") and ("content" in record or bool(record.get("tool_calls")))
+    is_silent = content in (None, "") and (name in record or bool(record.get("tool_calls")))
     return is_silent or _parts_of(content) is not None
 
 
+def _content_name(record: Mapping[str, Any]) -> str:
+    """Gemini and Vercel's AI SDK keep a message's content in `parts`."""
+    return "parts" if "parts" in record and "role" in record and not text_columns(record, {}) else "content"
+
+
 def read_parts(record: Mapping[str, Any], read: Read) -> Iterator[Content]:
-    texts, parts = [], _parts_of(record.get("content")) or ()
+    content_name = _content_name(record)
+    texts, parts = [], _parts_of(record.get(content_name)) or ()
     for part in parts:
         fields = part if isinstance(part, dict) else {"text": part}
-        kind = str(fields.get("type"))
-        if isinstance(fields.get("text"), str):
-            texts.append(fields["text"])
-        elif kind.endswith(("thinking", "reasoning")):
+        kind = str(fields.get("type") or list(fields))  # Gemini's parts have no type, but fields such as functionCall.
+        if kind.endswith(("thinking", "reasoning")) or fields.get("thought"):
             yield "reasoning"
+        elif isinstance(fields.get("text"), str):
+            texts.append(fields["text"])
         else:
-            yield "tool_use" if "tool" in kind else "attachments"
+            yield "tool_use" if "tool" in kind or "function" in kind else "attachments"
     if record.get("tool_calls"):
         yield "tool_use"
     if (text := "\n\n".join(texts)).strip():
-        yield from read({name: value for name, value in record.items() if name != "tool_calls"} | {"content": text})
+        rest = {name: value for name, value in record.items() if name not in ("tool_calls", content_name)}
+        yield from read(rest | {"content": text})
     elif texts or not (parts or record.get("tool_calls")):
         yield "empty"
 
@@ -100,7 +118,9 @@ def in_conversation(rows: Iterable[Row], conversation: Mapping[str, Any]) -> Ite
     times = list(filter(None, map(_time_of, conversation.get("messages") or ())))
     start = _time_of(conversation) or next(iter(times), None)
     # Some programs list the newest message first. Then only the times tell the order.
-    is_in_order = bool(times) and _moment(times[0]) - _moment(times[-1]) < _CLOCK_NOISE
+    steps = [after - before for before, after in pairwise(check_time(time, "at") for time in times)]
+    back, forward = sum(step <= -CLOCK_NOISE for step in steps), sum(step >= CLOCK_NOISE for step in steps)
+    is_in_order = bool(times) and back <= forward
 
     def placed(entry: ImportItem) -> ImportItem:
         item = {"thread": thread} | entry.item | {"metadata": title | entry.item.get("metadata", {})}
@@ -111,8 +131,9 @@ def in_conversation(rows: Iterable[Row], conversation: Mapping[str, Any]) -> Ite
         if not isinstance(content, ImportItem):
             yield Row(place, content)
             continue
-        is_message = "speaker" in content.item and "key" not in content.item
-        entry = replace(placed(content), opens=is_first, is_in_order=is_in_order, is_message=is_message)
+        entry = content if "key" in content.item else with_speaker(content)
+        is_message = "speaker" in entry.item and "key" not in entry.item
+        entry = replace(placed(entry), opens=is_first, is_in_order=is_in_order, is_message=is_message)
         if is_first and start and "at" not in entry.item:
             entry = entry.reread(at=start)
         is_first = False
@@ -137,7 +158,3 @@ def _time_of(record: object) -> object:
                 check_time(iso := as_iso(record[name], lambda: None), name)
                 return iso
     return None
-
-
-def _moment(iso: object) -> datetime:
-    return check_time(iso, "at")

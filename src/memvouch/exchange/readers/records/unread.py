@@ -10,6 +10,7 @@ _SIGNS = {
     "Slack": (
         {"type", "ts", "user", "text"},
         {"type", "ts", "subtype", "text"},
+        {"type", "ts", "bot_id", "text"},
         {"id", "creator", "is_archived"},
         {"id", "team_id", "profile"},
     ),
@@ -20,6 +21,8 @@ _SIGNS = {
         {"about", "chats"},
         {"about", "personal_information"},
     ),
+    # Its letters are UTF-8 that was read as Latin-1, so "Zoë" would be stored as "ZoÃ«".
+    "Facebook or Instagram": ({"sender_name", "timestamp_ms", "is_geoblocked_for_viewer"},),
     "Discord": (
         {"id", "author", "timestampEdited"},
         {"ID", "Timestamp", "Contents"},
