@@ -1,5 +1,6 @@
 import asyncio
 import random
+from contextvars import ContextVar
 from datetime import date, timedelta
 from functools import partial
 from typing import TypedDict
@@ -409,3 +410,27 @@ def test_a_gathered_put_that_is_bad_or_cancelled_leaves_the_others_alone(items):
     assert outcomes == [type(None), InvalidInput, type(None), asyncio.CancelledError]
     assert [items.get(NOTES, key).value for key in ("first", "last")] == [{"n": 1}, {"n": 3}]
     assert items.get(NOTES, "bad") is None
+
+
+def test_a_bad_put_raises_even_if_it_is_gathered_with_a_later_one_of_its_item(items):
+    async def run():
+        puts = (items.aput(NOTES, "key", {"n": n}) for n in (1, object(), 3))
+        return await asyncio.gather(*puts, return_exceptions=True)
+
+    assert [type(outcome) for outcome in asyncio.run(run())] == [type(None), InvalidInput, type(None)]
+    assert items.get(NOTES, "key").value == {"n": 3}
+
+
+def test_each_gathered_put_runs_with_its_own_context_variables(store):
+    user = ContextVar("user")
+    items = MemvouchStore(store, about=lambda namespace: [user.get()])
+
+    async def put_as(name):
+        user.set(name)
+        await items.aput(("notes",), name, {"text": "I like tea"})
+
+    async def run():
+        await asyncio.gather(put_as("ana"), put_as("ben"))
+
+    asyncio.run(run())
+    assert sorted(memory.about for memory in store.actor("langgraph").memories()) == [("ana",), ("ben",)]

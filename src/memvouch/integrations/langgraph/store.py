@@ -100,7 +100,7 @@ class MemvouchStore(BaseStore):
         keys = [memory_key(op.namespace, op.key) if isinstance(op, GetOp | PutOp) else "" for op in ops]
         held = self._storage.find_all(filter(None, keys))
         results = [self._read(op, held.get(key)) for op, key in zip(ops, keys, strict=True)]
-        writes = {key: op for op, key in zip(ops, keys, strict=True) if isinstance(op, PutOp)}
+        writes = [(key, op) for op, key in zip(ops, keys, strict=True) if isinstance(op, PutOp)]
         if writes:
             self._write(writes, held)
             self._sweep_if_due()
@@ -139,11 +139,12 @@ class MemvouchStore(BaseStore):
             f"A {type(op).__name__} is no operation. Pass GetOp, PutOp, SearchOp or ListNamespacesOp.",
         )
 
-    def _write(self, writes: Mapping[str, PutOp], held: Mapping[str | None, Memory]) -> None:
-        exactly = self._storage.keeps_exactly()
-        puts = [self._record(key, op, held.get(key), exactly) for key, op in writes.items() if op.value is not None]
-        self._storage.store(puts)
-        for key, op in writes.items():
+    def _write(self, writes: list[tuple[str, PutOp]], held: Mapping[str | None, Memory]) -> None:
+        exactly, last = self._storage.keeps_exactly(), dict(writes)
+        # A put that a later one overrides is checked too, since it may be another caller's.
+        puts = {key: self._record(key, op, held.get(key), exactly) for key, op in writes if op.value is not None}
+        self._storage.store([record for key, record in puts.items() if last[key].value is not None])
+        for key, op in last.items():
             if op.value is None:
                 self._storage.actor.forget(key=key, space=self._storage.space)
 
