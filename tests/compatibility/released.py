@@ -59,6 +59,7 @@ def assert_opens_whole(location, expected):
         assert texts(acme.actor("ana").memories()) == ["Another tenant's fact"]
 
         ana = store.actor("ana")
+        assert expected["receipt"] in [each.to_dict() for each in ana.receipts(expected["receipt"]["memory_id"])]
         assert ana.recall("Mom's birthday", kind="fact")[0].memory_id == expected["receipt"]["memory_id"]
         assert ana.remember("I work at Cedar", key="job").version == 3
         before = set(texts(ana.memories()))

@@ -1,6 +1,8 @@
 import hashlib
 import json
 import random
+import subprocess
+import sys
 from base64 import b64decode
 
 import pytest
@@ -122,6 +124,43 @@ def test_rotating_the_signing_key_leaves_every_receipt_valid(open_store, store, 
     assert verify_receipt(after.receipt, public_key)
     assert ana.receipts(before.memory_id) == [before.receipt]
     assert store.verify(before.receipt).ok
+
+
+@pytest.mark.local
+def test_a_receipt_reads_the_same_whatever_becomes_of_keys_names_and_other_spaces(open_store, store, ana, ben):
+    store.spaces.create("shared:home", members=["ana", "ben"])
+    store.spaces.create("shared:gone", members=["ana"])
+    saved = ana.remember("Write to ana@example.com, pin 4111 1111 1111 1111", space="shared:home")
+    ben.remember("We keep two goats", space="shared:home")
+
+    store.rotate_signing_key()
+    store.rotate_master_key()
+    store.forget_actor("ben")
+    store.spaces.delete("shared:gone")
+
+    assert open_store().actor("ana").receipts(saved.memory_id) == [saved.receipt]
+
+
+WITHOUT_RFC_6979 = """
+import json, sys
+from cryptography.hazmat.backends.openssl.backend import Backend
+Backend.ecdsa_deterministic_supported = lambda self: False
+import memvouch
+print(memvouch.verify_receipt(json.loads(sys.argv[1]), sys.argv[2]))
+try:
+    memvouch.open(":memory:", embedder="none")
+except memvouch.Unavailable as error:
+    print(error)
+"""
+
+
+@pytest.mark.slow
+def test_an_openssl_that_cannot_sign_says_what_to_install_and_still_checks_receipts(store_in_memory):
+    receipt = json.dumps(store_in_memory.actor("ana").remember("Signed").receipt.to_dict())
+    command = [sys.executable, "-c", WITHOUT_RFC_6979, receipt, store_in_memory.public_key]
+    verdict, error = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert verdict == "True"
+    assert "pip install" in error
 
 
 @pytest.mark.local

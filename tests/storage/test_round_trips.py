@@ -85,6 +85,24 @@ def test_a_recall_knows_of_the_access_that_another_process_has_just_changed(open
         other.spaces.remove_member(home, "ana")
 
 
+def test_a_recall_knows_of_what_another_process_has_just_erased(open_store):
+    store, other = open_store(embedder="none"), open_store(embedder="none")
+    ana = store.actor("ana")
+    other.spaces.create("shared:home", members=["ana"])
+    ana.remember("We keep two goats", space="shared:home")
+    sold = ana.remember("The goats were sold")
+    ana.remember("My goats are white")
+    erasures = [
+        lambda: other.actor("ana").forget(sold.memory_id),
+        lambda: other.spaces.delete("shared:home"),
+        lambda: other.forget_actor("ana"),
+    ]
+    for left, erase in zip((2, 1, 0), erasures, strict=True):
+        assert len(ana.recall("goats")) == left + 1
+        erase()
+        assert len(ana.recall("goats")) == left
+
+
 def test_a_recall_uses_the_model_that_another_process_has_just_switched_to(open_store):
     open_store(embedder=WordHashes("old")).actor("ana").remember("We keep two goats")
     ana = open_store(embedder=WordHashes("new")).actor("ana")

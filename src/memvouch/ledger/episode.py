@@ -88,22 +88,25 @@ def stored_form(header: Header) -> bytes:
     return msgspec.msgpack.encode(packed)
 
 
-def _unpacked(stored: bytes) -> Header:
+def _as_json(stored: bytes) -> bytes:
+    """Returns the JSON that a packed header stands for. It spells the time itself, so no library can change a hash."""
     packed = _decode_packed(stored)
-    return Header(
-        v=HEADER_VERSION,
-        seq=packed.seq,
-        prev=f"sha256:{packed.prev.hex()}",
-        time=packed.time,
-        kind=spelled_out(packed.kind),
-        op=spelled_out(packed.op),
-        space=packed.space.hex(),
-        actor=packed.actor.hex(),
-        subject=packed.subject.hex(),
-        epoch=packed.epoch,
-        body=f"sha256:{packed.body.hex()}",
-        decision=packed.decision,
-    )
+    fields = {
+        "v": HEADER_VERSION,
+        "seq": packed.seq,
+        "prev": f"sha256:{packed.prev.hex()}",
+        "time": packed.time.isoformat().replace("+00:00", "Z"),
+        "kind": spelled_out(packed.kind),
+        "op": spelled_out(packed.op),
+        "space": packed.space.hex(),
+        "actor": packed.actor.hex(),
+        "subject": packed.subject.hex(),
+        "epoch": packed.epoch,
+        "body": f"sha256:{packed.body.hex()}",
+    }
+    if packed.decision:
+        fields["decision"] = packed.decision
+    return canonical(fields)
 
 
 @dataclass(slots=True)
@@ -117,11 +120,8 @@ class Episode:
     def parse(cls, seq: int, stored: bytes) -> "Episode":
         """Decodes the header that is stored under `seq`. Raises `DamagedEpisode` if it is unreadable or misplaced."""
         try:
-            if stored[:1] == b"{":
-                header, encoded = _decode_header(stored), stored
-            else:
-                header = _unpacked(stored)
-                encoded = canonical(header)
+            encoded = stored if stored[:1] == b"{" else _as_json(stored)
+            header = _decode_header(encoded)  # From what is hashed: MessagePack tells apart values that JSON does not.
         except (msgspec.DecodeError, ValueError, TypeError, IndexError, OverflowError, RecursionError):
             raise damaged("invalid_episode", seq, "has a header that cannot be read") from None
         if header.seq != seq:

@@ -16,10 +16,11 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from memvouch.ledger.episode import canonical
+from memvouch.types.errors import Unavailable
 from memvouch.types.proofs import Statement
 
 _CURVE = ec.SECP256R1()
-_ECDSA = ec.ECDSA(hashes.SHA256(), deterministic_signing=True)  # RFC 6979: a statement has one signature.
+_ECDSA = ec.ECDSA(hashes.SHA256())  # For checking, which any OpenSSL can do.
 _SCALAR_SIZE = 32
 _CERTIFICATE_PREFIX = b"memvouch.certificate.v1:"
 
@@ -28,6 +29,7 @@ class Signer:
     """A private key. Its `material` is the scalar, followed by the certificate unless it is the root."""
 
     def __init__(self, material: bytes) -> None:
+        self._algorithm = _deterministic_ecdsa()
         self._key = ec.derive_private_key(int.from_bytes(material[:_SCALAR_SIZE]), _CURVE)
         self._public = self._key.public_key()
         self.key_id = _key_id(self._public)
@@ -49,7 +51,7 @@ class Signer:
         return pem.decode()
 
     def sign(self, message: bytes) -> bytes:
-        return self._key.sign(message, _ECDSA)
+        return self._key.sign(message, self._algorithm)
 
     def sign_statement(self, statement: Statement) -> bytes:
         return self.sign(_signed_bytes(statement))
@@ -89,6 +91,18 @@ def verify_receipt(receipt: Statement | Mapping[str, Any], public_key: str | byt
     except (InvalidSignature, UnsupportedAlgorithm, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return False
     return True
+
+
+def _deterministic_ecdsa() -> ec.ECDSA:
+    """Returns the algorithm of RFC 6979, by which a statement has one signature, so that none need be stored."""
+    try:
+        return ec.ECDSA(hashes.SHA256(), deterministic_signing=True)
+    except UnsupportedAlgorithm:
+        raise Unavailable(
+            "signing_unsupported",
+            "This build of `cryptography` cannot sign deterministically, which needs OpenSSL 3.2 or later outside FIPS "
+            "mode. Install its wheel: `pip install --force-reinstall --only-binary cryptography cryptography`.",
+        ) from None
 
 
 def _signed_bytes(statement: Statement) -> bytes:

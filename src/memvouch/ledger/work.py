@@ -19,7 +19,6 @@ from memvouch.ledger.episode import (
     Header,
     Record,
     as_ranges,
-    canonical,
     sha256,
     stored_form,
 )
@@ -250,8 +249,9 @@ class UnitOfWork(View):
     def _link(self, **fields: Any) -> Episode:
         """Adds a header with these fields to the end of the chain, and returns its episode."""
         header = Header(v=HEADER_VERSION, seq=self.head.seq + 1, prev=self.head.hash, time=self.now, **fields)
-        self.session.insert(_ADD_EPISODE, header.seq, header.kind, stored_form(header), None, None)
-        episode = Episode(header, sha256(canonical(header)))
+        stored = stored_form(header)
+        self.session.insert(_ADD_EPISODE, header.seq, header.kind, stored, None, None)
+        episode = Episode.parse(header.seq, stored)  # So that its hash is the one that every reader will find.
         self.lookups.add([unerased_entry(episode), *header_entries(header)])
         self.change_head(seq=header.seq, hash=episode.hash)
         return episode
