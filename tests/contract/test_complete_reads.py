@@ -11,6 +11,7 @@ from memvouch import Denied, IntegrityError, MemvouchError
 from memvouch.agents.turns.records import OpeningBody
 from memvouch.storage.schema import table_names
 from tests.support.checks import raises, texts
+from tests.support.embedders import WordHashes
 
 ROWS_OF_AN_EPISODE = ("mv_episodes", "mv_bodies", "mv_vectors")
 
@@ -354,6 +355,19 @@ def test_a_vector_that_was_changed_for_a_while_leaves_no_mark_on_a_segment(open_
 
     assert store.verify().ok
     assert best(open_store).degraded == ()
+
+
+def test_vectors_that_are_taken_from_under_a_segment_are_made_again_while_others_are_awaited(open_store, sql):
+    store = open_store(embedder=WordHashes())
+    store.actor("ana").remember_many({"text": f"Invoice {number}", "dedupe": False} for number in range(80))
+    store.maintain()
+    open_store(embedder="none").actor("ben").remember("This awaits the model")
+    assert sql("SELECT entries FROM mv_segments") == [(80,)]
+
+    sql("DELETE FROM mv_vectors WHERE seq <= 3")
+    open_store(embedder=WordHashes()).actor("ana").recall("invoice")
+
+    assert sql("SELECT count(*) FROM mv_vectors WHERE seq <= 3") == [(3,)]
 
 
 def test_vectors_that_are_taken_away_hide_no_memory(open_store, sql):

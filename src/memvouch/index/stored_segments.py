@@ -79,7 +79,10 @@ class StoredSegments:
         segment = self._as_stored(view, span)
         if segment is None or segment.vectors.dim:
             return segment
-        vectors = fetch_vectors(view, segment.seqs[segment.table[FLAGS] & EMBEDDED != 0].tolist())
+        embedded = segment.seqs[segment.table[FLAGS] & EMBEDDED != 0].tolist()
+        vectors = fetch_vectors(view, embedded)
+        if len(vectors) < len(embedded):  # Some were taken away. Built afresh, it will ask for them again.
+            return None
         return segment.with_block(list(map(vectors.get, segment.seqs.tolist()))) if vectors else segment
 
     def _as_stored(self, view: View, span: SegmentSpan) -> Segment | None:
