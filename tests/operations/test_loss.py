@@ -180,6 +180,14 @@ def test_a_restore_of_a_lost_database_names_the_machines_whose_journals_it_lacks
     with own_schema(postgres_url) as empty:
         assert not memvouch.restore(backup, empty, dry_run=True).journal_found
         assert f"{elsewhere}.anchors" in caplog.text
+        with monkeypatch.context() as laptop:
+            laptop.delenv("MEMVOUCH_KEY_FILE")
+            folder = tmp_path / "folder"
+            assert not memvouch.restore(backup, folder).journal_found
+            with memvouch.open(folder, embedder="none") as alone:  # From now on, no other machine matters to it.
+                alone.backup(tmp_path / "later")
+            assert memvouch.restore(tmp_path / "later", tmp_path / "again").journal_found
+            assert memvouch.accept_loss(folder).lost == ()
         for file in tmp_path.glob("elsewhere.key.anchors/*.machine"):
             shutil.copy(file, Path(f"{here}.anchors", file.name.replace(".", "-other.")))
         assert memvouch.restore(backup, empty, dry_run=True).journal_found
@@ -212,3 +220,12 @@ def test_a_damaged_journal_stops_it(store, ana, location, losing):
         memvouch.accept_loss(location)
     with raises(IntegrityError, "chain_rolled_back"):
         ana.recall("June")
+
+
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+def test_an_erasure_is_journalled_even_if_the_machine_cannot_be_listed(store, ana, sql, caplog):
+    secret = ana.remember("I am expecting in June")
+    sql("DROP TABLE mv_machines")
+    ana.forget(secret.memory_id)
+    assert '"erase"' in Path(store.status().anchor_file).with_suffix(".erasures.jsonl").read_text()
+    assert "cannot be listed" in caplog.text

@@ -108,6 +108,8 @@ def _write(engine: Engine, draft: Path, path: Path, include_key: bool) -> Backup
     with closing(SqliteDatabase(scratch / DATABASE_FILE, lock_timeout=0)) as copy:
         with copy.write("") as session:
             copy_store(ledger.database, session, replace=False)
+            if ledger.database.kind == "sqlite":  # Any that it lists are from before it left PostgreSQL.
+                session.unscoped("DELETE FROM mv_machines")
         if not copy.purge():  # Closing would also move the rows from the log into the file, but fails in silence.
             raise disk_full_error(path)
         require_sound_file(copy)

@@ -97,7 +97,8 @@ class _Acceptance:
             require_whole_journals(self._anchors(tenant))
 
     def require_every_journal(self, without: Sequence[str]) -> None:
-        missing = self.machines.missing_from(self._roots) if self._store.format_version > 1 else {}
+        has_list = self._operator.location.url and self._store.format_version > 1
+        missing = self.machines.missing_from(self._roots) if has_list else {}
         self.given_up = [machine for machine in missing if machine in without]
         if needed := {machine: where for machine, where in missing.items() if machine not in without}:
             raise Conflict(

@@ -23,7 +23,7 @@ from memvouch.storage.keys import Keys
 from memvouch.storage.location import Location
 from memvouch.storage.schema import StoreRow
 from memvouch.storage.sealing import Cipher
-from memvouch.types.errors import Unavailable
+from memvouch.types.errors import MemvouchError
 
 logger = logging.getLogger("memvouch")
 
@@ -31,14 +31,14 @@ NO_TENANT = ""  # The rows are the whole store's, and are filed under a name tha
 
 
 class Machines:
-    """One store's list of machines. On SQLite, which only one machine can use, it is always empty."""
+    """One store's list of machines. On SQLite, which only one machine can use, none enlists."""
 
     def __init__(self, database: Database, location: Location, store: StoreRow, keys: Keys) -> None:
         self._database, self._store, self._keys = database, store, keys
         self._folder = location.anchor_folder if location.url else None
 
     def enlist(self) -> None:
-        """Adds this machine, unless it is listed. It only warns on failure, since a store must open to be read."""
+        """Adds this machine, unless it is listed. It only warns on failure, which must stop no read or erasure."""
         if self._folder is None:
             return
         # Each host has its own file, so that a folder which was copied to another host is a second machine's.
@@ -58,13 +58,11 @@ class Machines:
             sealed = self._cipher.seal(("machine", machine), f"{host}:{self._folder}".encode(errors="replace"))
             with self._database.write(NO_TENANT) as session:
                 session.run("INSERT INTO mv_machines VALUES (:tenant, ?, ?) ON CONFLICT DO NOTHING", machine, sealed)
-        except (OSError, Unavailable) as error:
+        except (OSError, MemvouchError) as error:
             logger.warning("This machine cannot be listed (%s), so accept-loss would not ask for its journal.", error)
 
     def missing_from(self, folders: Iterable[Path]) -> dict[str, str]:
         """Returns, by their ids, the host and folder of each machine whose journal is in none of these folders."""
-        if self._folder is None:
-            return {}
         found = {_id_in(file) for folder in folders for file in folder.glob(f"{self._store.store_id}-*.machine")}
         with self._database.read(NO_TENANT) as session:
             rows = session.rows("SELECT id, sealed FROM mv_machines WHERE tenant = :tenant ORDER BY id")
