@@ -18,7 +18,7 @@ def damaged_bytes(whole, count, seed):
     yield b""
     for _ in range(count * ROUNDS):
         at, run = rng.randrange(len(whole)), rng.choice((1, 1, 4, 64))
-        yield rng.choice(
+        damaged = rng.choice(
             (
                 whole[:at],
                 whole[:at] + whole[at + run :],
@@ -27,6 +27,8 @@ def damaged_bytes(whole, count, seed):
                 whole[:at] + rng.choice(_ODD_BYTES) + whole[at:],
             )
         )
+        if damaged != whole:  # A random byte may be the one that was there.
+            yield damaged
 
 
 def damaged_values(whole, count, seed):

@@ -1,5 +1,7 @@
 """How many round trips a call makes to PostgreSQL, and that the shortcuts which save them change no answer."""
 
+from contextlib import suppress
+
 import psycopg
 import pytest
 
@@ -131,3 +133,25 @@ def test_a_connection_outlasts_a_statement_that_fails_among_others(location):
             with pytest.raises(getattr(psycopg.errors, error)):
                 connection.exchange([(failing, (0,)), (double, (1,))])
         assert connection.exchange([(double, (2,)), (divide, (3,)), (double, (5,))]) == [[(4,)], [(2,)], [(10,)]]
+
+
+@pytest.mark.slow
+@on_postgres
+def test_a_connection_that_ends_within_any_packet_loses_and_doubles_nothing(wire):
+    with memvouch.open(wire.url, embedder="none", config={"frames": {"flush_seconds": 600}}) as store:
+        ana, refused = store.actor("ana"), 0
+        ana.remember("We keep two goats")
+        for packet in range(1, 13):
+            wire.packets_until_cut, text = packet, f"Note {packet}"
+            try:
+                ana.remember(text, thread="notes")
+                times_stored = {1}
+            except memvouch.Unavailable:
+                times_stored, refused = {0, 1}, refused + 1
+            wire.packets_until_cut = packet
+            with suppress(memvouch.Unavailable):
+                assert texts(ana.recall("goats", limit=1)) == ["We keep two goats"]
+            wire.packets_until_cut = 0
+            assert texts(ana.memories()).count(text) in times_stored
+        assert 0 < refused < 5  # Only a cut in the COMMIT, or in its answer, cannot be tried again.
+        assert store.verify().ok

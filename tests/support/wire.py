@@ -1,4 +1,4 @@
-"""A proxy on loopback that counts a client's round trips to PostgreSQL."""
+"""A proxy on loopback that counts a client's round trips to PostgreSQL, and can cut one short."""
 
 import selectors
 import socket
@@ -17,6 +17,7 @@ class CountingProxy:
         user, at, _ = parts.netloc.rpartition("@")
         self.url = parts._replace(netloc=f"{user}{at}127.0.0.1:{self._listener.getsockname()[1]}").geturl()
         self.round_trips = 0
+        self.packets_until_cut = 0  # If it is set, only half of that packet arrives, and its connection ends.
 
     def count(self, call, *arguments, **keywords):
         before = self.round_trips
@@ -49,6 +50,10 @@ class CountingProxy:
                 data = b""
                 with suppress(ConnectionError):
                     data = source.recv(1 << 20)
+                self.packets_until_cut -= bool(data)
+                if data and self.packets_until_cut == 0:
+                    (server if source is client else client).sendall(data[: len(data) // 2])
+                    data = b""
                 if not data:
                     for end in key.data:
                         selector.unregister(end).fileobj.close()
