@@ -1,17 +1,14 @@
-"""How often `Saved.may_replace` names what a new memory made untrue, and what it adds to a write.
+"""How often `Saved.may_replace` names what a new memory made untrue.
 
     python -m benchmarks.may_replace [--timelines FOLDER] [--memora FOLDER] [--embedder none]
 
 The folders are those of `benchmarks.timelines`. Each of the user's messages, or each of Memora's statements, is stored
 by `remember`. A change counts as named if a stale memory is suggested for a message that states the new value. A write
 with no labelled change may still make one, so the share of those that get a suggestion overstates the false ones.
-
-The cost is the processor time of the same writes with and without suggestions, interleaved, with indexing included.
 """
 
 import argparse
 import json
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -47,26 +44,17 @@ def memora(folder: Path) -> Iterator[Story]:
 
 
 def measure(stories: Iterable[Story], embedder: str) -> None:
-    count, seconds = Counter[str](), {"with": 0.0, "without": 0.0}
+    count = Counter[str]()
     for story in stories:
-        with memvouch.open(":memory:", embedder=embedder) as one, memvouch.open(":memory:", embedder=embedder) as other:
-            user, plain, saved = one.actor("user"), other.actor("user"), []
-            for place, item in enumerate(story.items):
-                for side in sorted(seconds, reverse=place % 2 == 0):
-                    start = time.thread_time()
-                    saved += [user.remember(**item)] if side == "with" else plain.remember_many([item])[:0]
-                    seconds[side] += time.thread_time() - start
-            for side, actor in (("with", user), ("without", plain)):
-                start = time.thread_time()
-                next(actor.memories(limit=1))  # Indexes whatever is left.
-                seconds[side] += time.thread_time() - start
+        with memvouch.open(":memory:", embedder=embedder) as store:
+            saved = [store.actor("user").remember(**item) for item in story.items]
         for stale, current in story.changes:
             ids = {saved[place].memory_id for place in stale}
             count["named"] += any(ids.intersection(saved[place].may_replace) for place in current)
             count["first"] += any(ids.intersection(saved[place].may_replace[:1]) for place in current)
         changing = {place for _, current in story.changes for place in current}
         others = [each for place, each in enumerate(saved) if place not in changing]
-        count.update(changes=len(story.changes), writes=len(saved), others=len(others))
+        count.update(changes=len(story.changes), others=len(others))
         count["suggested"] += sum(bool(each.may_replace) for each in others)
     for label, part, whole in (
         ("changes whose stale memory is named", "named", "changes"),
@@ -74,8 +62,6 @@ def measure(stories: Iterable[Story], embedder: str) -> None:
         ("other writes that get a suggestion", "suggested", "others"),
     ):
         print(f"  {label:38}{count[part]:4} of {count[whole]:<4}{count[part] / count[whole]:5.0%}")
-    with_them, without = (1000 * seconds[side] / count["writes"] for side in ("with", "without"))
-    print(f"  a write takes {with_them:.2f} ms, and {without:.2f} ms without suggestions")
 
 
 def main() -> None:

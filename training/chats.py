@@ -54,5 +54,5 @@ def _history(trial: Trial, reader: Reader, embedded: bool) -> History:
     for text in random.Random(embedded).sample(asked, min(len(asked), _QUESTIONS)):
         encoding = indexed.encode(indexed.subject_of(text)) if embedded else None
         reading = read_question(reader, text, encoding, indexed.ANALYZER)
-        questions.append((-1, as_own(reading) if trial.setting == "messages" else reading))
+        questions.append((-1, (as_own(reading) if trial.setting == "messages" else reading).tobytes()))
     return History(readings, *np.zeros((2, len(readings)), int), np.full(len(readings), WEIGHT), questions)

@@ -3,13 +3,15 @@
 import hashlib
 import pickle
 import random
+from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from memvouch.embedding import load_model
 from memvouch.index import vectors
 from memvouch.understanding.sentences import Sentence, sentence
-from training import frames
+from training import frames, things
 from training.examples import Group, Line, read
 
 CACHE = Path.home() / ".cache" / "memvouch-training"
@@ -32,13 +34,19 @@ class Story(NamedTuple):
 def load(paths: list[Path]) -> list[Story]:
     """Returns the groups of these files, and those made from frames. Each loose line becomes a group of its own."""
     stories = []
-    for name, groups in [*((path.name, read(path)[0]) for path in paths), ("", frames.groups())]:
+    made = [("", frames.groups()), ("", things.groups())]
+    for name, groups in [*((path.name, read(path)[0]) for path in paths), *made]:
         lines = [line for group in groups for line in group.lines]
         examples = iter(_examples(lines, random.Random(name)))
         for group in groups:
-            parts = [group.lines] if group.topic else [[line] for line in group.lines]
-            stories += [Story(group._replace(lines=part), [next(examples) for _ in part], bool(name)) for part in parts]
+            parts = [group] if group.topic else [group._replace(lines=[each], family=each.text) for each in group.lines]
+            stories += [Story(part, [next(examples) for _ in part.lines], bool(name)) for part in parts]
     return stories
+
+
+def families(stories: Sequence[Story]) -> list[list[int]]:
+    """Returns the positions of the stories, with those about one thing together."""
+    return [list(own) for _, own in groupby(range(len(stories)), lambda n: stories[n].group.family)]
 
 
 def _examples(lines: list[Line], chance: random.Random) -> list[Example]:

@@ -29,7 +29,6 @@ class Line(NamedTuple):
     topic: str
     subject: str
     text: str
-    previous: str  # The message before it, if it cannot be understood alone.
     wants: tuple[str, ...]  # The constraints that bear on a request.
 
 
@@ -37,6 +36,7 @@ class Group(NamedTuple):
     topic: str  # It is empty for lines that have nothing to do with each other.
     subject: str
     lines: list[Line]
+    family: str = ""  # Groups that share this are about one thing, each on another of its attributes.
 
 
 def read(path: Path) -> tuple[list[Group], list[str]]:
@@ -45,9 +45,10 @@ def read(path: Path) -> tuple[list[Group], list[str]]:
     for number, row in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
         try:
             if row.startswith("#"):
+                family = groups[-1].family if row.startswith("#+") else f"{path.name}:{number}"
                 groups.append(Group("", "me", []))  # A bad heading must not add its lines to the group before.
-                topics, subject = _labels(row[1:].split(), "me")
-                groups[-1] = Group("".join(topics[:1]), subject, [])
+                topics, subject = _labels(row.lstrip("#+").split(), "me")
+                groups[-1] = Group("".join(topics[:1]), subject, [], family)
             elif row.strip():
                 groups[-1].lines.append(_line(row, groups[-1]))
         except ValueError as problem:
@@ -63,15 +64,15 @@ def _line(row: str, group: Group) -> Line:
     if code not in KIND_OF:
         raise ValueError(f"{code!r} is not a code")
     topics, subject = _labels(rest, group.subject)
-    previous, _, text = text.strip().rpartition(" >> ")
+    _, follows, text = text.strip().rpartition(">> ")
     if code == "r":
         if not all(TOPICS[topic].constraint for topic in topics):
             raise ValueError("a request lists only topics with the flag C")
-        return Line(code, "none", "me", text, previous, tuple(topics))
-    topic = topics[0] if topics else group.topic
+        return Line(code, "none", "me", text, tuple(topics))
+    topic = "previous" if follows else topics[0] if topics else group.topic
     if len(topics) > 1 or (not topic and code != "x"):
         raise ValueError("expected one topic")
-    return Line(code, topic or "none", subject, text, previous, ())
+    return Line(code, topic or "none", subject, text, ())
 
 
 def _labels(words: list[str], subject: str) -> tuple[list[str], str]:

@@ -1,9 +1,10 @@
 """Fits all the weights of `memvouch.understanding`, and prints how well they do on lines that they did not see.
 
-python -m training.fit DATA_FOLDER [--write] [--curve PICTURE]
+python -m training.fit DATA_FOLDER [--write] [--judges] [--curve PICTURE]
 """
 
 import argparse
+import pickle
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -20,16 +21,19 @@ from memvouch.understanding.topics import KINDS, SUBJECTS, TOPIC_NAMES
 from training import chats, encoding, heads, judges
 from training.encoding import Story
 from training.examples import DATA, KIND_OF
-from training.histories import Dealer
+from training.histories import Dealer, History
 
 FOLDS, ROUNDS = 3, 3
 SHARES = (0.125, 0.25, 0.5, 1)
 _COMMON, _UNCOMMON = 100, 600  # A word is so if it is in one of so many stories.
+_PREPARED = encoding.CACHE / "prepared"
+
+Prepared = tuple[models.Stored, list[Dealer], list[History]]  # The network, and what the judges learn from.
 
 
 def split(stories: Sequence[Story], fold: int) -> tuple[list[Story], list[Story]]:
-    """Returns the stories to fit on, and those held out. A story stays in its fold as the data grows."""
-    held = [zlib.crc32(repr(story.group.lines).encode()) % FOLDS == fold for story in stories]
+    """Returns the stories to fit on, and those held out. A family is never divided."""
+    held = [zlib.crc32(story.group.family.encode()) % FOLDS == fold for story in stories]
     return [[story for story, out in zip(stories, held, strict=True) if out == side] for side in (False, True)]
 
 
@@ -69,21 +73,26 @@ def count(stories: Sequence[Story]) -> int:
     return sum(len(story.examples) for story in stories if story.written)
 
 
-def fit(stories: Sequence[Story], folder: Path) -> models.Stored:
+def fit_network(stories: Sequence[Story], folder: Path) -> Prepared:
     """The judges learn from readings of lines that the network did not see, so that they know how far to trust it."""
-    histories = []
+    dealers = []
     for fold in range(FOLDS):
         seen, held_out = split(stories, fold)
         fitted = Network(*heads.fit(seen))
         report(count(seen), accuracy(fitted, held_out))
-        dealer = Dealer(held_out, Reader(fitted, word_classes(seen)))
-        histories += [history for _ in range(ROUNDS) for history in dealer.round()]
+        dealers.append(Dealer(held_out, Reader(fitted, word_classes(seen))))
     weights, vocabulary = heads.fit(stories)
-    histories += chats.histories(folder, Reader(Network(weights, vocabulary), word_classes(stories)))
+    talk = chats.histories(folder, Reader(Network(weights, vocabulary), word_classes(stories)))
     stored = {"network": {name: _matrix(array, "i1") for name, array in weights.items()}}
-    for model, judge in judges.fit(histories).items():
-        stored[model] = {name: _matrix(array, "<i2") for name, array in judge.weights.items()}
-    return models.Stored(vocabulary, word_classes(stories), stored)
+    return models.Stored(vocabulary, word_classes(stories), stored), dealers, talk
+
+
+def fit_judges(prepared: Prepared) -> models.Stored:
+    stored, dealers, talk = prepared
+    histories = [history for dealer in dealers for _ in range(ROUNDS) for history in dealer.round()]
+    for model, judge in judges.fit(histories + talk).items():
+        stored.weights[model] = {name: _matrix(array, "<i2") for name, array in judge.weights.items()}
+    return stored
 
 
 def _matrix(array: np.ndarray, dtype: str) -> models.Matrix:
@@ -116,13 +125,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds the folders beam and locomo, which benchmarks/ describes")
     parser.add_argument("--write", action="store_true", help="replace the package's weights")
+    parser.add_argument("--judges", action="store_true", help="keep the last fit's network, and fit only the judges")
     parser.add_argument("--curve", type=Path, metavar="PICTURE", help="plot the learning curve, and fit nothing else")
     options = parser.parse_args()
-    stories = encoding.load(sorted(DATA.glob("*.tsv")))
-    if options.curve:
-        plot_curve(stories, options.curve)
-        return
-    stored = fit(stories, options.folder)
+    if not options.judges:
+        stories = encoding.load(sorted(DATA.glob("*.tsv")))
+        if options.curve:
+            plot_curve(stories, options.curve)
+            return
+        _PREPARED.write_bytes(pickle.dumps(fit_network(stories, options.folder)))
+    stored = fit_judges(pickle.loads(_PREPARED.read_bytes()))
     if options.write:
         Path(str(models.FILE)).write_bytes(msgspec.msgpack.encode(stored))
 

@@ -70,8 +70,21 @@ _LOOK_ALIKES = (
         for frame in ("I would like to {is_} one day", "I might {is_} next year", "Maybe my {noun} should be {new}")
     ),
     *(("w", frame) for frame in ("I wish my {noun} was {new}", "I am thinking about switching to {new}")),
+    *(("w", frame) for frame in ("I turned down {new}", "I decided not to {is_}", "I said no to {new}")),
+    *(("w", frame) for frame in ("I was going to {is_}, but changed my mind", "My switch to {new} is off")),
     *(("t", frame) for frame in ("Just for this week, my {noun} is {new}", "I {is} for a few days only")),
     *(("p", frame) for frame in ("Years ago my {noun} was {new}", "Long ago I used to {is_}")),
+)
+# These name the attribute and give it no value.
+_REMARKS = (
+    *("My {noun} is great", "My {noun} is a nightmare", "I am fed up with my {noun}", "My {noun} is fine now"),
+    *("I have a problem with my {noun}", "My {noun} is causing trouble again", "I forgot about my {noun}"),
+    *("My {noun} matters a lot", "I have a new question about my {noun}", "I complained about my {noun}"),
+    *("My {noun} now annoys me", "I now keep a note of my {noun}", "My {noun} is now sorted out by email"),
+)
+_REPEATS = (
+    *("I still {is}", "My {noun} is still {new}", "I am glad that I {is}", "As I said, I {is}", "I {is}, remember"),
+    *("I am happy with {new}", "{new} suits me", "I am sticking with {new}", "I like having {new} as my {noun}"),
 )
 _QUESTIONS = (
     "What is my {noun}?",
@@ -131,9 +144,7 @@ def _group(attribute: Attribute, chance: random.Random) -> Group:
         fields = {"is": predicate.format(value), "was": predicate.format(old)}
         fields |= {name + "_": re.sub("^am", "be", text) for name, text in fields.items()}
         text = _said_of(chance.choice(usable).format(noun=noun, old=old, new=value, **fields), who, chance)
-        return [
-            Line(code, topic, about, text[0].upper() + text[1:] + chance.choice(("", ".")) * text[-1].isalnum(), "", ())
-        ]
+        return [Line(code, topic, about, typed(text, chance), ())]
 
     told = ["I " + event.replace("[]", "{old}").replace("{}", "{new}") for event in events]
     changes = [*_ENDINGS, *told * 3] + (
@@ -147,6 +158,8 @@ def _group(attribute: Attribute, chance: random.Random) -> Group:
     )
     code, frame = chance.choice(_LOOK_ALIKES)
     alikes = [line(code, [frame], third)]
+    if chance.random() < 0.5:
+        alikes.append([each._replace(topic="other") for each in line("of", _REMARKS, third)])
     if not joint:
         alikes.append(line(*chance.choice([("of", _FACTS), ("oc", changes)]), third, other, about))
     if adds_up:
@@ -163,7 +176,14 @@ def _group(attribute: Attribute, chance: random.Random) -> Group:
     rest = [change, *alikes]
     chance.shuffle(rest)
     asked = line("q", _QUESTIONS, old) + line("q", questions, old) + line("qp", _PAST, old) * (chance.random() < 0.5)
-    return Group(topic, subject, asked + line("f", _FACTS, old) + [each for lines in rest for each in lines])
+    first = line("f", _FACTS, old) + line("a", _REPEATS, old) * (chance.random() < 0.4)
+    lines = asked + first + [each for lines in rest for each in lines]
+    return Group(topic, subject, lines, repr(lines))
+
+
+def typed(text: str, chance: random.Random) -> str:
+    """Gives a sentence its capital, and half of the time a full stop."""
+    return text[0].upper() + text[1:] + chance.choice(("", ".")) * text[-1].isalnum()
 
 
 def _said_of(text: str, who: str, chance: random.Random) -> str:

@@ -12,8 +12,8 @@ from memvouch.understanding.network import ASIDE, BITS, GIST, KIND, SUBJECT, TOP
 from memvouch.understanding.sentences import grams
 from memvouch.understanding.topics import CONSTRAINTS, KINDS, NOTHING, SUBJECTS, TOPIC_NAMES, TOPICS
 from training.descent import Adam, Weights, layer, sigmoid, softmax
-from training.encoding import Story
-from training.examples import KIND_OF
+from training.encoding import Story, families
+from training.examples import KIND_OF, Line
 
 GRAM_SIZE, DETECTORS, HIDDEN = 48, 128, 256
 EPOCHS, BATCH, RATE, DECAY = 12, 256, 0.004, 0.3
@@ -40,19 +40,25 @@ class Examples:
         self.bits = [[each.word_bits[:MOST_WORDS] for each in form] for form in forms]
 
         self.cues = np.array([cues(line.text) for line in lines])
-        self.fillers = np.array([n for n, line in enumerate(lines) if line.code in ("x", "r") and len(line.text) < 60])
+        requests = ((n, line) for n, line in enumerate(lines) if line.code in ("x", "r") and line.topic != "previous")
+        self.fillers = np.array([n for n, line in requests if len(line.text) < 60])
         self.asides = np.array([line.code in ("of", "oc", "w", "t", "p") for line in lines])
-        grouped = [bool(story.group.topic) for story in stories for _ in story.examples]
         self.topics = np.array([TOPIC_NAMES.index(line.topic) for line in lines])
         self.subjects = np.array([SUBJECTS.index(line.subject) for line in lines])
         self.kinds = np.array([KINDS.index(KIND_OF[line.code]) for line in lines])
-        self.told = np.array(grouped) & (self.kinds < NOTHING)
+        self.told = np.array([_shows_if_aside(line, story) for story in stories for line in story.group.lines])
         self.wants = np.array([[name in line.wants for name in CONSTRAINTS] for line in lines], np.float32)
         self.requests = np.array([line.code == "r" or (line.code[0] == "q" and line.topic == "none") for line in lines])
-        self.clear = np.array([not line.previous for line in lines])  # Its topic can be told from it alone.
         self.attributes = np.array([*_attributes(stories)])
-        sizes = np.cumsum([len(story.examples) for story in stories])
-        self.stories = np.split(np.arange(len(lines)), sizes[:-1])
+        sizes = np.cumsum([sum(len(stories[n].examples) for n in family) for family in families(stories)])
+        self.families = np.split(np.arange(len(lines)), sizes[:-1])
+
+
+def _shows_if_aside(line: Line, story: Story) -> bool:
+    """Whether a line's words tell if it is an aside. "My watch is a Seiko" is one only in a story about a camera."""
+    if line.code in ("of", "oc") and line.topic != "other" and line.subject == story.group.subject:
+        return story.written and line.topic == story.group.topic
+    return bool(story.group.topic) and KINDS.index(KIND_OF[line.code]) < NOTHING
 
 
 def _attributes(stories: Sequence[Story]) -> Iterator[int]:
@@ -61,7 +67,7 @@ def _attributes(stories: Sequence[Story]) -> Iterator[int]:
     for n, (group, _, _) in enumerate(stories):
         for line in group.lines:
             own = (line.topic, line.subject) == (group.topic, group.subject) and line.code not in ("of", "oc")
-            if line.previous or (line.code == "x" and line.topic != "none"):
+            if line.topic == "previous" or (line.code == "x" and line.topic != "none"):
                 yield -1
             elif TOPICS[line.topic].single and (own or not group.topic or (line.topic, line.subject) != group[:2]):
                 yield numbers.setdefault((line.topic, line.subject), len(numbers))
@@ -92,8 +98,8 @@ def fit(stories: Sequence[Story]) -> tuple[Weights, list[str]]:
 
 
 def _batches(examples: Examples, chance: np.random.Generator) -> list[np.ndarray]:
-    """Deals whole stories into batches, since the gist learns from the lines that meet in one."""
-    order = np.concatenate([examples.stories[n] for n in chance.permutation(len(examples.stories))])
+    """Deals whole families of stories into batches, since the gist learns from the lines that meet in one."""
+    order = np.concatenate([examples.families[n] for n in chance.permutation(len(examples.families))])
     return np.array_split(order, max(len(order) // BATCH, 1))
 
 
@@ -170,7 +176,6 @@ def _errors(outputs: np.ndarray, examples: Examples, batch: np.ndarray) -> np.nd
     for part, labels in ((TOPIC, examples.topics), (SUBJECT, examples.subjects), (KIND, examples.kinds)):
         errors[:, part] = softmax(outputs[:, part]) - SMOOTHING / (part.stop - part.start)
         errors[np.arange(len(batch)), part.start + labels[batch]] -= 1 - SMOOTHING
-    errors[:, TOPIC] *= examples.clear[batch, None]
     errors[:, KIND] *= KIND_WEIGHT
     errors[:, WANTS] = (sigmoid(outputs[:, WANTS]) - examples.wants[batch]) * examples.requests[batch, None]
     errors[:, ASIDE] = (sigmoid(outputs[:, ASIDE]) - examples.asides[batch, None]) * examples.told[batch, None]

@@ -26,6 +26,14 @@ def test_what_is_remembered_is_recalled_with_its_whole_id(run):
     assert tea in run("recall", "tea").out.split()
 
 
+def test_a_hit_that_was_probably_replaced_names_its_successor(run):
+    old, new = remember(run, "I live in Ghent"), remember(run, "I moved to Leeds")
+
+    hits = run("recall", "Where do I live?", "--json").json
+    assert [(hit["memory_id"], hit["outdated_by"]) for hit in hits] == [(new, None), (old, new)]
+    assert f"outdated by {new}" in run("recall", "Where do I live?").out
+
+
 def test_every_argument_of_remember_reaches_the_memory(run):
     source = remember(run, "A source")
     options = {

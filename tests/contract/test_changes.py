@@ -39,17 +39,18 @@ def test_a_reply_that_echoes_the_old_fact_is_outdated_with_it(store):
     }
 
 
-def test_picking_an_option_that_the_assistant_offered_is_a_change(store):
+@pytest.mark.parametrize("answer", ["The latter, please.", "Went with your second idea, it's done"])
+def test_picking_an_option_that_the_assistant_offered_is_a_change(store, answer):
     agent = store.agent("felix")
     for text, reply in [
         ("Our database is MySQL", "Noted."),
         ("Writes are slow. Ideas?", "You could add an index, or move the database to Postgres."),
-        ("The latter, please.", "Done. The database is Postgres."),
+        (answer, "Done. The database is Postgres."),
     ]:
         with agent.turn(user="ana", text=text) as turn:
             turn.reply(reply)
     found = texts(store.actor("ana").recall("Which database do we use?"))
-    assert found.index("The latter, please.") < found.index("Our database is MySQL")
+    assert found.index(answer) < found.index("Our database is MySQL")
 
 
 def test_a_question_about_the_past_gets_the_old_fact(ana):
@@ -72,6 +73,38 @@ def test_a_question_about_the_past_gets_the_old_fact(ana):
 def test_another_person_a_wish_or_a_holiday_displaces_nothing(ana, later):
     ana.remember_many([{"text": GHENT}, {"text": later}])
     assert verdicts(ana.recall(WHERE))[0] == (GHENT, None)
+
+
+@pytest.mark.parametrize(
+    ("question", "fact", "later"),
+    [
+        ("What car do I have?", "My car is a Golf", "My car needs new tyres"),
+        ("What colour is my car?", "My car is blue", "My car needs new tyres"),
+        ("Where is my car parked?", "My car is parked on level 3", "My car needs new tyres"),
+        ("Is the reunion secret?", "The reunion is secret", "The reunion is in Porto"),
+        ("Where do I work?", "I work at Acme", "I turned down the job at Globex"),
+        ("What is my rent?", "My rent is 700", "Tom's rent went up to 900"),
+    ],
+)
+def test_another_attribute_or_a_declined_change_outdates_nothing(ana, question, fact, later):
+    ana.remember_many([{"text": fact}, {"text": later}])
+    assert verdicts(ana.recall(question)) == [(fact, None), (later, None)]
+    assert dict(verdicts(ana.recall(later))) == {fact: None, later: None}
+
+
+def test_one_more_of_a_kind_outdates_nothing(ana):
+    ana.remember_many({"text": f"I like {kind} tea"} for kind in ("green", "black", "mint"))
+    assert [hit.outdated_by for hit in ana.recall("What tea do I like?")] == [None] * 3
+
+
+def test_a_short_sentence_amid_a_long_message_is_a_change(ana):
+    chat = (
+        "It has been such a long week, what with the kids being off school and everything else going on. I moved to "
+        "Leeds. Anyway, I was wondering if you could help me write a birthday card for my aunt, who turns eighty on "
+        "Sunday and is very fond of puns."
+    )
+    _, saved = ana.remember_many({"text": text, "thread": "chat"} for text in (GHENT, chat))
+    assert verdicts(ana.recall(WHERE)) == [(chat, None), (GHENT, saved.memory_id)]
 
 
 def test_a_change_that_is_dated_ahead_counts_from_its_date(ana, clock):

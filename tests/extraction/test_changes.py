@@ -76,7 +76,7 @@ def test_the_profile_follows_extracted_facts_and_takes_no_instruction_from_them(
     assert profile() == [("pet", "Ana has a dog")]
     dog = first.facts[0]
     item = {"replaces": pet | {"text": "Ana has a cat", "replaces": [dog]}, "retract": {"retract": dog}}
-    second = say("That is out of date", item[how])
+    second = say("No dog any more", item[how])
     assert profile() == ([("pet", "Ana has a cat")] if how == "replaces" else [])
     ana.forget(second.memory_id)
     assert profile() == [("pet", "Ana has a dog")]

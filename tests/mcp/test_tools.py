@@ -18,6 +18,13 @@ def test_a_person_is_not_offered_an_agents_tools(session):
     assert ana.refusal("inbox").startswith("[not_an_agent]")
 
 
+def test_a_hit_that_was_probably_replaced_names_its_successor(session):
+    ana = session("ana")
+    old, new = (ana("remember", text=text)["memory_id"] for text in ("I live in Ghent", "I moved to Leeds"))
+    hits = ana("recall", query="Where do I live?")["hits"]
+    assert [(hit["memory_id"], hit.get("outdated_by")) for hit in hits] == [(new, None), (old, new)]
+
+
 def test_every_tool_and_argument_is_described_in_a_plain_schema(session):
     for tool in session("agent:felix", acts_for_users=True).tools.values():
         assert tool.title

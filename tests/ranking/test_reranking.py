@@ -9,8 +9,7 @@ from memvouch import InvalidInput
 from tests.support.checks import raises
 
 QUERY = "tea"
-# They are quotations, so that none is taken to replace another.
-NOTES = [f"> Note on tea {'leaf ' * n}from shop {chr(ord('a') + n)}{chr(ord('a') + n)}" for n in range(25)]
+NOTES = [f"Note on tea {'leaf ' * n}from shop {chr(ord('a') + n)}{chr(ord('a') + n)}" for n in range(25)]
 
 
 class Judge:

@@ -33,7 +33,7 @@ def labelled(context):
 @pytest.mark.parametrize("pinned", [False, True])
 def test_under_any_budget_the_old_statement_comes_only_with_the_new(ana, pinned):
     ana.remember(OLD, at="2025-01-05", pinned=pinned)
-    ana.remember(f"{FILLER[:370]} {NEW} I live there now. {FILLER}", at="2025-06-01")
+    ana.remember(f"{FILLER[:370]} {NEW} {FILLER}", at="2025-06-01")
     contexts = {tokens: ana.context("Do I live in Ghent?", max_tokens=tokens) for tokens in range(10, 500, 7)}
     assert all(context.tokens <= tokens for tokens, context in contexts.items())
     assert {labelled(context) for context in contexts.values()} == {0, 1}

@@ -1,4 +1,3 @@
-import re
 from datetime import timedelta
 from functools import partial
 
@@ -152,8 +151,7 @@ def test_what_a_turn_saw_is_shown_as_it_was_less_what_has_gone(store, felix, ana
     clock.advance(hours=2)
     gone = ("secret", "blue", "plenty", "Profile", "brief")
     assert all(word in context.text for word in gone)
-    unlabelled = re.sub(r"\(likely outdated .*?\) ", "", context.text)  # A label goes with the memory that it names.
-    left = [line for line in unlabelled.splitlines() if not any(word in line for word in gone)]
+    left = [line for line in context.text.splitlines() if not any(word in line for word in gone)]
     assert felix.context_of(turn.context_id).text.splitlines() == left
 
 

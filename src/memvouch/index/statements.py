@@ -20,9 +20,9 @@ from memvouch.text.context_blocks import own_words
 from memvouch.text.sentences import Span
 from memvouch.types.adapter_fields import PASSAGE, by_assistant
 from memvouch.understanding.comparing import Comparison
-from memvouch.understanding.cues import CHANGING, takes_up
+from memvouch.understanding.cues import CHANGING
 from memvouch.understanding.models import fitted
-from memvouch.understanding.reading import ADDITIVE, FOREIGN, FULL, MESSAGE, READING, TAKES_UP
+from memvouch.understanding.reading import ADDITIVE, FOREIGN, FULL, MESSAGE, READING
 from memvouch.understanding.sentences import Passage
 from memvouch.understanding.topics import CHANGE, FACT, KINDS, NOTHING, SUBJECTS, TOPIC_NAMES, TOPICS, Topic
 
@@ -30,8 +30,11 @@ LIKELY = 0.5  # From this chance on, one statement counts as replacing another.
 
 _LEAST_STATING = 0.1 * FULL  # A sentence that is less likely to state anything is not kept.
 _LEAST_VALUE = 0.15 * FULL  # One that is less likely to be a fact or a change neither replaces nor is replaced.
-_MOST_DIFFERING, _RIVALS = 22, 12  # A statement is compared with the closest few whose gists differ in so few signs.
-_AS_CLOSE, _LATEST = 8, 3
+_MOST_DIFFERING, _RIVALS = 20, 6  # A statement is compared with the closest few whose gists differ in so few signs.
+_MOST_FROM_QUESTION, _AS_CLOSE, _LATEST = 30, 8, 3
+_RECENT = 32_768  # Only so many of the last statements are searched for a change, so that the cost has a bound.
+_PAGE = 32  # Statements whose rivals are sought at once.
+_PREVIOUS, _LEAST_TAKING_UP = TOPIC_NAMES.index("previous"), 0.15 * FULL**2
 _READ_TOGETHER = 64  # Entries. The arrays of more would leave the processor's cache.
 KEYS = _ROW, _SIGNS, _TOPIC, _HAS_VALUE, _TAKES_UP = range(5)
 NO_READINGS = np.empty((0, READING.itemsize), np.uint8)
@@ -78,17 +81,11 @@ def _may_state(entry: IndexEntry) -> bool:
 def _read(entries: Sequence[IndexEntry], analyzer: Analyzer, default_model: bool) -> bytes:
     texts = [(text := own_words(entry.text), _passages(entry, text) if default_model else []) for entry in entries]
     readings, numbers = fitted().reader.read_texts(texts, analyzer)
-    marks, before = [], None
-    for number in numbers:
-        opens_by_taking_up = number != before and takes_up(texts[number][0][:100])
-        of_message = 0 if entries[number].thread is None else MESSAGE | TAKES_UP * opens_by_taking_up
-        marks.append(ADDITIVE * entries[number].additive | of_message)
-        before = number
     voices = [crc32(whose_words(entry).casefold().encode(errors="replace")) for entry in entries]
     readings["seq"], readings["voice"] = [entries[n].seq for n in numbers], [voices[n] for n in numbers]
-    readings["marks"] |= np.array(marks, np.uint8)
-    kept = (readings["kinds"][:, :NOTHING].sum(axis=1) >= _LEAST_STATING) | (readings["marks"] & TAKES_UP != 0)
-    return readings.compress(kept).tobytes()
+    marks = [MESSAGE * (entry.thread is not None) | ADDITIVE * entry.additive for entry in entries]
+    readings["marks"] |= np.array(marks, np.uint8)[numbers]
+    return readings.compress(readings["kinds"][:, :NOTHING].sum(axis=1) >= _LEAST_STATING).tobytes()
 
 
 def _passages(entry: IndexEntry, text: str) -> list[Passage]:
@@ -138,21 +135,23 @@ class Statements:
         firsts, ends = self.rows.searchsorted([rows, rows + 1]).tolist()
         return np.array([position for span in zip(firsts, ends, strict=True) for position in range(*span)], np.intp)
 
-    def take_up(self, rows: Ints) -> Mask:
-        """Marks the rows that open by picking or denying something in the message before."""
-        if not len(self.rows):
-            return np.zeros(len(rows), np.bool_)
-        firsts = self.rows.searchsorted(rows).clip(max=len(self.rows) - 1)
-        found: Mask = (self.rows[firsts] == rows) & (self._takes_up[firsts] != 0)
-        return found
+    def taking_up(self, shown: Mask) -> Ints:
+        """Returns the positions of the changes that lean on the message before, as "Nope, sold it" does."""
+        start = max(len(self.rows) - _RECENT, 0)
+        positions: Ints = self._takes_up[start:].nonzero()[0] + start
+        return positions.compress(shown[self.rows[positions]])
 
     def near(self, reading: Array, shown: Mask, count: int) -> Ints:
         """Returns the positions of the `count` facts and changes with the closest gists, and of a few late ones."""
-        agreeing = (64 - np.bitwise_count(self._signs ^ _signs(reading))) * (self._has_value != 0) * shown[self.rows]
-        positions = greatest(agreeing, count)
+        differing = np.bitwise_count(self._signs ^ _signs(reading))
+        found: Ints = (differing <= _MOST_FROM_QUESTION).nonzero()[0]
+        found = found.compress(shown[self.rows[found]] & (self._has_value[found] != 0))
+        if len(found) <= count:
+            return found
+        agreeing = 64 - differing[found]
         # In a long series, such as a weight noted each week, the last need not be among the closest.
-        latest = (agreeing >= max(int(agreeing.max(initial=0)) - _AS_CLOSE, 33)).nonzero()[0][-_LATEST:]
-        return np.concatenate([positions.compress(agreeing[positions] > 32), latest])
+        latest = found.compress(agreeing >= agreeing.max() - _AS_CLOSE)[-_LATEST:]
+        return np.concatenate([found[greatest(agreeing, count)], latest])
 
     def close_to(self, readings: Array, most_differing: int) -> tuple[Ints, Ints]:
         """Returns the positions of the facts and changes that are close to any of these, and how many signs differ."""
@@ -174,29 +173,40 @@ class Statements:
     def replacing(self, rows: Ints, shown: Mask, at_least: float = LIKELY) -> list[Link]:
         """Returns the links from these rows to later ones that probably replaced them, likeliest first."""
         own = self.of(rows)
-        own = own[self._has_value[own] != 0]
-        rivals = [self._rivals(position, shown) for position in own.tolist()]
-        if not sum(map(len, rivals)):
+        found = [self.rivals(own[start : start + _PAGE], shown) for start in range(0, len(own), _PAGE)]
+        if not any(pairs.size for pairs in found):
             return []
-        pairs = np.array([own.repeat([len(each) for each in rivals]), np.concatenate(rivals)])
+        pairs = np.concatenate(found, axis=1)
         positions = distinct(pairs)
         readings, (old, new) = as_readings(self.data(positions)), positions.searchsorted(pairs)
         chances = Comparison(readings).replacing(fitted().replaces, old, new)
-        found = ((chances >= at_least) & (readings["marks"][new] & ADDITIVE == 0)).nonzero()[0]
-        found = found[(-chances[found]).argsort(kind="stable")]
+        likely = (chances >= at_least).nonzero()[0]
+        likely = likely[(-chances[likely]).argsort(kind="stable")]
         held, spans = self.rows[positions].tolist(), readings["span"].tolist()
-        likely = zip(old[found].tolist(), new[found].tolist(), chances[found].tolist(), strict=True)
-        return [Link(held[a], tuple(spans[a]), held[b], tuple(spans[b]), chance) for a, b, chance in likely]
+        links = zip(old[likely].tolist(), new[likely].tolist(), chances[likely].tolist(), strict=True)
+        return [Link(held[a], tuple(spans[a]), held[b], tuple(spans[b]), chance) for a, b, chance in links]
 
-    def _rivals(self, position: int, shown: Mask) -> Ints:
-        """Returns the closest facts and changes that were stated after this one. What is dated ahead must wait."""
-        differing = np.bitwise_count(self._signs ^ self._signs[position])
-        found = (differing <= _MOST_DIFFERING).nonzero()[0]
-        rows, row = self.rows[found], self.rows[position]
-        times, time = self._times[rows], self._times[row]
-        is_later = np.where(times == time, rows > row, times > time) & (times <= self.now)
-        found = found[is_later & shown[rows] & (self._has_value[found] != 0)][::-1]
-        closest: Ints = found[differing[found].argsort(kind="stable")[:_RIVALS]]
+    def rivals(self, positions: Ints, shown: Mask) -> Ints:
+        """Pairs each of these facts and changes with the closest later ones. What is dated ahead must wait.
+
+        Returns two rows of positions: the earlier of each pair, and the later.
+        """
+        positions = positions.compress(self._has_value[positions])
+        start = max(len(self.rows) - _RECENT, 0)
+        differing = np.bitwise_count(self._signs[positions, None] ^ self._signs[start:]).ravel()
+        close = (differing <= _MOST_DIFFERING).nonzero()[0]
+        places, later = np.divmod(close, max(len(self.rows) - start, 1))
+        pairs = np.array([positions[places], later + start])
+        rows = self.rows[pairs]
+        then, since = self._times[rows]
+        counts = (since + (rows[1] > rows[0]) > then) & (since <= self.now) & shown[rows[1]]
+        kept = (counts & (self._has_value[pairs[1]] != 0)).nonzero()[0]
+        if len(kept) > _RIVALS:
+            # Sorts by the earlier one, and then the closest and the latest first.
+            kept = kept[::-1][(places[kept] * 64 + differing[close[kept]])[::-1].argsort(kind="stable")]
+            owners = places[kept]
+            kept = kept.compress(np.arange(len(kept)) - owners.searchsorted(owners) < _RIVALS)
+        closest: Ints = pairs.take(kept, axis=1)
         return closest
 
 
@@ -207,7 +217,11 @@ def keys(data: Array, seqs: Ints, first_row: int) -> Ints:
     topics = np.where(readings["marks"] & FOREIGN, -1, readings["topics"][:, 0].astype(np.int64))
     has_value = readings["kinds"][:, : CHANGE + 1].sum(axis=1) >= _LEAST_VALUE
     has_value |= (readings["ended"] > 0) & (readings["cues"] & CHANGING != 0)
-    return np.array([rows, _signs(readings).view(np.int64), topics, has_value, readings["marks"] & TAKES_UP], np.int64)
+    previous = ((readings["topics"] == _PREVIOUS) * readings["topic_chances"]).sum(axis=1)
+    takes_up = (previous * readings["kinds"][:, CHANGE] >= _LEAST_TAKING_UP) & (
+        readings["marks"] & (MESSAGE | ADDITIVE) == MESSAGE
+    )
+    return np.array([rows, _signs(readings).view(np.int64), topics, has_value, takes_up], np.int64)
 
 
 def with_value(readings: Array) -> Array:

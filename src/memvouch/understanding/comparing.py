@@ -1,33 +1,71 @@
-"""Compares readings with each other and with a question's, by three small fitted models: the *judges*.
+"""Compares readings with each other and with a question's, by two small fitted models: the *judges*.
 
 - `answers`: does this statement give a value, old or new, of what the question asks about?
 - `replaces`: does this later statement replace that earlier one?
-- `updates`: the same, but only as far as the question goes. "My rent is now 925" updates "Rent is 875 and council tax
-  142" for a question about rent, and not for one about tax.
+
+The arrays are so small that the time goes on the number of NumPy calls. So features come in blocks, a call for each,
+and a judge is left to ignore the columns that mean nothing.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from memvouch.understanding.cues import CHANGING, OTHERS, PERSONAL
-from memvouch.understanding.network import BITS, Array
-from memvouch.understanding.reading import FOREIGN, FULL, IN_LONG_TEXT, MESSAGE, MOST_WORDS, UNCOMMON
-from memvouch.understanding.topics import CHANGE, FACT, KINDS, PAST, TOPICS
+from memvouch.understanding.cues import CHANGING, IN_PLACE, OTHERS, PERSONAL
+from memvouch.understanding.network import BITS, WORD_SIZE, Array
+from memvouch.understanding.reading import (
+    ADDITIVE,
+    CHANGE_WORD,
+    FOREIGN,
+    FULL,
+    IN_LONG_TEXT,
+    MESSAGE,
+    MOST_WORDS,
+    TOP_TOPICS,
+)
+from memvouch.understanding.topics import CHANGE, FACT, KINDS, PAST, SUBJECTS, TOPICS
 
 _TOPIC_TRAITS = np.array(
-    [(t.single, t.lasting, t.joint, t.name == "other", t.name == "none", True) for t in TOPICS.values()], np.float32
+    [
+        (t.single, t.lasting, t.joint, *(t.name == name for name in ("other", "previous", "none")))
+        for t in TOPICS.values()
+    ],
+    np.float32,
 )
+_SINGLE = np.array([topic.single for topic in TOPICS.values()])
 _JOINT = np.array([topic.joint for topic in TOPICS.values()])
-_CLASSES = np.eye(5, 4, dtype=np.float32)  # A row for each class of word, and one of zeros for no word.
-_WORTH = np.array([0.4, 0.8, 1.0, 0.6], np.float32)  # Of a word of each class.
-_SPARE_WORTH = 0.5  # Added to a sentence's words, so that sharing the only one does not count as sharing all.
-_PLACES = np.arange(MOST_WORDS)
-# Among the traits, these say that a statement tells of a change: its kind, its mark and its cue.
-_TELLS_OF_CHANGE = [CHANGE, len(KINDS) + 10, len(KINDS) + 19]
-_SINGLE = len(KINDS)  # The trait that its topic has one value at a time.
-# Columns of `likeness`. The last two are the share of the first's words that both have, and those that it gives up.
-_GIST, _TOPIC, _SUBJECT, _SHARED, _GIVEN_UP, _MEASURES = 0, 3, 4, 9, 11, 12
+# A word has a row: its class, its worth, and its worth again if the sentence gives it up. The row's number is its
+# class, and 4 more if it is given up. No word has the last row.
+_WORDS = np.zeros((9, 6), np.float32)
+_WORDS[:8, :4] = np.tile(np.eye(4), (2, 1))
+_WORDS[:8, 4] = np.tile([0.4, 0.8, 1.0, 0.6], 2)
+_WORDS[4:8, 5] = _WORDS[4:8, 4]
+_ENDED = np.tri(MOST_WORDS + 1, MOST_WORDS, -1, np.uint16) * 4  # What to add to the rows, by the field "ended".
+_SPARE = 0.5  # Added to a sentence's words, so that sharing the only one does not count as sharing all.
+_ALL_WORDS = np.ones(MOST_WORDS, np.float32)
+_MARKS = BITS[:, -5:].copy()  # Those that the judges know.
+_HOLDS = np.isin(range(len(KINDS)), (FACT, CHANGE)).astype(np.float32)
+_HAPPENED = np.isin(range(len(KINDS)), (FACT, CHANGE, PAST)).astype(np.float32)
+# Columns of `likeness`. The last four are the worth of the words that both have, its share of the first one's words and
+# of the second one's, and how much of what the second gives up the first has.
+_GIST, _TOPIC, _SUBJECT, SHARED, _SHARE, _OTHER_SHARE, _GIVEN_UP = 0, 1, 2, 8, 14, 20, 21
+_LIKENESS = 23
+_PER_SIGN = np.full(WORD_SIZE // 64, -2 / WORD_SIZE, np.float32)
+
+
+def _as_a_fact() -> Array:
+    """Returns the matrix that takes the signs of a change or an aside out of a reading's traits.
+
+    Whether the earlier of two statements was one of those has no bearing, but few stories go on to show that.
+    """
+    labels = [1] * (len(KINDS) + len(SUBJECTS) + TOP_TOPICS) + [0] + [1] * _TOPIC_TRAITS.shape[1]
+    kept = [labels, 1 - _MARKS[CHANGE_WORD], 1 - BITS[CHANGING | IN_PLACE], 1 - _WORDS[4] + _WORDS[0]]
+    matrix = np.diag(np.concatenate(kept)).astype(np.float32)
+    matrix[CHANGE] = matrix[FACT]
+    return matrix
+
+
+_AS_A_FACT = _as_a_fact()
 
 
 class Judge:
@@ -48,147 +86,113 @@ class Comparison:
 
     def __init__(self, readings: Array) -> None:
         self.readings = readings
-        count, chances = len(readings), readings["topic_chances"] * np.float32(1 / FULL)
-        topics = np.zeros((count, len(TOPICS)), np.float32)
-        topics[np.arange(count)[:, None], readings["topics"]] = chances
-        subjects = readings["subjects"] * np.float32(1 / FULL)
-        directions = (readings[field] * np.float32(1 / 127) for field in ("gist", "meaning"))
-        self._vectors = [*directions, np.sqrt(topics), topics, subjects]
-        self.foreign = readings["marks"] & FOREIGN != 0
-        self._joint = _JOINT[readings["topics"][:, 0]]
-        self.shared = self._joint & (readings["cues"] & PERSONAL == 0)  # Who says it does not matter.
-        self._words = words = np.ascontiguousarray(readings["words"])
-        self._classes = _CLASSES.take(np.where(words, words & 3, 4), axis=0)
-        counts = self._classes.sum(axis=1)
-        self._aside = readings["aside"] * np.float32(1 / FULL)
-        self._worth = counts @ _WORTH + _SPARE_WORTH
-        self.traits = np.concatenate(
-            [
-                readings["kinds"] * np.float32(1 / FULL),
-                topics @ _TOPIC_TRAITS,
-                chances[:, :1],
-                subjects[:, :1],
-                BITS.take(readings["marks"], axis=0)[:, -5:],
-                BITS.take(readings["cues"], axis=0)[:, 1:],
-                self._aside[:, None],
-                np.log1p(counts) / 2,
-            ],
-            axis=1,
-        )
+        count, foreign = len(readings), readings["marks"] & FOREIGN
+        self.foreign: Array | None = foreign != 0 if foreign.any() else None
+        labels = [readings["kinds"], readings["subjects"], readings["topic_chances"], readings["aside"][:, None]]
+        chances = np.concatenate(labels, axis=1) * np.float32(1 / FULL)
+        self._kinds, self._subjects = chances[:, : len(KINDS)], chances[:, len(KINDS) : -5]
+        self._topics = np.zeros((count, len(TOPICS)), np.float32)
+        self._topics[np.arange(count)[:, None], readings["topics"]] = np.sqrt(chances[:, -5:-1])
+        self._gists = readings["gist"] * np.float32(1 / 127)
+        self._meanings = np.ascontiguousarray(readings["meaning"]).view(np.uint64)
+        self._codes = codes = np.ascontiguousarray(readings["words"])
+        self._words = _WORDS.take(np.where(codes, codes & 3 | _ENDED.take(readings["ended"], axis=0), 8), axis=0)
+        self._totals = _ALL_WORDS @ self._words + _SPARE
+        bits = _MARKS.take(readings["marks"], axis=0), BITS.take(readings["cues"], axis=0)
+        self._traits = np.concatenate([chances, self._topics @ _TOPIC_TRAITS, *bits, np.log(self._totals)], axis=1)
 
     def likeness(self, first: Array, second: Array) -> Array:
-        """Returns a row of measures of how alike each pair is."""
-        products = np.array([np.vecdot(each[first], each[second]) for each in self._vectors]).T
-        held = (self._words[second][:, :, None] == self._words[first][:, None]).any(axis=2)
-        shared_words = self._classes[second] * held[:, :, None]
-        shared = shared_words.sum(axis=1)
-        ended = ((shared_words @ _WORTH) * (self.readings["ended"][second, None] > _PLACES)).sum(axis=1)
-        worth = shared @ _WORTH
-        shares = np.array([worth / self._worth[first], worth / self._worth[second], np.log1p(ended)]).T
-        return np.concatenate([products, np.log1p(shared), shares], axis=1)
+        """Returns a row of measures of how alike each pair is: in gist, topic, subject and meaning, and in words."""
+        measures = np.empty((len(first), _LIKENESS), np.float32)
+        for column, each in enumerate((self._gists, self._topics, self._subjects)):
+            np.vecdot(each.take(first, axis=0), each.take(second, axis=0), out=measures[:, column])
+        differing = np.bitwise_count(self._meanings.take(first, axis=0) ^ self._meanings.take(second, axis=0))
+        measures[:, 3] = differing @ _PER_SIGN + 1
+        held = (self._codes.take(first, axis=0).T[:, :, None] == self._codes.take(second, axis=0)).any(axis=0)
+        shared = (held[:, None].astype(np.float32) @ self._words.take(second, axis=0))[:, 0]
+        measures[:, 4:10] = np.sqrt(shared)
+        measures[:, 10:16] = shared / self._totals.take(first, axis=0)
+        measures[:, 16:22] = shared / self._totals.take(second, axis=0)
+        measures[:, 22] = np.exp(8 * measures[:, _GIST] - 8)  # Between 0.8 and 1 a little more means much.
+        return measures
 
     def of_answers(self) -> Array:
-        """Returns the features for `answers`, of every reading but the first, which is the question's."""
-        others = np.arange(1, len(self.readings))
-        likeness = self.likeness(np.zeros_like(others), others)
-        behind = likeness[:, :3] - likeness[:, :3].max(axis=0)
-        return np.concatenate([likeness, behind, self.traits[1:], self.traits[:1].repeat(len(others), axis=0)], axis=1)
+        """Returns the features for `answers`, of every reading. The first is the question's own."""
+        count = len(self.readings)
+        likeness = self.likeness(np.zeros(count, np.intp), np.arange(count))
+        behind = likeness - likeness[1:].max(axis=0)
+        return np.concatenate([likeness, behind, self._traits, self._traits[:1].repeat(count, axis=0)], axis=1)
 
     def of_replacing(self, earlier: Array, later: Array) -> Array:
-        # Whether the earlier one was itself a change has no bearing, but few stories have two to show that.
-        before = self.traits[earlier]
-        before[:, FACT] += before[:, CHANGE]
-        before[:, _TELLS_OF_CHANGE] = 0
-        return np.concatenate([self.likeness(earlier, later), before, self.traits[later]], axis=1)
-
-    def of_updating(self, earlier: Array, later: Array, of_answers: Array, answers: Array) -> Array:
-        """Takes what `of_answers` returned, and the chances that the judge gave for it."""
-        asked = np.concatenate(
-            [of_answers[:, : _MEASURES + 3], answers[:, None], np.log(answers[:, None] + 1e-3) / 4], axis=1
-        )
-        question = self.traits[:1].repeat(len(later), axis=0)
-        return np.concatenate(
-            [self.of_replacing(earlier, later), asked[earlier - 1], asked[later - 1], question], axis=1
-        )
+        before = self._traits.take(earlier, axis=0) @ _AS_A_FACT
+        return np.concatenate([self.likeness(earlier, later), before, self._traits.take(later, axis=0)], axis=1)
 
     def replacing(self, judge: Judge, earlier: Array, later: Array) -> Array:
-        """Returns the chance that the later of each pair replaces the earlier, by `replaces` and the rules."""
+        """Returns the chance that the later of each pair replaces the earlier, by the judge and by a few rules.
+
+        In a language that the network does not know, a change replaces what shares a third of its words with it. A
+        statement replaces nothing about another person, and nothing at all once someone has said that it only adds.
+        """
         features = self.of_replacing(earlier, later)
-        return self._ruled(earlier, later, features, judge(features) * self._has_a_sign(later, features))
+        chances = judge(features)
+        for rule, applies in (
+            (self._plain, features[:, _GIST] > 0.7),
+            (self._giving_up, features[:, _GIVEN_UP] > 0.4),
+        ):
+            if len(pairs := applies.nonzero()[0]):
+                chances[pairs] = np.maximum(chances[pairs], rule(earlier[pairs], later[pairs], features[pairs]))
+        if self.foreign is not None:
+            foreign, by_words = self.foreign, (features[:, _SHARE] >= 0.33) * self._kinds[later, CHANGE]
+            chances = np.where(foreign[earlier] | foreign[later], 0.9 * by_words * foreign[earlier], chances)
+        return self._of_one_person(chances * (self.readings["marks"][later] & ADDITIVE == 0), earlier, later)
 
-    def updating(self, judge: Judge, earlier: Array, later: Array, of_answers: Array, answers: Array) -> Array:
-        """Returns the same by the judge `updates`.
+    def _plain(self, earlier: Array, later: Array, features: Array) -> Array:
+        """A clear change replaces a statement on its topic, if that has one value at a time.
 
-        One more rule holds here. Where both have the question's words, the later updates the earlier if it tells of a
-        change, or if both are facts in much the same words: "The launch is on June 3", "The launch is on June 9".
+        So may a fact on that topic or in much the same words: "The launch is on June 3", "The launch is on June 9". But
+        it may as well be one more of a kind, so its chance is enough for a place in the order and not for a label.
         """
-        features, marks = self.of_updating(earlier, later, of_answers, answers), self.readings["marks"]
-        asked_old, asked_new = of_answers[earlier - 1, _SHARED], of_answers[later - 1, _SHARED]
-        alike = (np.minimum(asked_old, asked_new) >= 0.25) & (features[:, _GIST] > 0.3) & (features[:, _SUBJECT] > 0.4)
-        restated = (features[:, _SHARED : _SHARED + 2].min(axis=1) >= 0.4) & (asked_new >= asked_old)
-        restated &= (marks[earlier] | marks[later]) & MESSAGE == 0
-        plain = alike & (restated | ((self.traits[later, CHANGE] > 0.6) & (self._aside[later] < 0.5)))
-        possible = self._has_a_sign(later, features) | ((features[:, _TOPIC] > 0.5) & (asked_new >= asked_old))
-        return self._ruled(earlier, later, features, np.maximum(judge(features) * possible, 0.75 * plain))
+        readings, kinds = self.readings, self._kinds[later]
+        one_valued = (features[:, _TOPIC] > 0.6) & _SINGLE[readings["topics"][later, 0]]
+        restated = one_valued | (np.minimum(features[:, _SHARE], features[:, _OTHER_SHARE]) >= 0.3)
+        restated &= readings["marks"][later] & MESSAGE == 0
+        chances = np.maximum(0.9 * one_valued * kinds[:, CHANGE], 0.45 * restated * (kinds[:, FACT] > 0.5))
+        trust = (self._kinds[earlier] @ _HOLDS > 0.6) * (1 - readings["aside"][later] / (2 * FULL))
+        plain: Array = chances * trust * (features[:, _SUBJECT] > 0.5)
+        return plain
 
-    def _has_a_sign(self, later: Array, features: Array) -> Array:
-        """Marks the pairs whose later one may tell of a change, or has the earlier one's one-valued topic."""
-        kinds, cued = self.traits[later], self.readings["cues"][later] & CHANGING != 0
-        marked: Array = cued | (kinds[:, CHANGE] > 0.25) | (features[:, _TOPIC] * kinds[:, _SINGLE] > 0.5)
-        return marked
+    def _giving_up(self, earlier: Array, later: Array, features: Array) -> Array:
+        """In a short text, a change replaces what it gives up: "I used to love jazz" replaces "I love jazz"."""
+        kinds, cues, marks = self._kinds[later], self.readings["cues"][later], self.readings["marks"]
+        changes = (kinds[:, CHANGE] > 0.6) | ((cues & CHANGING != 0) & (kinds @ _HAPPENED > 0.5))
+        # A famous name makes the network doubt whom a taste is about, so a word for someone else must confirm that.
+        alike = (features[:, _GIST] > 0.6) & ((features[:, _SUBJECT] > 0.2) | (cues & OTHERS == 0))
+        is_short = (marks[earlier] | marks[later]) & IN_LONG_TEXT == 0
+        chances: Array = (0.55 + 0.5 * features[:, _GIVEN_UP]).clip(max=0.95) * (changes & alike & is_short)
+        return chances
 
-    def _ruled(self, earlier: Array, later: Array, features: Array, chances: Array) -> Array:
-        """Corrects a judge where rules do better.
-
-        1. Likeness alone can sway a judge. So the later must be a fact or a change, and should be no aside. A
-           fact that has all the earlier one's words only repeats it.
-        2. Long texts go over the same ground again and again, so there only a high chance counts for much.
-        3. A clear change replaces a clear statement on its topic, if that has one value at a time, and none on
-           another such topic.
-        4. In a short text, a change replaces what it gives up: "I used to love jazz" replaces "I love jazz".
-        5. In a language that the network does not know, a change replaces what shares a third of its words with it.
-        """
-        kinds, cues, marks = self.traits[later], self.readings["cues"][later], self.readings["marks"]
-        either = marks[earlier] | marks[later]
-        chances = chances * (kinds[:, FACT] + kinds[:, CHANGE]).clip(max=1) * (1 - 0.4 * self._aside[later])
-        chances = np.where(either & IN_LONG_TEXT, chances * chances, chances)
-
-        lacks = self._worth[earlier] * (1 - features[:, _SHARED]) - _SPARE_WORTH
-        chances = chances * ((lacks > 0.01) | (kinds[:, CHANGE] > 0.25) | (cues & CHANGING != 0))
-
-        clear = self.readings["topic_chances"][:, 0] * self.traits[:, _SINGLE] > 0.7 * FULL
-        chances = chances * ~(clear[earlier] & clear[later] & (features[:, _TOPIC] < 0.1))
-        one_valued = (features[:, _TOPIC] * kinds[:, _SINGLE] > 0.5) & (features[:, _SUBJECT] > 0.6)
-        states = self.traits[earlier, FACT] + self.traits[earlier, CHANGE]
-        chances = np.maximum(chances, 0.9 * one_valued * states * kinds[:, CHANGE] * (1 - self._aside[later] / 2))
-
-        if features[:, _GIVEN_UP].any():
-            ended = (self._classes[later] @ _WORTH * (self.readings["ended"][later, None] > _PLACES)).sum(axis=1)
-            named = np.expm1(features[:, _GIVEN_UP]) / ended.clip(_WORTH[UNCOMMON])
-            changes = (kinds[:, CHANGE] > 0.6) | (
-                (cues & CHANGING != 0) & (kinds[:, [FACT, CHANGE, PAST]].sum(axis=1) > 0.5)
-            )
-            # A famous name makes the network doubt whom a taste is about, so a word for someone else must confirm that.
-            alike = (features[:, _GIST] > 0.6) & ((features[:, _SUBJECT] > 0.2) | (cues & OTHERS == 0))
-            chances = np.maximum(
-                chances, (0.5 + 0.45 * named) * ((named >= 0.6) & changes & alike & (either & IN_LONG_TEXT == 0))
-            )
-
-        if (foreign := either & FOREIGN != 0).any():
-            by_words = (features[:, _SHARED] >= 0.33) & self.foreign[earlier]
-            chances = np.where(foreign, 0.8 * by_words * kinds[:, CHANGE], chances)
-        ruled: Array = chances * self.same_person(earlier, later)
-        return ruled
-
-    def same_person(self, earlier: Array, later: Array) -> Array:
-        """Marks the pairs that may be about the same person.
+    def _of_one_person(self, chances: Array, earlier: Array, later: Array) -> Array:
+        """Returns the chances, with zero for each pair about two people.
 
         Ben's "I moved to Rome" is not about Ana, who said "I live in Oslo", and nor is the fact "Ben moved to Rome".
         But his "We switched to Postgres" may replace her "We use MySQL".
         """
-        readings, joint, shared = self.readings, self._joint, self.shared
-        voices = (readings["voice"][earlier] == readings["voice"][later]) | (shared[earlier] & shared[later])
-        old, new = readings["name"][earlier], readings["name"][later]
-        strangers = (old != 0) & (new != 0) & (self._words[later] != old[:, None]).all(axis=1)
-        same: Array = voices & ~(strangers & ~(joint[earlier] & joint[later]))
-        return same
+        readings = self.readings
+        voices, names = readings["voice"], readings["name"]
+        if (others := voices[earlier] != voices[later]).any():
+            shared = self.shared()
+            chances = chances * (~others | (shared[earlier] & shared[later]))
+        if (new := names[later]).any():
+            joint, personal, old = _JOINT[readings["topics"][:, 0]], readings["cues"] & PERSONAL != 0, names[earlier]
+            others = np.where(
+                old,
+                (self._codes[later] != old[:, None]).all(axis=1),
+                personal[earlier] & ~personal[later] & (self._codes[earlier] != new[:, None]).all(axis=1),
+            )
+            chances = chances * ~(others & (new != 0) & ~(joint[earlier] & joint[later]))
+        return chances
+
+    def shared(self) -> Array:
+        """Marks the readings on a joint matter, where it makes no difference who speaks."""
+        marked: Array = _JOINT[self.readings["topics"][:, 0]] & (self.readings["cues"] & PERSONAL == 0)
+        return marked

@@ -36,19 +36,12 @@ _CUES = (
     r"also|too|as\ well|second|spare|extra|backup|on\ the\ side",
     # The speaker alone, and not a group.
     r"i|im|ive|my|me",
+    # One value in place of another.
+    r"""from(?:\ \S+){1,4}\ (?:to|into|onto)|instead|rather\ than|in\ (?:place|favou?r)\ of|\w+,\ not|\w+\ ?->\ ?\w+
+      |(?:up|down|back|forward|over)\ to""",
 )
 _PATTERNS = [re.compile(rf"\b(?=\w)(?:{cue})\b", re.VERBOSE) for cue in _CUES]
-CHANGING, BOUNDED, UNREAL, OTHERS, LONG_AGO, BESIDES, PERSONAL = (1 << bit for bit in range(len(_CUES)))
-
-_TAKES_UP = re.compile(
-    r"""no[,.!] | (?:nah|nope|no\ need|not\ any\ ?more)\b
-      | (?:option\ )?[abc123][.!,)]
-      | .{0,40}\b(?: the\ (?:latter|former)\b | option\ [abc123]\b | that\ one\b
-          | (?:the|your)\ (?:first|second|third|last|1st|2nd|3rd)
-            (?:\ (?:one|option|idea|thing|suggestion|advice)\b|[.!,]|$)
-          | (?:first|second|third|1st|2nd|3rd)\ (?:one|option)\b )""",
-    re.VERBOSE,
-)
+CHANGING, BOUNDED, UNREAL, OTHERS, LONG_AGO, BESIDES, PERSONAL, IN_PLACE = (1 << bit for bit in range(len(_CUES)))
 
 _GIVEN_UP = re.compile(
     r"""\b(?: used\ to | no\ longer | no\ more | instead\ of | (?:rather|more)\ than | not | \w+n['’]t | dont
@@ -72,8 +65,3 @@ def cues(text: str) -> int:
 def given_up(text: str) -> str:
     """Returns the words for what a sentence seems to give up: "jazz" for "I used to love jazz, but now it bores me"."""
     return _ATTITUDE.sub("", "".join(_GIVEN_UP.findall(text.lower())))
-
-
-def takes_up(text: str) -> bool:
-    """Returns whether a message picks or denies what the one before it says: "The latter, please", "Nope, sold it"."""
-    return _TAKES_UP.match(text.lower()) is not None

@@ -38,7 +38,6 @@ class Models(NamedTuple):
     reader: Reader
     answers: Judge
     replaces: Judge
-    updates: Judge
 
 
 @cache

@@ -39,14 +39,14 @@ READING = np.dtype(
         ("subjects", "u1", len(SUBJECTS)),
         ("kinds", "u1", len(KINDS)),
         ("gist", "i1", network.GIST_SIZE),
-        ("meaning", "i1", network.WORD_SIZE),  # The direction of its vectors, or zero.
+        ("meaning", "u1", network.WORD_SIZE // 8),  # The packed signs of its vectors' direction, or zero.
     ]
 )
 _WORDING = struct.Struct(f"<12x{2 + MOST_WORDS + 1}H2B")  # Up to "marks".
 _FIRST_LABELS = np.array([network.TOPIC.start, network.SUBJECT.start, network.KIND.start])
 _HEAD_OF_LABEL = _FIRST_LABELS.searchsorted(np.arange(network.KIND.stop), "right") - 1
 # The bits of "marks".
-EMBEDDED, FOREIGN, CHANGE_WORD, MESSAGE, IN_LONG_TEXT, TAKES_UP, ADDITIVE = 1, 2, 4, 8, 16, 32, 64
+EMBEDDED, FOREIGN, CHANGE_WORD, MESSAGE, IN_LONG_TEXT, ADDITIVE = 1, 2, 4, 8, 16, 32
 # The classes of words, which are the two lowest bits of their codes.
 COMMON, UNCOMMON, RARE, FIGURE = range(4)
 
@@ -202,14 +202,12 @@ def is_figure(term: str) -> bool:
 
 
 def _meanings(sentences: Sequence[Sentence]) -> Array:
-    """Returns the direction of each sentence's vectors, in which its words count as much as its passage."""
-    if all(sentence.vector is None for sentence in sentences):
-        return np.zeros((len(sentences), network.WORD_SIZE), np.int8)
+    """Returns the signs of each sentence's direction, in which its words count as much as its passage."""
     parts = np.zeros((len(sentences), 2, network.WORD_SIZE), np.float32)
     for part, (_, _, vector, word_bits) in zip(parts, sentences, strict=True):
         if vector is not None and word_bits is not None:
             part[0], part[1] = np.add.reduce(network.signs(word_bits)), vector[: network.WORD_SIZE]
-    return _directions(np.add.reduce(_units(parts), axis=1))
+    return np.packbits(np.add.reduce(_units(parts), axis=1) > 0, axis=1)
 
 
 def _units(vectors: Array) -> Array:

@@ -14,6 +14,7 @@ from memvouch.text.sentences import Span, sentence_spans
 OPENING = 2000  # Characters. People say things about themselves before what they paste.
 _MOST_SENTENCES, _LONGEST = 16, 320
 _FRAGMENT = 22  # A sentence of fewer characters, such as "Guess what!", is read with its neighbour.
+_STATES = re.compile(r"(?i)(?:i|we|my|our)\b\S* \S+ \S+ \S")  # But "I moved to Leeds." stands alone.
 
 _PASTED = re.compile(r'```.*?(?:```|\Z)|^>[^\n]*+|"[^"]{40,}+"|“[^“”]{40,}+”', re.DOTALL | re.MULTILINE)
 _TOKEN = re.compile(r"[^\W\d_]+|\d+|[?!:,%$£€]")
@@ -43,11 +44,16 @@ def spans(text: str) -> list[Span]:
     found: list[Span] = []
     for start, end in sentence_spans(typed, _LONGEST):
         first, last = found[-1] if found else (0, 0)
-        if found and min(last - first, end - start) < _FRAGMENT and start - last < 3 and end - first <= _LONGEST:
+        may_join = found and start - last < 3 and end - first <= _LONGEST
+        if may_join and (_is_fragment(typed[first:last]) or _is_fragment(typed[start:end])):
             found[-1] = first, end
         else:
             found.append((start, end))
     return found[:_MOST_SENTENCES]
+
+
+def _is_fragment(text: str) -> bool:
+    return len(text) < _FRAGMENT and not _STATES.match(text)
 
 
 def sentence(text: str, span: Span, passages: Sequence[Passage]) -> Sentence:

@@ -13,7 +13,7 @@ import numpy as np
 
 from memvouch._util.batching import pages
 from memvouch.index import statements
-from memvouch.index.arrays import Array, Mask
+from memvouch.index.arrays import Array
 from memvouch.index.cache import NewEntry
 from memvouch.index.catalog import Catalog
 from memvouch.index.columns import AT, ORIGIN, SEQ
@@ -29,17 +29,17 @@ from memvouch.types.errors import MemvouchError
 from memvouch.types.time import to_micros
 from memvouch.understanding.comparing import Comparison
 from memvouch.understanding.models import fitted
-from memvouch.understanding.reading import CHANGE_WORD, FULL, MOST_WORDS, READING
-from memvouch.understanding.topics import CHANGE, TOPICS
+from memvouch.understanding.reading import CHANGE_WORD, FULL, READING
+from memvouch.understanding.topics import CHANGE
 
 logger = logging.getLogger("memvouch")
 
 _MOST_SUGGESTED = 3
-_LEAST_CHANCE = 0.1  # It is low, since the writer checks each suggestion and cannot check one that is missing.
+_LEAST_CHANCE = 0.07  # It is low, since the writer checks each suggestion and cannot check one that is missing.
 _LEAST_CHANGE = 0.3 * FULL
-_RIVALS, _MOST_DIFFERING = 24, 26  # The new statements are compared with so many, whose gists differ in so few signs.
-_WORTH = np.array([0.4, 0.8, 1.0, 0.6])  # Of a common word, an uncommon one, a rare one and a figure.
-_IS_SINGLE = np.array([topic.single for topic in TOPICS.values()])
+_RIVALS = 24  # The new statements are compared with so many.
+# Their gists may differ in so many signs. A new value with no word of a change reads much like the old one.
+_FROM_A_CHANGE, _FROM_A_FACT = 25, 16
 
 
 def may_replace(
@@ -58,7 +58,7 @@ def may_replace(
             return ()  # They are not worth a long wait.
         with catalog.indexes.open_for_write(new.header.space, head) as (_, index, unindexed):
             rivals = _rivals(index, unindexed, new, own, now)
-        if not (seqs := _likely_replaced(rivals, own, any_voice=new.body.author != reader)):
+        if not rivals or not (seqs := _likely_replaced(rivals, own, any_voice=new.body.author != reader)):
             return ()
         return ledger.read(
             lambda view: tuple(islice(_still_standing(view, seqs, new, reader, now), _MOST_SUGGESTED)), ahead=seqs
@@ -68,60 +68,36 @@ def may_replace(
         return ()
 
 
-def _rivals(index: SpaceIndex, unindexed: Sequence[NewEntry], new: Version, own: Array, now: datetime) -> Array:
+def _rivals(index: SpaceIndex, unindexed: Sequence[NewEntry], new: Version, own: Array, now: datetime) -> bytes:
     """Returns the readings of the earlier statements that are closest to the new ones."""
-    at, table, indexed = to_micros(new.body.at), index.table, index.statements(now)
-    positions, differing = indexed.close_to(own, _MOST_DIFFERING)
-    rows = indexed.rows[positions]
-    counts = (index.current_rows(now)[rows] == rows) & (table[AT][rows] <= at) & (table[SEQ][rows] < new.seq)
-    counts &= table[ORIGIN][rows] != origin(new)
+    changes = own["kinds"][:, CHANGE].max() > _LEAST_CHANGE or (own["marks"] & CHANGE_WORD).any()
+    most_differing = _FROM_A_CHANGE if changes else _FROM_A_FACT
+    recent = b"".join(entry.readings for entry in unindexed if entry.seq < new.seq and entry.at <= new.body.at)
+    found = statements.close_among(np.frombuffer(recent, READING), own, most_differing).tobytes() if recent else b""
+    indexed = index.statements(now)
+    positions, differing = indexed.close_to(own, most_differing)
+    if not len(positions):
+        return found
+    rows, table = indexed.rows[positions], index.table
+    counts = (index.current_rows(now)[rows] == rows) & (table[AT][rows] <= to_micros(new.body.at))
+    counts &= (table[SEQ][rows] < new.seq) & (table[ORIGIN][rows] != origin(new))
     # Of equally close ones, the latest are kept.
     closest = positions[counts][::-1][differing[counts][::-1].argsort(kind="stable")[:_RIVALS]]
-    recent = b"".join(entry.readings for entry in unindexed if entry.seq < new.seq and entry.at <= new.body.at)
-    found = statements.close_among(np.frombuffer(recent, READING), own, _MOST_DIFFERING).tobytes()
-    return np.frombuffer(indexed.data(np.sort(closest)).tobytes() + found, READING)
+    return indexed.data(np.sort(closest)).tobytes() + found
 
 
-def _likely_replaced(rivals: Array, own: Array, *, any_voice: bool) -> list[int]:
+def _likely_replaced(rivals: bytes, own: Array, *, any_voice: bool) -> list[int]:
     """Returns the seqs of the rivals that one of the new statements may replace, likeliest first.
 
     `any_voice` is for what an agent writes for a user, which may replace the user's words as well as its own.
     """
-    old, new = _worth_judging(rivals, own).nonzero()
-    if not len(old):
-        return []
-    given_up = _given_up(rivals[old], own[new])
-    new += len(rivals)
-    readings = np.frombuffer(bytearray(rivals.tobytes() + own.tobytes()), READING)
+    readings = np.frombuffer(bytearray(own.tobytes() + rivals), READING)
     if any_voice:
         readings["voice"] = 0
-    comparison = Comparison(readings)
-    chances = (fitted().replaces(comparison.of_replacing(old, new)) + given_up) * comparison.same_person(old, new)
-    likely = (chances >= _LEAST_CHANCE).nonzero()[0]
-    return list(dict.fromkeys(rivals["seq"][old[likely[(-chances[likely]).argsort(kind="stable")]]].tolist()))
-
-
-def _worth_judging(rivals: Array, own: Array) -> Mask:
-    """Marks the pairs in which the new statement gives some sign of replacing the old, since most only add to it.
-
-    It tells of a change ("I moved to Leeds"), or it has the old one's topic, of which a person has only one ("I live
-    in Leeds"), or it has half of the old one's words ("The limit is 200").
-    """
-    changes = (own["kinds"][:, CHANGE] > _LEAST_CHANGE) | (own["marks"] & CHANGE_WORD != 0)
-    topics, old, new = own["topics"][:, 0], rivals["words"], own["words"]
-    shared = ((old[:, None, :, None] == new[:, None]).any(axis=3) & (old[:, None] != 0)).sum(axis=2)
-    longer = np.maximum((old != 0).sum(axis=1)[:, None], (new != 0).sum(axis=1))
-    worth: Mask = changes | ((rivals["topics"][:, :1] == topics) & _IS_SINGLE[topics]) | (2 * shared >= longer)
-    return worth
-
-
-def _given_up(old: Array, new: Array) -> Array:
-    """Returns a bonus for each pair whose old statement has what the new one gives up: "We no longer use Redis"."""
-    words = new["words"]
-    shared = (words[:, :, None] == old["words"][:, None]).any(axis=2) & (new["ended"][:, None] > np.arange(MOST_WORDS))
-    worth = (shared * _WORTH[words & 3]).sum(axis=1)
-    bonus: Array = np.where(worth >= 1, _LEAST_CHANCE + worth / 4, 0)
-    return bonus
+    old, new = np.divmod(np.arange(len(own) ** 2, len(own) * len(readings)), len(own))  # Each rival with each new one.
+    chances = Comparison(readings).replacing(fitted().replaces, old, new)
+    ranked = sorted(zip(chances.tolist(), readings["seq"][old].tolist(), strict=True), reverse=True)
+    return list(dict.fromkeys(seq for chance, seq in ranked if chance >= _LEAST_CHANCE))
 
 
 def _still_standing(view: View, seqs: list[int], new: Version, reader: str, now: datetime) -> Iterator[str]:

@@ -46,10 +46,10 @@ def possible_changes(search: Search, spaces: Sequence[OwnRows], hits: Sequence[V
     for space in spaces:
         rows, after = _rows(space, (hit.seq for hit in hits)), space.index.links()[AFTER]
         following = np.concatenate([after[rows], after[after[rows]]])
-        following = following[(following != columns.NO_ROW) & space.shown[following]]
+        taking_up = set(space.statements.rows[space.statements.taking_up(space.shown)].tolist())
         links = space.statements.replacing(rows, space.shown, at_least=_POSSIBLE)
         linked = list(dict.fromkeys(link.new for link in links if _is_terse(link, space.index.table)))
-        found = [*following[space.statements.take_up(following)].tolist(), *linked[:_MOST_POSSIBLE]]
+        found = [*taking_up.intersection(following.tolist()), *linked[:_MOST_POSSIBLE]]
         seqs += space.index.table[columns.SEQ][found].tolist()
     return _read(search, set(seqs))
 

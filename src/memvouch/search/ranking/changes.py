@@ -11,14 +11,16 @@ It works on a finished ranking, in two steps. For "Where do I work?":
    has a later one replaced it? What replaces an answer is an answer too. Hits move up by the chance that they hold.
 2. Every hit is compared with later statements, regardless of the question, and what replaced it moves just above it.
 
-A question about the past turns the first step around, and the second then only labels. Neither step depends on how many
-hits were asked for, so a longer list still begins with the shorter one.
+A doubtful successor only goes first, and leaves the hit without a label. A question about the past turns the first step
+around, and the second then only labels. Neither step depends on how many hits were asked for, so a longer list still
+begins with the shorter one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
-from memvouch.search.ranking.answers import Verdicts, judge
+from memvouch.search.ranking.answers import Successor, Verdicts, judge, wants_a_list
 from memvouch.search.ranking.ranked import Ranked
 from memvouch.search.ranking.scope import QueryStatistics, SpaceScope
 from memvouch.search.ranking.stated import Stated
@@ -41,50 +43,51 @@ def current_first(
     seqs = [hit.seq for hit in ranking]
     verdicts = judge(parsed, stated, seqs[:LEADING], default_model)
     successors = _Successors(stated, verdicts)
-    successors.find([*seqs, *verdicts.holding, *verdicts.successors.values()])
+    successors.find([*seqs, *verdicts.holding])
     if verdicts.by_name or parsed.periods or parsed.wants_reply or parsed.wants_summary or parsed.wants_order:
         return list(map(successors.labelled, ranking))
     # Advice rests on several likings and a list on several facts, so no guess may push one of those out.
     ordered = ranking if parsed.wants_advice else _lifted(ranking, verdicts.holding)
     if verdicts.past:
         return list(map(successors.labelled, ordered))
-    return list(_successors_first(ordered, successors, brings_in=not (parsed.wants_advice or parsed.wants_several)))
+    return list(_successors_first(ordered, successors, brings_in=not (parsed.wants_advice or wants_a_list(parsed))))
 
 
 class _Successors:
-    """Knows what replaced each hit. Where the question has settled whether one replaces another, that stands."""
+    """Knows what may have replaced each hit. What the question has settled stands."""
 
     def __init__(self, stated: Stated, verdicts: Verdicts) -> None:
         self._stated, self._verdicts = stated, verdicts
-        self._known: dict[int, int | None] = {}
+        self._known: dict[int, Successor | None] = {}
 
     def find(self, seqs: list[int]) -> None:
         """Looks up these hits' successors, and theirs in turn. A batch costs far less than a call for each."""
         while seqs:
             self._find(seqs)
-            later = {self._known[seq] for seq in seqs}
-            seqs = [seq for seq in later if seq is not None and seq not in self._known]
+            seqs = list({found.seq for seq in seqs if (found := self._known[seq])} - self._known.keys())
 
     def _find(self, seqs: list[int]) -> None:
-        sources, verdicts = self._stated.sources(seqs), self._verdicts
+        verdicts, updates = self._verdicts, self._verdicts.updates
         # A reply is outdated with the message that it answers, as far as the question goes.
-        found = {
-            seq: verdicts.successors[own] for seq, own in zip(seqs, sources, strict=True) if own in verdicts.successors
-        }
-        for old, new, chance in self._stated.links(seqs):
-            settled = old in verdicts.successors or (old in verdicts.answering and new in verdicts.compared)
-            if chance >= _SURE or not settled:
-                found[old] = new
+        sources = zip(seqs, self._stated.sources(seqs), strict=True) if updates else ()
+        found = {seq: updates[own] for seq, own in sources if own in updates}
+        unlinked = [seq for seq in seqs if seq not in verdicts.linked]
+        for old, new, chance in chain(verdicts.links, self._stated.links(unlinked) if unlinked else ()):
+            settled = old in verdicts.answering and new in verdicts.compared
+            if not (old in updates and updates[old].is_sure) and (chance >= _SURE or not settled):
+                found[old] = Successor(new, is_sure=True)
         self._known.update(zip(seqs, map(found.get, seqs), strict=True))
 
+    def of(self, seq: int) -> int | None:
+        found = self._known[seq]
+        return found.seq if found else None
+
     def labelled(self, hit: Ranked) -> Ranked:
-        if hit.seq not in self._known:
-            self.find([hit.seq])
-        successor = self._known[hit.seq]
-        return hit if successor is None else replace(hit, outdated_by=successor)
+        found = self._known[hit.seq]
+        return replace(hit, outdated_by=found.seq) if found and found.is_sure else hit
 
 
-def _lifted(ranking: list[Ranked], holding: dict[int, float]) -> list[Ranked]:
+def _lifted(ranking: list[Ranked], holding: Mapping[int, float]) -> list[Ranked]:
     """Orders the leading hits, and any others that hold, by the root of their score times their gain.
 
     A hit with an identifier from the query stays ahead of those without.
@@ -118,13 +121,15 @@ def _successors_first(ranking: list[Ranked], successors: _Successors, *, brings_
     for hit in ranking:
         if hit.seq in given:
             continue
-        chain = [successors.labelled(hit)]
-        while (seq := chain[-1].outdated_by) is not None and seq not in given and _may_pass(leading.get(seq), hit):
+        series = [successors.labelled(hit)]
+        while (
+            (seq := successors.of(series[-1].seq)) is not None and seq not in given and _may_pass(leading.get(seq), hit)
+        ):
             if not (brings_in or seq in leading):
                 break
-            chain.append(successors.labelled(_raised(leading.get(seq) or Ranked(seq, 0, {}), hit.score)))
-        given.update(each.seq for each in chain)
-        yield from reversed(chain)
+            series.append(successors.labelled(_raised(leading.get(seq) or Ranked(seq, 0, {}), hit.score)))
+        given.update(each.seq for each in series)
+        yield from reversed(series)
 
 
 def _may_pass(successor: Ranked | None, hit: Ranked) -> bool:

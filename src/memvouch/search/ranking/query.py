@@ -55,7 +55,7 @@ _ASKING = re.compile(
     r"(?i)\b(?:(?:suggest|recommend|advi[cs]e|explain)\w*|ideas?|tips?"
     r"|help|show|looking for|based on|good|best|preferences)\b"
 )
-_IS_QUESTION = re.compile(r"(?i)\?|^(?:what|who|which|when|where|why|how)\b")
+_IS_QUESTION = re.compile(r"(?i)\?|^(?:(?:wh(?:at|o|ich|en|ere|y)|how)s?|(?:do|am|are) (?:i|we))\b")
 _QUESTIONS = re.compile(r"(?i)\b(?:ask(?:ed|ing)?|questions?)\b")
 _NOUN = re.compile(r"(?i)\b(?:an?|the|my|our|which|what|many) (\w+)(?<!ed)(?<!ing)\b")
 _CAPITALISED = re.compile(r"(?<=[a-z,] )[A-Z][a-z]\w+")

@@ -6,22 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from memvouch.index.arrays import Array, Ints, Mask, distinct
-from memvouch.index.columns import AT, NO_ROW, SEQ
+from memvouch.index.columns import AT, NEVER, NO_ROW, SEQ
 from memvouch.index.links import BEFORE
-from memvouch.index.statements import Statements, as_readings
+from memvouch.index.statements import as_readings
 from memvouch.search.ranking.pool import DEPTH
 from memvouch.search.ranking.scope import SPEAKER_FIRST, QueryStatistics, SpaceScope
 
-_LINKED = 0.75  # The least chance of a link that the question has no part in.
+LINKED = 0.75  # The least chance of a link that the question has no part in.
 _NEAR = 12  # Statements of each space that are judged for a question because their gist is close to its own.
-_ON_THE_MATTER = 0.15  # The centred cosine with the question from which an exchange counts as being on its matter.
+_ON_THE_MATTER = 0.17  # The centred cosine with the question from which an exchange counts as being on its matter.
+_MOST_TAKING_UP = 32  # So many of the last messages that lean on a reply are considered.
+_NEVER = np.array([NEVER])
 
 
 class Gathered(NamedTuple):
-    readings: Array  # The question's, and then the statements'.
-    times: Ints  # Of the statements.
+    """Has the question first, and then the statements."""
+
+    readings: Array
+    times: Ints
+    rivals: Ints  # Pairs of positions, as `Statements.rivals` gives them.
     spoken: Mask  # Whether each is by the speaker whom the question is about.
-    takes_up: Mask  # Whether it takes up an assistant's reply on the question's matter.
 
 
 class Stated:
@@ -33,6 +37,7 @@ class Stated:
         self._speakers = [(person, 1) for person, bit in stats.people if bit == SPEAKER_FIRST]
         self._stats = stats
         self.names_another = stats.parsed.self_at is None and bool(stats.people) and any(stats.parsed.capitalised)
+        self.is_empty = not any(len(statements.rows) for _, statements, _ in self._spaces)
         self.names_speaker = bool(stats.speaks.any())
 
     def sources(self, seqs: list[int]) -> list[int]:
@@ -47,48 +52,65 @@ class Stated:
                         asked[int(scope.table[SEQ, row])] = int(scope.table[SEQ, before])
         return [asked.get(seq, seq) for seq in seqs]
 
-    def gather(self, question: Array, leading: list[int]) -> Gathered:
-        """Returns the statements of these entries, those close to the question, and those that take up an entry."""
-        sources, data, parts = self.sources(leading), [question.view(np.uint8)[None]], []
+    def gather(self, question: Array, seqs: list[int]) -> Gathered:
+        """Returns the statements of these entries, their later rivals, and the statements close to the question."""
+        data, parts, count = [question.view(np.uint8)[None]], [], 1
         for scope, statements, shown in self._spaces[:DEPTH]:  # Those of the first round, whatever the limit.
-            rows = _rows(scope, sources)
-            taking_up = self._taking_up(scope, statements, shown, rows)
-            own = statements.of(np.array([*rows.tolist(), *taking_up], np.intp))
-            positions = distinct(np.concatenate([own, statements.near(question, shown, _NEAR)]))
+            own = statements.of(_rows(scope, seqs))
+            pairs = statements.rivals(own, shown)
+            positions = distinct(np.concatenate([own, pairs[1], statements.near(question, shown, _NEAR)]))
             rows = statements.rows[positions]
             data.append(statements.data(positions))
-            takes_up = np.array([row in taking_up for row in rows.tolist()], np.bool_)
-            parts.append((scope.table[AT][rows], scope.marked(self._speakers)[rows] > 0, takes_up))
-        return Gathered(as_readings(np.concatenate(data)), *map(np.concatenate, zip(*parts, strict=True)))
+            parts.append((scope.table[AT][rows], positions.searchsorted(pairs) + count, self._spoken(scope, rows)))
+            count += len(positions)
+        times, rivals, spoken = zip(*parts, strict=True)
+        return Gathered(
+            as_readings(np.concatenate(data)),
+            np.concatenate([_NEVER, *times]),
+            np.concatenate(rivals, axis=1),
+            np.concatenate([[False], *spoken]),
+        )
+
+    def _spoken(self, scope: SpaceScope, rows: Ints) -> Mask:
+        return scope.marked(self._speakers)[rows] > 0
 
     def links(self, seqs: list[int]) -> Iterator[tuple[int, int, float]]:
         """Yields each entry, a later one that probably replaced it, and the chance of that. The likeliest is last."""
         for scope, statements, shown in self._spaces:
-            for link in reversed(statements.replacing(_rows(scope, seqs), shown, _LINKED)):
+            for link in reversed(statements.replacing(_rows(scope, seqs), shown, LINKED)):
                 yield int(scope.table[SEQ, link.old]), int(scope.table[SEQ, link.new]), link.chance
 
-    def _taking_up(self, scope: SpaceScope, statements: Statements, shown: Mask, rows: Ints) -> set[int]:
-        """Returns those of these messages, and of the user's next ones, that take up a reply on the question's matter.
+    def taking_up(self, since: int, voice: int, leading: list[int]) -> tuple[int, int] | None:
+        """Returns the time and seq of any message in this voice that takes up a reply on the question's matter.
 
         "The latter, go ahead" says nothing by itself, so the messages around it answer for it.
         """
-        if scope.replies is None:
-            return set()
-        (before, after), stats = scope.index.links(), self._stats
-        messages = np.concatenate([rows, after[after[rows]]])
-        messages = messages[statements.take_up(messages)]
-        found = {
-            row for row in messages.tolist() if shown[row] and before[row] != NO_ROW and scope.replies[before[row]]
-        }
+        for scope, statements, shown in self._spaces[:DEPTH]:
+            if scope.replies is None or not len(positions := statements.taking_up(shown)[-_MOST_TAKING_UP:]):
+                continue
+            (before, following), rows = scope.index.links(), statements.rows[positions]
+            times, replies = scope.table[AT, rows], before[rows]
+            counts = (times >= since) & (replies != NO_ROW) & scope.replies[replies]
+            if counts.any():
+                counts &= times <= statements.now
+                counts &= as_readings(statements.data(positions))["voice"] == voice
+                around = np.array([before[replies], replies, following[rows]])
+                closeness = self._closeness(scope, around, leading).max(axis=0) * counts
+                if closeness.max() > _ON_THE_MATTER:
+                    row = rows[closeness.argmax()]
+                    return int(scope.table[AT, row]), int(scope.table[SEQ, row])
+        return None
+
+    def _closeness(self, scope: SpaceScope, rows: Ints, leading: list[int]) -> Array:
+        """Returns the centred cosine of each row with the question. Without vectors, only leading hits are close."""
+        stats, known = self._stats, distinct(rows.clip(0))
         if stats.target is None or not scope.vectors.dim:
-            return found
-
-        def is_on_the_matter(row: int) -> bool:
-            around = np.array(sorted({before[before[row]], before[row], after[row]} - {NO_ROW}))
-            vectors = scope.vectors.wholes(around)
-            return bool(stats.centred_cosines(vectors, stats.distances(vectors)).max() > _ON_THE_MATTER)
-
-        return set(filter(is_on_the_matter, found))
+            closeness = np.isin(known, _rows(scope, leading)).astype(np.float32)
+        else:
+            vectors = scope.vectors.wholes(known)
+            closeness = stats.centred_cosines(vectors, stats.distances(vectors))
+        found: Array = (closeness * scope.shown[known])[known.searchsorted(rows)] * (rows != NO_ROW)
+        return found
 
 
 def _current(scope: SpaceScope) -> Mask:
