@@ -175,3 +175,14 @@ def test_folding_a_block_in_logseq_changes_nothing(note):
 def test_images_that_never_end_stay_text(scratch):
     text = "data:image/svg+xml,%3Csvg" * 30_000
     assert load(scratch, text, "a.md").left_out == {}
+
+
+@pytest.mark.parametrize("name", ["diary.txt", "diary.md"])
+def test_a_diarys_entries_take_the_date_above_them(scratch, name):
+    load(scratch, "2024-03-05\n\nMet the roofer\n\n**Wed, 6 March 2024**\n\nMet the roofer\n", name)
+    days = [f"{memory.at:%F}" for memory in scratch.actor("ana").memories() if "roofer" in memory.text]
+    assert days == ["2024-03-05", "2024-03-06"]
+
+
+def test_a_date_further_down_does_not_date_what_follows(scratch):
+    assert load(scratch, "The passport expires on\n2031-05-04\nIt is in the safe\n", "papers.txt").undated == 3

@@ -322,3 +322,8 @@ def test_the_same_words_on_another_day_or_with_other_values_are_another_row(scra
     assert (report.stored, report.alike) == (1, 1)
     scratch.actor("ana").forget(where={})
     assert load(scratch, "text,at,who\nNo nuts,2025-03-15,Ana").stored == 1
+
+
+def test_a_row_takes_its_time_from_a_second_column_or_from_the_start_of_a_range(scratch):
+    load(scratch, 'text,created_at,date\nTea,,2024-03-05\nMilk,"March 6, 2024 → March 7, 2024",\n')
+    assert [f"{memory.at:%F}" for memory in scratch.actor("ana").memories()] == ["2024-03-05", "2024-03-06"]

@@ -115,7 +115,7 @@ def order_shown_by(times: Iterable[object]) -> DateOrder | None:
 def _parts(time: str) -> dict[str, str] | None:
     if not time.isascii():
         time = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), _DIRECTION_MARK.sub("", time))
-    spelled = " ".join(time.split())
+    spelled = " ".join(time.partition("→")[0].split())  # Notion writes a range with an arrow.
     forms = _FORMS if len(spelled) <= _LONGEST_TIME else ()
     return next((found.groupdict() for form in forms if (found := form.fullmatch(spelled))), None)
 

@@ -6,10 +6,11 @@ import math
 import re
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, get_args
 
-from memvouch.exchange.entry import ImportItem, LeftOut
+from memvouch.exchange.entry import ImportItem, Item, LeftOut
 from memvouch.exchange.options import Field
 from memvouch.exchange.readers.speakers import as_message, as_sent
 from memvouch.exchange.source import Source
@@ -56,6 +57,16 @@ def text_columns(names: Iterable[str], chosen: Mapping[str, str]) -> list[str]:
 
 def time_columns(names: Iterable[str]) -> list[str]:
     return [name for name in names if folded(name) in _names_of("at")]
+
+
+def time_of(record: object) -> object:
+    """Returns a record's time in ISO 8601, or None if it has none that can be read without options."""
+    if isinstance(record, dict):
+        for name in time_columns(record):
+            with suppress(InvalidInput):
+                check_time(iso := as_iso(record[name], lambda: None), name)
+                return iso
+    return None
 
 
 def check_chosen(folded_names: Container[str], chosen: Mapping[str, str]) -> None:
@@ -127,12 +138,19 @@ class Columns:
         user = item.pop("user_id", None)
         if not isinstance(user, str | None):
             raise InvalidInput("not_text", "user_id must be text or a whole number. Correct it.")
-        entry = ImportItem(item, user=user)
+        entry = self._with_later_columns(ImportItem(item, user=user), record, others)
+        return self._as_chat(entry) if self._as_chat and "key" not in item else entry
+
+    def _with_later_columns(self, entry: ImportItem, record: Mapping[str, Any], others: Item) -> ImportItem:
+        """Takes a time from a second column if the first is empty, and notes how release 0.1 read the row."""
+        item = entry.item
         if later := {field: name for field, name in self._later.items() if field in item}:
             former = {field: value for field, value in item.items() if field not in later}
             former["metadata"] = item["metadata"] | {name: record[name] for name in later.values()}
-            entry = ImportItem(former, user=user).reread(**item)
-        return self._as_chat(entry) if self._as_chat and "key" not in item else entry
+            entry = replace(entry, item=former).reread(**item)
+        if "at" not in item and "at" not in self._source.options.columns and (time := time_of(others)):
+            entry = entry.reread(at=time)
+        return entry
 
 
 def _chat_reader(names: Mapping[str, str]) -> Callable[[ImportItem], ImportItem | LeftOut] | None:

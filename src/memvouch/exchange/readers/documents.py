@@ -10,7 +10,7 @@ from itertools import islice
 
 from memvouch.exchange.entry import Passage, Row
 from memvouch.exchange.readers.front_matter import ABOUT, CHANGED, MOST_LINES, WRITTEN, find_front_matter
-from memvouch.exchange.readers.note_dates import date_at_start, date_in_path
+from memvouch.exchange.readers.note_dates import date_alone, date_at_start, date_in_path
 from memvouch.exchange.source import Source
 from memvouch.text.context_blocks import lines_without_blocks
 
@@ -105,7 +105,12 @@ def _under_headings(source: Source, blocks: Iterator[_Block], shared: Passage, i
     """Yields each block as a passage, with the headings above it. A heading over nothing is a passage too."""
     headings: dict[int, tuple[str, str | None]] = {}  # The title at each level, and the date in force under it.
     block = next(blocks, None)
+    # A date on a line of its own may be a deadline. It starts an entry only if the text opens with such a line.
+    is_diary = block is not None and not block.level and date_alone(block.lines[0], source) is not None
     while block is not None:
+        if is_diary and (entry_date := date_alone(block.lines[0], source)):
+            shared = replace(shared, at=entry_date)
+            headings = {above: (title, entry_date) for above, (title, _) in headings.items()}
         following, (body, images) = next(blocks, None), _words_alone(block.body, image)
         place = f"page {block.page}" if block.page else f"line {block.number}"
         yield from [Row(place, "attachments")] * images

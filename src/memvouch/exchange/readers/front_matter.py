@@ -67,8 +67,8 @@ class FrontMatter(NamedTuple):
     def date(self, names: tuple[str, ...], source: Source) -> str | None:
         """Returns the first readable date in the fields that have these names."""
         values = {_plain(name): _text(value) for name, value in self.fields.items()}
-        # Obsidian and Logseq link to the day's note. Notion marks a mention with "@", and writes a range with an arrow.
-        spelled = (values[name].partition("→")[0].strip("[]@\"' ") for name in names if name in values)
+        # Obsidian and Logseq link to the day's note. Notion marks a mention with "@".
+        spelled = (values[name].strip("[]@\"' ") for name in names if name in values)
         return next(filter(None, (read_date(each, source) for each in spelled)), None)
 
 

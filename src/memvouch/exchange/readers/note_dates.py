@@ -29,6 +29,8 @@ _PERIOD = re.compile(rf"({_YEAR})-(?:W([0-5]\d)|(\d\d))")  # A weekly or a month
 _BEFORE_A_DATE = re.compile(
     r"\W*(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\W+)?", re.IGNORECASE
 )
+_DATE_ALONE = re.compile(rf"(?i:{_BEFORE_A_DATE.pattern}){_DATE.pattern}\W*")
+_LONGEST_DATE_LINE = 50
 
 
 def date_in_path(source: Source) -> str | None:
@@ -50,6 +52,12 @@ def date_at_start(title: str, source: Source) -> str | None:
     before = _BEFORE_A_DATE.match(title)
     found = _DATE.match(title, before.end() if before else 0)
     return _read(found, source) if found else None
+
+
+def date_alone(line: str, source: Source) -> str | None:
+    """Returns the date that is all that a line says, as at the top of a diary's entry."""
+    is_alone = len(line) <= _LONGEST_DATE_LINE and _DATE_ALONE.fullmatch(line)
+    return date_at_start(line, source) if is_alone else None
 
 
 def read_date(spelled: str, source: Source) -> str | None:

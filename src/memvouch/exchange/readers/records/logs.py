@@ -1,17 +1,15 @@
 """Reads chats as programs log them: messages of the chat APIs or of LangChain, alone or as a conversation's."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from memvouch.exchange.entry import Content, ImportItem, Row
-from memvouch.exchange.readers.columns import text_columns, time_columns
+from memvouch.exchange.readers.columns import text_columns, time_columns, time_of
 from memvouch.exchange.readers.records.messages import described
 from memvouch.exchange.readers.speakers import ROLE_BY_TYPE, with_speaker
-from memvouch.exchange.times import CLOCK_NOISE, as_iso, check_time
-from memvouch.types.errors import InvalidInput
+from memvouch.exchange.times import CLOCK_NOISE, check_time
 
 Read = Callable[[object], Iterable[Content]]  # Reads one message as a record of its own.
 
@@ -115,8 +113,8 @@ def in_conversation(rows: Iterable[Row], conversation: Mapping[str, Any]) -> Ite
     """
     thread = next((str(conversation[name]) for name in _THREAD_NAMES if conversation.get(name)), None)
     title = described(title=conversation.get("title") or conversation.get("name"))
-    times = list(filter(None, map(_time_of, conversation.get("messages") or ())))
-    start = _time_of(conversation) or next(iter(times), None)
+    times = list(filter(None, map(time_of, conversation.get("messages") or ())))
+    start = time_of(conversation) or next(iter(times), None)
     # Some programs list the newest message first. Then only the times tell the order.
     steps = [after - before for before, after in pairwise(check_time(time, "at") for time in times)]
     back, forward = sum(step <= -CLOCK_NOISE for step in steps), sum(step >= CLOCK_NOISE for step in steps)
@@ -148,13 +146,3 @@ def opened(rows: Iterator[Row]) -> Iterator[Row]:
             break
         yield Row(place, content)
     yield from rows
-
-
-def _time_of(record: object) -> object:
-    """Returns a record's time in ISO 8601, or None if it has none that can be read without options."""
-    if isinstance(record, dict):
-        for name in time_columns(record):
-            with suppress(InvalidInput):
-                check_time(iso := as_iso(record[name], lambda: None), name)
-                return iso
-    return None
