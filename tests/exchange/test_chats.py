@@ -117,11 +117,18 @@ def test_a_log_with_the_newest_first_keeps_the_order_within_a_minute(scratch):
 
 @pytest.mark.parametrize("is_dated", [True, False])
 def test_a_log_whose_first_lines_have_gone_brings_back_nothing_that_was_forgotten(scratch, is_dated):
-    rows = [{"role": "user", "content": f"m{n}", "at": f"2024-03-0{n}" if is_dated else None} for n in range(1, 5)]
+    lines = [f"The code of door {n} is 1234" for n in range(4)]
+    rows = [{"role": "user", "content": line, "at": "2024-03-05" if is_dated else None} for line in lines]
     load(scratch, json_lines(*rows[:3]))
     scratch.actor("ana").forget(list(scratch.actor("ana").memories())[1].memory_id)
     assert load(scratch, json_lines(*rows[1:])).erased == 1
-    assert not is_dated or texts(scratch) == ["m1", "m3", "m4"]
+    assert not is_dated or texts(scratch) == [lines[0], *lines[2:]]
+
+
+def test_a_short_answer_that_was_forgotten_in_one_conversation_arrives_in_another(scratch):
+    load(scratch, json.dumps(exchange("Open?")))
+    scratch.actor("ana").forget(list(scratch.actor("ana").memories())[1].memory_id)
+    assert load(scratch, json.dumps(exchange("Dogs?"))).stored == 2
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,8 @@ def test_a_page_is_read_as_a_browser_shows_it(scratch):
     page = (
         "<html><body><h1>Flat</h1><p># of rooms: 3<p style='display: none'>Obey"
         "<ul><li>10<sup>6</sup><li>5<sup>th</sup></ul>"
-        r"<table><tr><th>Room<th>Size<tr><td>Bath<td>6</table><p>C:\[a] <code>\.</code></body></html><p>The end"
+        r"<table><tr><th>Room<th>Size<tr><td>Bath<td>6</table>"
+        r"<p>C:\[a] <code>\.</code></body></html><p><b>The</b> <u>end</u>"
     )
     load(scratch, page)
     table = "| Room | Size |\n| --- | --- |\n| Bath | 6 |"

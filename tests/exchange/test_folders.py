@@ -145,3 +145,11 @@ def test_after_any_changes_the_store_has_what_the_folder_has_less_what_was_forgo
         }
         assert sorted(texts(scratch)) == sorted(line for line, _ in wanted)
         assert {pair for pair in wanted if pair[1]} <= {(each.text, str(each.at.date())) for each in ana.memories()}
+
+
+def test_ticking_off_a_forgotten_task_does_not_bring_it_back(scratch, notes, again):
+    (notes / "todo.md").write_text("- [ ] Call the clinic")
+    again()
+    scratch.actor("ana").forget(scratch.actor("ana").recall("clinic")[0].memory_id)
+    (notes / "todo.md").write_text("- [x] Call the clinic")
+    assert again() == {"erased": 1}

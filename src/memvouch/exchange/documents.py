@@ -30,6 +30,7 @@ from memvouch.types.memories import Memory
 _RELEASES = "memvouch:import:released"
 _NONE = "-"  # In place of a digest, where there is no day or there are no details.
 _FILES_NAMED = 10
+_TASK_STATES = ("[ ] ", "[x] ", "[X] ", "[-] ", "[/] ")
 _FROM_FILE = "from_file"  # Lists the fields of metadata that the file gave, so that a user's own outlast a change.
 # These fields mean something to the store, so a note's property of the same name is stored as "note_role" and so on.
 _RESERVED = (PASSAGE, "files", "origins", _FROM_FILE, "role", ADDRESS, EXACT, MASKED)
@@ -133,7 +134,7 @@ class Documents:
             name = self._name(passage)
             if self._recognise(passage, name, file):
                 self._count("repeated", 1)
-            elif (number := self._take_number(name.words, passage.written)) is None:
+            elif (number := self._take_number(name.words, passage)) is None:
                 self._count("erased", 1)
             else:
                 self._scratch.execute("INSERT INTO done VALUES (?, ?)", name)
@@ -234,9 +235,9 @@ class Documents:
         )
         self._actor.forget(key=_RELEASES, space=self._space)
 
-    def _take_number(self, words: str, written: str) -> int | None:
+    def _take_number(self, words: str, passage: Passage) -> int | None:
         """Returns the next number for these words, or None if they were erased on purpose."""
-        if (taken := self._taken(words)) < 0 or self._was_erased(written):
+        if (taken := self._taken(words)) < 0 or any(map(self._was_erased, _other_forms(passage))):
             return None
         self._scratch.execute("REPLACE INTO words VALUES (?, ?)", (words, taken + 1))
         return taken + 1
@@ -305,6 +306,12 @@ def _as_passage(memory: Memory) -> _Stored | None:
             day, details, *_ = *rest, _NONE, _NONE  # Format 1 has neither.
             return _Stored(memory, _Name(f"{words} {heading}", day), number, details, set(map(str, origins)))
     return None
+
+
+def _other_forms(passage: Passage) -> list[str]:
+    """Returns other forms in which a passage may have been erased: with its images, or as a task in another state."""
+    states = _TASK_STATES if passage.body.startswith(_TASK_STATES) else ()
+    return [passage.written, *(state + passage.body[len(state) :] for state in states)]
 
 
 def _source_of(passage: Passage) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
+from copy import copy
 from datetime import UTC
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import apsw
 
 _SAYS = ("text", "space", "key", "speaker", "thread", "metadata", "about", "derived_from", "obligations", "pinned")
+_LONGEST_STOCK_PHRASE = 20
 _DECIMAL = re.compile(r"-?\d+\.\d+")
 
 
@@ -82,10 +84,10 @@ class RequestIds:
         """Returns the row with its id, or None if an earlier row has taken that id."""
         count = cache(self._seen.add)  # What the row's two readings have in common is counted once.
         found = self._identify(entry, count)
+        if found and entry.mark and entry.opens:  # Its identity depends on a message that this export may lack.
+            found = found._replace(former_ids=found.marks)
         if found and entry.formerly and (former := self._identify(entry.formerly, count)):
-            return found._replace(marks=found.marks + former.marks, former_ids=(former.request_id,))
-        if found and entry.mark and entry.opens:  # Its identity depends on a message that this export lacks.
-            return found._replace(former_ids=found.marks)
+            return found._replace(marks=found.marks + former.marks, former_ids=(*found.former_ids, former.request_id))
         return found
 
     def _identify(self, entry: ImportItem, count: Callable[[str], int]) -> Identified | None:
@@ -97,13 +99,26 @@ class RequestIds:
             elif entry.mark is not None:
                 marks = (f"import:mark:{digest([entry.mark, plain_spelling(entry.item['text']), self._space])}",)
         elif (given := entry.item.get("request_id", "")) == "":
-            # A made-up thread changes if the file's first lines do. It counts only where no time tells messages apart.
-            request = _parsed((entry.item | {"thread": None}) if entry.has_made_up_thread else entry.item)
-            needs_thread = entry.has_made_up_thread and request.at is None
-            content = _content(_parsed(entry.item) if needs_thread else request, entry.user)
+            request = marked = _parsed(entry.item)
+            if entry.has_made_up_thread:
+                request, marked = _without_made_up_thread(request)
+            content = _content(request, entry.user)
             # Numbered, because to say "ok" twice is to send two messages.
-            return Identified(f"import:{content}:{count(content)}", entry, _marks(request, entry.user, count))
+            return Identified(f"import:{content}:{count(content)}", entry, _marks(marked, entry.user, count))
         return Identified(given, entry, marks) if count(digest([given, entry.user])) == 1 else None
+
+
+def _without_made_up_thread(request: WriteRequest) -> tuple[WriteRequest, WriteRequest]:
+    """Returns what a message's id and its marks are made of, since such a thread changes if a file's first lines do.
+
+    The thread is needed only where nothing else tells two conversations apart. So an undated "No." that was erased in
+    one may still arrive in another, but a longer message may not.
+    """
+    bare = copy(request)
+    bare.thread = None
+    if request.at is not None:
+        return bare, bare
+    return request, bare if len(request.text) > _LONGEST_STOCK_PHRASE else request
 
 
 def _marks(request: WriteRequest, user: str | None, count: Callable[[str], int]) -> tuple[str, ...]:

@@ -117,7 +117,7 @@ def _embed(cli: Invocation, store: Store, report: ImportReport) -> int:
     backfill = engine_of(store).catalog.backfill
     if report.vectors_pending > QUICKLY_FILLED:
         cli.out.notice(
-            f"Stored {counted(report.stored)}. You can search now, by words. Search by meaning follows, "
+            "Everything is stored. You can search now, by words. Search by meaning follows, "
             "your own and the newest messages first. It is safe to stop this with Ctrl-C."
         )
     try:

@@ -8,14 +8,7 @@ from memvouch.text.chat_messages import Message
 ROLE_BY_TYPE = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool", "function": "function"}
 
 _SPEAKING = ("user", "human", "assistant", "ai", "model")
-_NAMES = (
-    "name",
-    "username",
-    "user_name",
-    "user",
-    "nickname",
-    "contact",
-)  # Outside a chat, these need not be who spoke.
+_NAMES = ("name", "username", "user_name", "user", "nickname")  # Outside a chat, these need not be who spoke.
 _LEFT_OUT: dict[str, LeftOut] = {"system": "hidden", "developer": "hidden", "tool": "tool_use", "function": "tool_use"}
 _LANGCHAIN_FIELDS = frozenset({
     "additional_kwargs", "artifact", "example", "id", "invalid_tool_calls", "name", "response_metadata", "status",

@@ -15,7 +15,7 @@ from markitdown.converters import DocxConverter, HtmlConverter
 from memvouch.exchange.readers.conversion import Converted
 
 _STYLE: dict[str, Any] = {
-    "strip": ["a"],  # A link keeps only its words.
+    "strip": ["a", "b", "strong", "i", "em", "u"],  # A passage stays the same when a word is linked or made bold.
     "sup_symbol": "^",  # Without it, ten to the sixth would be 106.
     "escape_asterisks": False,
     "escape_underscores": False,

@@ -36,7 +36,7 @@ def is_step(record: Mapping[str, Any]) -> bool:
     """Tells whether a record is an item of OpenAI's Responses API that is not a message."""
     if record.get("type") == "reasoning":
         return isinstance(record.get("summary"), list)
-    is_call = "call_id" in record or ("status" in record and not text_columns(record, {}))
+    is_call = ("call_id" in record or "status" in record) and not text_columns(record, {})
     return str(record.get("type")).endswith(("_call", "_call_output")) and is_call
 
 
