@@ -1,5 +1,7 @@
 """What lets a person check and correct what is held: previews, dates, rejected guesses, history and past turns."""
 
+from datetime import timedelta
+
 import pytest
 
 import memvouch
@@ -54,6 +56,21 @@ def test_a_corrected_date_outranks_the_wrong_one_for_good(ana, clock, key, wrong
         clock.advance(days=200)
     with pytest.raises(InvalidInput, match="right one"):
         ana.update(saved.memory_id, "Linz", corrects_date=True)
+
+
+def test_correcting_a_date_leaves_a_keys_other_values_where_they_were(ana, clock):
+    ana.remember("Acme", key="job", at="2020-01-01")
+    job = ana.remember("Brich", key="job", at="2022-01-01").memory_id
+    ana.remember("Cedar", key="job", at=clock.now + timedelta(days=30))
+
+    ana.update(job, "Birch", at="2023-01-01", corrects_date=True)
+    assert [entry.text for entry in ana.profile(outdated=True)] == ["Birch", "Acme"]
+    assert [each.text for each in ana.memories(as_of="2022-06-01")] == ["Acme"]
+
+    ana.update(job, at="2019-01-01", corrects_date=True)
+    assert [entry.text for entry in ana.profile(outdated=True)] == [ana.get(job).text, "Birch"] == ["Acme", "Birch"]
+    clock.advance(days=31)
+    assert ana.get(job).text == "Cedar"
 
 
 def test_a_preview_is_what_would_be_stored_and_stores_nothing(ana):

@@ -37,7 +37,8 @@ class Game:
         self.written = 0
 
     def play(self):
-        moves = [self.remember] * 6 + [self.update, self.wait] * 3 + [self.say, self.forget, self.store.maintain]
+        moves = [self.remember] * 6 + [self.update, self.wait] * 3 + [self.correct_date] * 2
+        moves += [self.say, self.forget, self.store.maintain]
         self.key = self.rng.choice(KEYS)
         self.rng.choice(moves)()
         self.compare()
@@ -59,6 +60,16 @@ class Game:
                 for version in self.versions[self.key]:
                     if version.series == new.series:
                         version.expires_at, version.is_whole = new.expires_at, False
+            self.add(new)
+
+    def correct_date(self):
+        if old := self.current(self.key, self.clock.now):
+            new = replace(old, text=self.new_text(), at=self.clock.now + self.hours(-9, 0))
+            self.ana.update(self.ana.get(key=self.key).memory_id, new.text, at=new.at, corrects_date=True)
+            for version in self.versions[self.key]:
+                if version.series == old.series and version.at >= min(old.at, new.at) and version is not old:
+                    version.at = new.at
+            old.at = new.at
             self.add(new)
 
     def say(self):
@@ -108,7 +119,7 @@ class Game:
         return next((version for version in reversed(self.versions[key]) if version.at <= moment), None)
 
     def add(self, version):
-        self.versions[self.key] = sorted([*self.versions[self.key], version], key=lambda each: each.at)
+        self.versions[self.key] = sorted([*self.versions[self.key], version], key=lambda v: (v.at, v.number))
 
     def hours(self, least, most):
         return timedelta(hours=self.rng.randint(least, most))

@@ -240,8 +240,8 @@ class Actor:
             key: A key for a fact that has none. Writing that key then adds a version to this memory.
             replaces: The ids of memories that this one replaces, as for `remember`, beside any that it does already.
             additive: Says that it only adds to what is known. No guess then takes it to have replaced another memory.
-            corrects_date: Says that the memory's date was wrong. The new version then outranks all the others, even if
-                `at` is earlier than their dates.
+            corrects_date: Says that the memory's date was wrong. The versions that this one corrects then count as
+                dated `at` too, so it outranks them. The other values that a key has had keep their dates.
             if_version: Updates the memory only if it is still at this version.
 
         Returns:

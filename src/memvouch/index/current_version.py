@@ -6,7 +6,7 @@ version, or a *wording*: a repetition that was merged into the memory without be
 
 1. **Rank.** Versions rank by their time, latest first, and of equal times the last to arrive wins. Wordings come after
    all versions, earliest arrival first. A version's time is its `at`, unless a later write shows that a wrong clock
-   dated it (see `effective_times`), or corrects the date, which brings every later time down to its own.
+   dated it (see `effective_times`), or corrects its date (see `_correct`).
 2. **In force.** An entry is in force unless it was scheduled for a time that has not come.
 3. **Expiry.** The entries in force that share a `lifetime` expire when the highest of them does, so an update can
    renew them. If that one has `expires_whole`, it also ends all that rank below it and arrived before it. An entry
@@ -185,9 +185,20 @@ def _times(table: Ints, versions: Ints) -> Ints:
     if len(correcting := versions[table[FLAGS][versions] & CORRECTS_DATE != 0]):
         times = times.copy()
         for row in correcting.tolist():
-            earlier = versions[(origins == table[ORIGIN, row]) & (versions < row)]
-            times[earlier] = times[earlier].clip(max=times[row])
+            _correct(times, row, table, versions[versions < row])
     return times
+
+
+def _correct(times: Ints, row: int, table: Ints, earlier: Ints) -> None:
+    """Gives a correction's time to the versions that it corrects: the latest, and all that it would not outrank.
+
+    Only those with its `lifetime` count, so a key's other values keep their dates, and the correction lasts as long as
+    what it corrects. One that is scheduled moves none ahead, where it would outrank what is written meanwhile.
+    """
+    own = earlier[table[LIFETIME][earlier] == table[LIFETIME, row]]
+    if len(own):
+        since = times[row] if table[FLAGS, row] & SCHEDULED else min(times[row], times[own].max())
+        times[own[times[own] >= since]] = times[row]
 
 
 def _expired(ranked: Ints, now: int) -> Mask:

@@ -140,10 +140,10 @@ class Timeline:
         later = view.episodes_about(self.memory_id, after=0 if is_wording(last) else last.seq)
         number = max([self.last_number, *map(version_number, later)]) + 1
         decision: dict[str, Any] = {"origin": origin(self.newest), "version": number}
-        if to_micros(body.at) < self.latest_at and not body.corrects_date:
+        if to_micros(body.at) < self.latest_at:
             decision["backdated"] = True
         if body.scheduled or body.expires_at or body.derived_from or "backdated" in decision:
-            decision["rivals"] = list(self.rivals)
+            decision["rivals"] = [] if body.corrects_date else list(self.rivals)  # It can uncover any version.
         return decision
 
     def next_wording(self) -> dict[str, Any]:
@@ -185,6 +185,8 @@ def _until_settled(view: View, newest: Version, older: Iterator[Version], now: d
     records, earliest = [newest], newest.header.time
     for record in older:
         records.append(record)
+        if records[-2].body.corrects_date:  # What it corrects may no longer outrank the versions before that.
+            return [*records, *older]
         if not is_misdated(record, earliest) and _settles(view, record, now):
             break
         earliest = min(earliest, record.header.time)

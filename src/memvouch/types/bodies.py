@@ -101,7 +101,7 @@ class MemoryBody(Body, frozen=True, kw_only=True):
     replaces_in: tuple[str, ...] = ()  # The opaque ids of the other spaces in which those lie.
     outdates: tuple[str, ...] = ()  # The messages behind the facts that it replaces.
     additive: bool = False  # No guess takes it to replace another memory.
-    corrects_date: bool = False  # It outranks the versions before it, even those that are dated later.
+    corrects_date: bool = False  # The versions that it corrects take its date. See `index.current_version`.
 
     @staticmethod
     def keyed(space: str, key: str) -> Tag:

@@ -9,7 +9,7 @@ from memvouch.index.versions import is_wording
 from memvouch.ledger.ledger import Ledger
 from memvouch.ledger.view import SPACE
 from memvouch.memories.timeline import Timeline, live_versions
-from memvouch.memories.versions import Version
+from memvouch.memories.versions import Version, order_versions
 from memvouch.search.profile.entries import Said, distinct_wordings, facts_in
 from memvouch.search.profile.instructions import instructions_in
 from memvouch.search.profile.own_rows import own_rows
@@ -69,7 +69,8 @@ def _earlier_values(search: Search, fact: Version) -> list[tuple[Version, str]]:
     if fact.body.key is None:
         return []
     versions = live_versions(search.view, fact.header.subject, search.query.now)
-    by_date = {each.body.at: each for each in versions if each.body.at < fact.body.at and not is_wording(each)}
+    times = order_versions(search.view, versions, search.query.now).times  # A date may have been corrected.
+    by_date = {times[each.seq]: each for each in versions if times[each.seq] < times[fact.seq] and not is_wording(each)}
     earlier = [each for each in by_date.values() if each.body.text != fact.body.text]
     return [(each, fact.header.subject) for each in earlier[-_MOST_EARLIER:]]
 
