@@ -67,3 +67,30 @@ def test_a_users_memory_opens_in_the_agents_view_and_cannot_be_changed_there(sig
         assert "Viewing agent:felix" in page.root.text
     assert memory.link("Forget") is None
     assert visitor.open(memory.link("switch to their view")).link("Forget")
+
+
+def test_a_corrected_message_is_shown_as_it_was_said_wherever_its_turn_is(sign_in, ana, felix):
+    tea = ana.remember("I take my tea black", pinned=True)
+    with felix.turn(user="ana", text="Book Gratz") as turn:
+        frame_id = turn.context().frame_id
+        turn.reply("A draft")
+        turn.reply("Gratz is booked")
+    for memory_id in (turn.message_id, ana.in_view(turn.message_id).reply_id):
+        ana.update(memory_id, ana.get(memory_id).text.replace("Gratz", "Graz"))
+    visitor, agent = sign_in("ana", *EVERY_RIGHT), "agent:felix"
+    for page in (
+        sign_in("ana").open("turn", id=turn.message_id),
+        visitor.open("turns", agent),
+        visitor.open("frame", agent, id=frame_id),
+        visitor.open("memory", agent, id=tea.memory_id, of="ana"),
+    ):
+        assert "Book Gratz changed since It now says: Book Graz" in page.text
+        assert "Gratz is booked changed since It now says: Graz is booked" in page.text
+
+
+def test_a_frame_has_the_wording_of_its_time_for_a_memory_that_is_dated_ahead(sign_in, ana, clock):
+    saved = ana.remember("The trip is to Gratz", at="2040-01-01")
+    ana.update(saved.memory_id, "The trip is to Graz", at="2040-01-01")
+    clock.advance(hours=1)
+    page = sign_in("ana").open("frame", id=ana.recall("trip").frame_id)
+    assert ("The trip is to Graz" in page.text, "Gratz" in page.text) == (True, False)

@@ -117,3 +117,36 @@ def test_a_reader_of_a_space_is_offered_no_change(visitor, store, ben):
         assert (saved.text in page.text, page.link("Correct"), page.link("Forget")) == (True, None, None)
         assert page.main.all("button") == []
     assert [visitor.open(name, id=saved.memory_id).status for name in ("correct", "forget")] == [403, 403]
+
+
+def test_a_version_that_is_not_current_says_why(visitor, ana):
+    ana.remember("38", key="shoes", at="2020-01-01")
+    saved = ana.remember("39", key="shoes", at="2024-01-01")
+    for at, why in (("2010-01-01T00:00", "an earlier value"), ("2040-01-01T00:00", "takes effect on its date")):
+        assert why in visitor.press(visitor.open("add"), "Save the memory", text="40", key="shoes", at=at).text
+    page = visitor.press(visitor.open("correct", id=saved.memory_id), SAVE, text="39", at="2019-01-01T00:00")
+    assert ("an earlier value" in page.text, ana.get(key="shoes").text) == (True, "38")
+
+
+def test_a_key_with_several_values_still_to_come_can_be_corrected(visitor, ana):
+    ana.remember("Oslo", key="city", at="2040-01-01")
+    saved = ana.remember("Liam", key="city", at="2041-01-01")
+    assert visitor.press(visitor.open("correct", id=saved.memory_id), SAVE, text="Lima").status == 200
+    assert [each.text for each in ana.history(saved.memory_id)] == ["Oslo", "Liam", "Lima"]
+
+
+@pytest.mark.parametrize("mishap", ["erased", "revoked", "signed in again", "damaged"])
+def test_what_was_typed_comes_back_whatever_stops_its_form(sign_in, visitor, store, ana, sql, mishap):
+    saved = ana.remember("Tea is at five")
+    form = visitor.open("correct", id=saved.memory_id)
+    if mishap == "erased":
+        ana.forget(saved.memory_id)
+    elif mishap == "revoked":
+        store.tokens.revoke(visitor.token.token_id)
+    elif mishap == "damaged":
+        later = ana.update(saved.memory_id, "Tea is at four")
+        sql(f"UPDATE mv_bodies SET sealed = substr(sealed, 2) WHERE seq = {later.receipt.seq}")
+    else:
+        visitor = sign_in("ana")
+    page = visitor.press(form, SAVE, text="Tea is at </textarea> six")
+    assert (page.status >= 400, marked(page, "textarea")) == (True, ["Tea is at </textarea> six"])

@@ -71,3 +71,13 @@ def test_both_rights_let_an_administrator_forget_an_agents_memory(sign_in, felix
     page = visitor.open("memory", as_="agent:felix", id=saved.memory_id)
     visitor.press(visitor.open(page.link("Forget")), "Forget 1 memory")
     assert list(felix.memories()) == []
+
+
+def test_a_long_preview_can_still_be_paged_after_it_has_changed(sign_in, ana):
+    saved = ana.remember("Tea is at five")
+    ana.remember_many({"text": f"Note {n}", "derived_from": [saved.memory_id], "dedupe": False} for n in range(30))
+    visitor = sign_in("ana")
+    form = visitor.open("forget", id=saved.memory_id)
+    ana.update(saved.memory_id, "Tea is at six")
+    again = visitor.press(form, "Forget 31 memories")
+    assert visitor.open(again.link("Next")).text.count("Note") == 5

@@ -116,3 +116,18 @@ def test_a_memorys_page_shows_all_that_its_envelope_gave(visitor, store):
 
     for shown in ('"place": "<b>park</b>"', '"url": "local://photo"', "Minutes 47.5", '"urgency": 0.25'):
         assert shown in page.text
+
+
+def test_forgetting_a_damaged_memory_gives_its_owner_their_pages_back(sign_in, open_store, store, sql):
+    with open_store(embedder="none") as other:
+        saved = other.actor("ana").remember("Tea is at five")
+        other.actor("ana").remember("Coffee is at ten")
+        other.actor("ana").recall("tea")
+    visitor = sign_in("ana")
+    sql(f"UPDATE mv_bodies SET sealed = substr(sealed, 2) WHERE seq = {saved.receipt.seq}")
+    assert "A damaged memory" in visitor.open("frames").text
+    assert sign_in("ben").open("forget", id=saved.memory_id).status == 404
+
+    asking = visitor.open(visitor.open("search").link("Forget the damaged memory…"))
+    assert "1 memory was erased" in visitor.press(asking, "Forget 1 memory").text
+    assert (listed(visitor.open("search")), store.verify().problems) == (["Coffee is at ten"], ())

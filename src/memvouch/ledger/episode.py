@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from memvouch.ledger.packing import shortened, spelled_out
-from memvouch.types.bodies import Body
+from memvouch.types.bodies import Body, MemoryBody
 from memvouch.types.errors import IntegrityError
 from memvouch.types.ids import is_opaque_id
 
@@ -163,12 +163,22 @@ class DamagedEpisode(IntegrityError):
     """Damage that can be traced to one episode, whose number is `seq`."""
 
     seq: int | None = None
+    memory_id: str | None = None  # It is set if forgetting this memory would remove the damage.
 
 
 def damaged(code: str, seq: int, finding: str) -> DamagedEpisode:
     """Returns the error for a damaged episode. `finding` completes the sentence "Episode 7 ..."."""
     error = DamagedEpisode(code, f"Episode {seq} {finding}. `memvouch verify` lists all damage; a backup undoes it.")
     error.seq = seq
+    return error
+
+
+def damaged_body(code: str, header: Header, finding: str) -> DamagedEpisode:
+    """Returns the error for an episode whose body is damaged. If that is a memory's, it says how to do without it."""
+    if header.kind != MemoryBody.kind:
+        return damaged(code, header.seq, finding)
+    error = damaged(code, header.seq, f"{finding}. To do without it, forget the memory {header.subject}")
+    error.memory_id = header.subject
     return error
 
 

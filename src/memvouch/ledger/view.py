@@ -11,7 +11,7 @@ from itertools import compress, starmap
 from typing import Any, TypeVar
 
 from memvouch._util.batching import PAGE, pages
-from memvouch.ledger.episode import SALT_SIZE, B, Episode, Record, damaged, sha256
+from memvouch.ledger.episode import SALT_SIZE, B, Episode, Record, damaged, damaged_body, sha256
 from memvouch.ledger.head import Head
 from memvouch.ledger.lookups import END, Lookups, space_key, subject_key, tag_key, unerased_entry
 from memvouch.ledger.packing import unpack_body
@@ -226,12 +226,12 @@ class View:
         """Returns the salt followed by the body's bytes, having checked that the header commits to them."""
         header = episode.header
         if sealed is None or is_shredded(sealed):
-            raise damaged("body_missing", header.seq, "has lost its body, and no erasure accounts for that")
+            raise damaged_body("body_missing", header, "has lost its body, and no erasure accounts for that")
         # The episode's hash is part of the seal, so a body that opens vouches for its header too.
         opened = self.cipher(header.space, header.epoch).open(("body", episode.hash), sealed)
         salted = opened and opened[:SALT_SIZE] + unpack_body(opened[SALT_SIZE:])
         if salted is None or sha256(salted) != header.body:
-            raise damaged("body_changed", header.seq, "does not match its body: one was changed, forged or replaced")
+            raise damaged_body("body_changed", header, "does not match its body: one was changed, forged or replaced")
         return salted
 
     def _open_page(self, kind: type[B], page: list[int]) -> Iterator[Record[B]]:

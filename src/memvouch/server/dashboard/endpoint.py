@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from urllib.parse import urlencode
@@ -20,6 +20,7 @@ from memvouch.api.operations.problems import ProblemDetails
 from memvouch.server.access import Access, Admitted
 from memvouch.server.dashboard import session
 from memvouch.server.dashboard.imports import MOST_BYTES, Imports, Upload
+from memvouch.server.dashboard.names import damaged_memory
 from memvouch.server.dashboard.page_request import MAX_FIELDS, PageRequest, parse_fields
 from memvouch.server.dashboard.pages import ALWAYS_AFRESH, FORMS, PAGES
 from memvouch.server.dashboard.rendering import render
@@ -32,6 +33,8 @@ from memvouch.types.errors import IntegrityError, InvalidInput, NotFound
 
 PATHS = re.compile(rf"/|{SIGN_IN}|{HOME}(/.*)?")  # They take the cookie in place of a bearer token.
 UPLOAD_PATH = f"{HOME}/upload"  # Its body is read here, once the token is known to be good.
+
+_MOST_RETURNED_BYTES = 2**20
 
 
 def routes(access: Access) -> list[Route]:
@@ -81,7 +84,7 @@ class _Dashboard:
             return await self._signed_in(request, serve)
         # A repeat needs no valid token: whoever has just forgotten themselves has none, and still wants the receipt.
         sent = session.secret_in(request).encode(), name.encode(), request.scope["query_string"], body
-        return await self._answers.once(sent, partial(self._signed_in, request, serve))
+        return await self._answers.once(sent, partial(self._signed_in, request, serve, body))
 
     async def upload(self, request: Request) -> Response:
         async def serve(bearer: Admitted) -> Response:
@@ -91,18 +94,23 @@ class _Dashboard:
 
         return await self._signed_in(request, serve)
 
-    async def _signed_in(self, request: Request, serve: Callable[[Admitted], Awaitable[Response]]) -> Response:
+    async def _signed_in(
+        self, request: Request, serve: Callable[[Admitted], Awaitable[Response]], form: bytes = b""
+    ) -> Response:
         secret = session.secret_in(request)
         with ExitStack() as holding:
             try:
                 bearer = await self._admit(secret, holding)
             except InvalidToken as error:
-                response = _refusal(error, "sign_in", destination=_way_back(request), is_quiet=not secret)
+                unsaved = await to_thread.run_sync(_text_in, form)
+                response = _refusal(
+                    error, "sign_in", destination=_way_back(request), is_quiet=not secret, unsaved=unsaved
+                )
                 if secret:  # Another site's link comes without the cookie, and must not end the session.
                     session.end(request, response)
                 return response
             except Exception as error:  # noqa: BLE001 - as above.
-                return _refusal(error, "unavailable")
+                return _refusal(error, "unavailable", unsaved=await to_thread.run_sync(_text_in, form))
             return await serve(bearer)
 
     async def _admit(self, secret: str, holding: ExitStack) -> Admitted:
@@ -112,6 +120,7 @@ class _Dashboard:
         self, bearer: Admitted, request: Request, name: str, read: Callable[[], tuple[Mapping[str, str], Upload | None]]
     ) -> Response:
         page = PageRequest(bearer, self._imports, name)  # The token's own view, until it proves its right to another.
+        unsaved = None
         try:
             asked = replace(page, query=parse_fields(request.scope["query_string"]))
             page = asked if asked.actor else page  # Finding the actor raises if the right is lacking.
@@ -119,12 +128,13 @@ class _Dashboard:
                 return PAGES.get(name, _no_such_page)(page)
             session.require_same_origin(request)
             form, upload = read()
+            unsaved = form.get("text")
             session.require_proof(bearer.secret, form.get("proof", ""))
             return FORMS.get(name, _no_such_page)(replace(page, form=form, upload=upload))
         except IntegrityError as error:
-            return page.show("damaged", 409, error=error)
+            return page.show("damaged", 409, error=error, memory_id=damaged_memory(error), unsaved=unsaved)
         except Exception as error:  # noqa: BLE001 - as above.
-            return _refusal(error, "error", request=page)
+            return _refusal(error, "error", request=page, unsaved=unsaved)
 
 
 async def _sign_out(request: Request) -> Response:
@@ -151,6 +161,13 @@ async def _read_upload(request: Request, bearer: Admitted) -> tuple[dict[str, st
     file = form.get("file")
     fields = {name: value for name, value in form.items() if isinstance(value, str) and value}
     return fields, Upload(file.filename, file.file) if isinstance(file, UploadFile) and file.filename else None
+
+
+def _text_in(form: bytes) -> str | None:
+    """Returns what was typed into a form, for one who was not let in. Anyone may send it, so it must be small."""
+    with suppress(InvalidInput):
+        return parse_fields(form).get("text") if len(form) <= _MOST_RETURNED_BYTES else None
+    return None
 
 
 def _no_such_page(page: PageRequest) -> Response:

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from memvouch.api.actor import Actor
+from memvouch.ledger.episode import DamagedEpisode
 from memvouch.server.dashboard.page_request import PageRequest
-from memvouch.types.errors import NotFound
+from memvouch.types.errors import IntegrityError, NotFound
 from memvouch.types.ids import AGENT, is_opaque_id, owner_of
 from memvouch.types.memories import Memory
 
@@ -40,8 +43,18 @@ class EntityNames:
         if reader is None or name.memory is None or name.memory.version == 1:
             return name
         written = [each for each in reader.history(entity) if each.recorded_at < at + _PRECISION]
-        in_force = [each for each in written if each.at < at + _PRECISION and each.operation != "merge"] or written[:1]
+        versions = [each for each in written if each.operation != "merge"] or written
+        in_force = [each for each in versions if each.at < at + _PRECISION] or versions  # Or all are dated ahead.
         return name._replace(text=in_force[-1].text if in_force else "A wording that has been erased or has expired")
+
+    def as_said(self, message: str, other: str | None) -> EntityName:
+        """Returns a message's name in the wording of its turn, in which an agent may have given several replies."""
+        name, reader = self._found(message, other)
+        if reader is None or name.memory is None or name.memory.version == 1:
+            return name
+        first, *later = sorted(reader.history(message), key=attrgetter("version"))
+        replies = takewhile(lambda each: each.author == first.author and each.author.startswith(AGENT), later)
+        return name._replace(text=[first, *replies][-1].text)
 
     def _found(self, entity: str, other: str | None) -> tuple[EntityName, Actor | None]:
         if (entity, other) not in self._known:
@@ -51,10 +64,15 @@ class EntityNames:
     def _find(self, entity: str, other: str | None) -> tuple[EntityName, Actor | None]:
         request = self.request
         for reader in self._readers(entity, other) if is_opaque_id(entity) else ():
-            with suppress(NotFound):
-                memory, is_own = shown(reader, entity), reader.id == request.actor_id
-                url = request.url("memory", id=entity, of=None if is_own else reader.id)
-                return EntityName(memory.text, url, memory, is_own and request.may_change(memory.space_id)), reader
+            is_own = reader.id == request.actor_id
+            url = request.url("memory", id=entity, of=None if is_own else reader.id)
+            try:
+                memory = shown(reader, entity)
+            except NotFound:
+                continue
+            except DamagedEpisode:
+                return EntityName("A damaged memory", url), None
+            return EntityName(memory.text, url, memory, is_own and request.may_change(memory.space_id)), reader
         return EntityName(entity, is_hidden=is_opaque_id(entity)), None
 
     def _readers(self, memory_id: str, other: str | None) -> Iterator[Actor]:
@@ -76,8 +94,12 @@ class EntityNames:
 
 
 def shown(reader: Actor, memory_id: str) -> Memory:
-    """Returns a memory's current version or, if all are dated in the future, the last word on the earliest date."""
+    """Returns a memory's current version or, if all are dated in the future, the one that an update would revise."""
     with suppress(NotFound):
         return reader.get(memory_id)
-    versions = reader.history(memory_id)
-    return [version for version in versions if version.at == versions[0].at][-1]
+    return max(reader.history(memory_id), key=attrgetter("version"))
+
+
+def damaged_memory(error: IntegrityError) -> str | None:
+    """Returns the id of the memory that could be forgotten to be rid of the damage, if there is one."""
+    return error.memory_id if isinstance(error, DamagedEpisode) else None

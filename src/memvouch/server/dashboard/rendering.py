@@ -93,6 +93,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= FILTERS
+    environment.globals["unsaved"] = None
     environment.globals |= {name: Markup(_asset(name)) for name in _ASSETS}
     return environment
 

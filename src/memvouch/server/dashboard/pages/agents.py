@@ -48,6 +48,7 @@ def turns(request: PageRequest, agent: Agent) -> Response:
         standing=agent.bootstrap(user) if user else None,
         unfinished=len(unfinished),
         latest_unfinished=[(each, agent.resume(each.context_id).message_id) for each in unfinished[-_LISTED:]],
+        name=EntityNames(request),
     )
 
 

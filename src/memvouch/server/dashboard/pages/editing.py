@@ -14,7 +14,7 @@ from memvouch.server.dashboard.page_request import PageRequest
 from memvouch.server.problems import problem_response
 from memvouch.types.errors import Conflict, Denied, InvalidInput, MemvouchError, NotFound
 from memvouch.types.ids import own_space
-from memvouch.types.memories import Memory
+from memvouch.types.memories import Memory, Saved
 
 _MINUTE = "%Y-%m-%dT%H:%M"  # As a field for a date and a time has it.
 _UNCONFIRMED = 422
@@ -40,7 +40,7 @@ def add(request: PageRequest) -> Response:
         )
     except (Conflict, Denied, InvalidInput, NotFound) as error:
         return ask_for_memory(request, error)
-    return request.go("memory", id=saved.memory_id, done=saved.operation)
+    return request.go("memory", id=saved.memory_id, done=_standing(request, saved) or saved.operation)
 
 
 def ask_correction(request: PageRequest, refusal: MemvouchError | None = None, masked: str | None = None) -> Response:
@@ -81,8 +81,7 @@ def correct(request: PageRequest) -> Response:
         )
     except (Conflict, Denied, InvalidInput) as error:
         return ask_correction(request, error)
-    is_current = shown(actor, memory.memory_id).version >= saved.version
-    return request.go("memory", id=memory.memory_id, done="corrected" if is_current else "scheduled")
+    return request.go("memory", id=memory.memory_id, done=_standing(request, saved) or "corrected")
 
 
 def review(request: PageRequest) -> Response:
@@ -109,6 +108,17 @@ def changeable(request: PageRequest) -> Memory:
     if not request.may_change(memory.space_id):
         raise Denied("access_denied", f"{request.actor_id} may only read {memory.space_id}. Ask one who may write it.")
     return memory
+
+
+def _standing(request: PageRequest, saved: Saved) -> str | None:
+    """Says why a new version is not the one that its memory's page will show. Returns None if it is."""
+    current = shown(request.actor, saved.memory_id)
+    if current.version >= saved.version:
+        return None
+    is_later = any(
+        each.version == saved.version and each.at > current.at for each in request.actor.history(saved.memory_id)
+    )
+    return "scheduled" if is_later else "backdated"
 
 
 def _unaccepted(request: PageRequest, stored: str) -> str | None:

@@ -3,10 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from starlette.responses import Response
 
 from memvouch.api.actor import Actor
+from memvouch.ledger.episode import DamagedEpisode
 from memvouch.server.dashboard.names import EntityNames
 from memvouch.server.dashboard.page_request import PageRequest
 from memvouch.server.dashboard.pages.editing import changeable
@@ -20,14 +22,18 @@ def ask_to_forget(request: PageRequest, *, has_changed: bool = False) -> Respons
     actor, memory_id = request.writer, request.required("id")
     try:
         memory = changeable(request)
+        versions = [each for each in actor.history(memory_id) if each != memory][::-1]
     except NotFound as error:
         return already_forgotten(request, actor, memory_id, error)
+    except DamagedEpisode:  # It can be forgotten all the same, which lets the pages that list it open again.
+        memory, versions = None, []
     plan = actor.forget(memory_id, dry_run=True)
+    request = replace(request, query={**request.query, "id": memory_id})  # After a form, its pager needs the id.
     return request.show(
         "forget",
         409 if has_changed else 200,
         memory=memory,
-        versions=[each for each in actor.history(memory_id) if each != memory][::-1],
+        versions=versions,
         listing=request.numbered(other for other in plan.memory_ids if other != memory_id),
         plan=plan,
         fingerprint=_fingerprint(actor, plan),
@@ -55,6 +61,8 @@ def already_forgotten(request: PageRequest, reader: Actor, memory_id: str, error
 
 
 def ask_to_forget_actor(request: PageRequest, problem: str | None = None) -> Response:
+    if "namespaces" in request.form:  # As above.
+        request = replace(request, query={**request.query, "namespaces": request.form["namespaces"]})
     plan = None
     try:
         plan = _forget_actor(request, dry_run=True)
@@ -99,6 +107,6 @@ def _fingerprint(reader: Actor, plan: Erasure) -> str:
 def _version_counts(reader: Actor, memory_ids: Iterable[str]) -> list[str]:
     counts = []
     for memory_id in memory_ids:
-        with suppress(NotFound):
+        with suppress(NotFound, DamagedEpisode):
             counts.append(str(len(reader.history(memory_id))))
     return counts
