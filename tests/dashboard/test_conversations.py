@@ -94,3 +94,15 @@ def test_a_frame_has_the_wording_of_its_time_for_a_memory_that_is_dated_ahead(si
     clock.advance(hours=1)
     page = sign_in("ana").open("frame", id=ana.recall("trip").frame_id)
     assert ("The trip is to Graz" in page.text, "Gratz" in page.text) == (True, False)
+
+
+def test_a_memory_lists_the_newest_replies_that_had_it_in_view(sign_in, ana, felix):
+    tea = ana.remember("I take my tea black", pinned=True).memory_id
+    for number in range(7):
+        with felix.turn(user="ana", text=f"Question {number}") as turn:
+            turn.context()
+            turn.reply(f"Answer {number}")
+    assert [ana.turns_using(tea, limit=limit) for limit in (0, 2)] == [[], ana.turns_using(tea)[:2]]
+    page = sign_in("ana").open("memory", id=tea)
+    assert [number for number in range(7) if f"Answer {number}" in page.text] == [2, 3, 4, 5, 6]
+    assert "and for earlier ones" in page.text

@@ -65,6 +65,7 @@ def test_two_corrections_of_a_long_memory_show_their_differences_in_full(visitor
     again = visitor.press(form, SAVE, text="Friday. " + long)
     assert (again.status, marked(again, "textarea")) == (409, ["Friday. " + long])
     assert (marked(again, "del"), marked(again, "ins")) == (["five", "Monday", "four"], ["four", "Friday", "five"])
+    assert ["autofocus" in page.main.all("textarea")[0].attributes for page in (form, again)] == [True, False]
     assert visitor.press(again, SAVE, text=" ").status == 400
     assert ana.get(saved.memory_id).version == 2
 

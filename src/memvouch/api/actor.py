@@ -542,16 +542,18 @@ class Actor:
         """
         return self._engine.reader.related(self.id, _id(memory_id), check_count(limit, "limit"))
 
-    def turns_using(self, memory_id: str) -> list[PastTurn]:
+    def turns_using(self, memory_id: str, *, limit: int | None = None) -> list[PastTurn]:
         """Lists this actor's turns whose reply was written with a memory in view.
 
         Args:
             memory_id: The memory's id. The memory may have been erased since.
+            limit: The most turns to list.
 
         Returns:
             The turns, newest first.
         """
-        return self._engine.turns.using(self.id, check_name(memory_id, "memory_id"))
+        most = None if limit is None else check_count(limit, "limit")
+        return self._engine.turns.using(self.id, check_name(memory_id, "memory_id"), most)
 
     def in_view(self, memory_id: str) -> InView:
         """Tells what one of this actor's turns had in view, in the wording of that time.

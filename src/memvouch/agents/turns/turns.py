@@ -1,7 +1,9 @@
 """The part of the engine that keeps turns and profiles."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ from memvouch.agents.state import AgentStates
 from memvouch.agents.turns.buffers import Buffers
 from memvouch.agents.turns.context import shown_again, situation_of
 from memvouch.agents.turns.exporting import as_buffer, export_turns
-from memvouch.agents.turns.history import History, past_turns
+from memvouch.agents.turns.history import Committed, History, past_turns
 from memvouch.agents.turns.records import (
     AnswerBody,
     ProfileBody,
@@ -124,22 +126,12 @@ class Turns(Part):
         with self._ledger.view() as view:
             return shown_again(view, Progress.get(view, *key), self._ledger.clock())
 
-    def using(self, actor: str, memory_id: str) -> list[PastTurn]:
+    def using(self, actor: str, memory_id: str, limit: int | None) -> list[PastTurn]:
         """Returns the actor's own turns, as user or as agent, whose reply was written with the memory in view."""
         with self._ledger.view() as view:
-            own = view.id_of(SPACE, own_space(actor))
-            answers = view.tagged(AnswerBody, written_seeing(memory_id), newest_first=True)
-            keys = {
-                (a.body.agent, a.body.context_id): a for a in answers if a.body.agent == actor or a.header.space == own
-            }
-            found = ((Progress.find(view, *key), answer) for key, answer in keys.items())
-            # An answer can outlive its turn, whose id may then have been used again.
-            turns = [
-                turn.committed
-                for turn, answer in found
-                if turn and turn.committed and turn.committed.body.reply_id == answer.body.reply_id
-            ]
-            return past_turns(view, turns, self._ledger.clock())
+            turns, now = _written_seeing(view, actor, memory_id), self._ledger.clock()
+            pages = iter(lambda: list(islice(turns, limit)), [])  # A page may lose some, whose messages have expired.
+            return list(islice((turn for page in pages for turn in past_turns(view, page, now)), limit))
 
     # Profiles
 
@@ -170,3 +162,16 @@ class _ProfileWrite(AgentWrite[dict[str, Any]]):
     def append(self, appender: Appender, commit: Commit) -> dict[str, Any]:
         body = ProfileBody(agent=self.scope.agent, profile=commit.document["profile"])
         return appender.append(body, op="update").body.profile
+
+
+def _written_seeing(view: View, actor: str, memory_id: str) -> Iterator[Committed]:
+    own, met = view.id_of(SPACE, own_space(actor)), set()
+    for answer in view.tagged(AnswerBody, written_seeing(memory_id), newest_first=True):
+        key = answer.body.agent, answer.body.context_id
+        if key in met or not (answer.body.agent == actor or answer.header.space == own):
+            continue
+        turn = Progress.find(view, *key)
+        # An answer can outlive its turn, whose id may then have been used again.
+        if turn and turn.committed and turn.committed.body.reply_id == answer.body.reply_id:
+            met.add(key)
+            yield turn.committed

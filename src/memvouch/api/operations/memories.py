@@ -234,8 +234,8 @@ def approve(bearer: Bearer, memory_id: str) -> Saved:
     return bearer.actor.approve(memory_id, reviewer=bearer.token.actor)
 
 
-def turns_using(bearer: Bearer, memory_id: str) -> list[PastTurn]:
-    return _reader_of_turns(bearer).turns_using(memory_id)
+def turns_using(bearer: Bearer, memory_id: str, limit: int | None = None) -> list[PastTurn]:
+    return _reader_of_turns(bearer).turns_using(memory_id, limit=limit)
 
 
 def in_view(bearer: Bearer, memory_id: str) -> InView:

@@ -16,7 +16,7 @@ from memvouch.types.memories import Memory
 from memvouch.types.proofs import Receipt
 from memvouch.types.turns import CONTEXT_TOKENS
 
-_USE_DAYS = 90
+_USE_DAYS, _TURNS = 90, 5
 _MOST_TOKENS = 200_000
 
 
@@ -77,10 +77,11 @@ def memory(request: PageRequest) -> Response:
         reader=reader.id,
         listing=request.numbered(_revisions(versions, receipts)[::-1]),
         related=reader.related(memory_id, limit=5),
-        turns=reader.turns_using(memory_id) if may_see_turns else [],
+        turns=reader.turns_using(memory_id, limit=_TURNS + 1) if may_see_turns else [],
         channels=request.actor.frames.get_context_distribution(memory_id, _USE_DAYS),
         outcomes=request.actor.frames.get_outcome_correlation(memory_id, "success", _USE_DAYS),
         days=_USE_DAYS,
+        most_turns=_TURNS,
         name=EntityNames(request),
     )
 
