@@ -20,6 +20,7 @@ from memvouch.backup.transfer import (
 )
 from memvouch.engine import Engine
 from memvouch.ledger.journal import update_journal
+from memvouch.ledger.machines import NO_TENANT
 from memvouch.storage.files import disk_full_error, make_folder, sync_folder, write_atomically
 from memvouch.storage.keys import KeyFile, KeyVariable
 from memvouch.storage.location import (
@@ -109,7 +110,7 @@ def _write(engine: Engine, draft: Path, path: Path, include_key: bool) -> Backup
         with copy.write("") as session:
             copy_store(ledger.database, session, replace=False)
             if ledger.database.kind == "sqlite":  # Any that it lists are from before it left PostgreSQL.
-                session.unscoped("DELETE FROM mv_machines")
+                session.of_tenant(NO_TENANT).run("DELETE FROM mv_machines WHERE tenant = :tenant")
         if not copy.purge():  # Closing would also move the rows from the log into the file, but fails in silence.
             raise disk_full_error(path)
         require_sound_file(copy)
