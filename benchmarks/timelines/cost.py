@@ -29,6 +29,11 @@ _WITHOUT = {
 }
 
 
+def _index_the_rest(user: memvouch.Actor) -> None:
+    """A write may leave its indexing to a later call, so that cost belongs to the writes."""
+    next(user.memories(limit=1))
+
+
 def calls(path: Path, embedder: str) -> Iterator[tuple[str, Callable[[], object], Callable[[], object]]]:
     """Yields the kind of each call, and the same call on each of two stores."""
     timeline = json.loads(path.read_text(encoding="utf-8"))
@@ -36,7 +41,7 @@ def calls(path: Path, embedder: str) -> Iterator[tuple[str, Callable[[], object]
         users = one.actor("user"), other.actor("user")
         for turn in timeline["turns"]:
             yield "write", *(partial(user.remember, turn["user"], at=turn["at"], thread="chat") for user in users)
-        yield "write", *(partial(next, user.memories(limit=1)) for user in users)  # Indexes what is left.
+        yield "write", *(partial(_index_the_rest, user) for user in users)
         for question in timeline["questions"] * _ROUNDS:
             yield "recall", *(partial(user.recall, question["text"], record=False) for user in users)
 
@@ -55,7 +60,7 @@ def main() -> None:
                 sides[side]()
                 times[kind, side].append(1000 * (time.thread_time() - start))
     for kind in _WITHOUT:
-        with_it, without = mean(times[kind, 0]), mean(times[kind, 1])
+        with_it, without = (mean(times[kind, side][1:]) for side in (0, 1))  # The first call loads the models.
         print(f"A {kind} takes {without:.2f} ms without the step, which adds {verdict(with_it - without, at_most=0.5)}")
 
 

@@ -39,7 +39,7 @@ _LEAST_CHANCE = 0.07  # It is low, since the writer checks each suggestion and c
 _LEAST_CHANGE = 0.3 * FULL
 _RIVALS = 24  # The new statements are compared with so many.
 # Their gists may differ in so many signs. A new value with no word of a change reads much like the old one.
-_FROM_A_CHANGE, _FROM_A_FACT = 25, 16
+_FROM_A_CHANGE, _FROM_A_FACT = 23, 10
 
 
 def may_replace(
