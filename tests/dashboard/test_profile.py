@@ -49,3 +49,9 @@ def test_a_guess_is_rejected_and_that_can_be_undone(visitor, replica, ana, moved
     assert ana.get(moved[1]).version == 2
     visitor.press(visitor.open("memory", id=moved[1]), "Undo that")
     assert listed(visitor.open())[1:] == [LEEDS]
+
+
+def test_an_empty_profile_reads_well_for_the_default_actor(sign_in, ana):
+    ana.remember("Tea is at five")
+    page = sign_in("me", "admin", "act_for_users").open()
+    assert ("What “me” remembers" in page.text, "you can take. <a" in page.response.text) == (True, True)
