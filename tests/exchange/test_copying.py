@@ -336,13 +336,15 @@ def test_an_edited_export_is_refused_or_leaves_a_sound_store(source, clock, seed
             assert store.verify().ok
 
 
-def test_a_copy_keeps_corrected_dates_and_rejected_guesses(source, store):
+def test_a_copy_keeps_corrected_dates_and_rejected_guesses(source, store, clock):
     ana = source.actor("ana")
     ana.remember("Acme", key="job", at="2020-01-01")
     job = ana.remember("Brich", key="job", at="2024-01-01").memory_id
+    ana.remember("Cedar", key="job", at=clock.now + timedelta(days=1))
     ana.update(job, "Birch", at="2019-01-01", corrects_date=True)
+    clock.advance(days=2)
     ana.update(job, additive=True)
     import_files(store, as_file(export_lines(source, "ana")), actor="ana")
     copy = store.actor("ana")
-    assert [each.text for each in copy.history(job)] == ["Brich", "Birch", "Acme", "Acme"]
+    assert [each.text for each in copy.history(job)] == ["Brich", "Birch", "Acme", "Cedar", "Cedar"]
     assert copy.get(job).additive

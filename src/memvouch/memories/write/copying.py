@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -32,6 +33,7 @@ class Copy:
     ttl_seconds: float | None
     expires_whole: bool
     is_revision: bool | None  # Whether `update` made it. Format 1 did not say.
+    series: tuple[int, str] | None  # The `first_episode` of the version that began its series, if the line has that.
     text_author: str | None
     redacted: tuple[str, ...]
     flags: tuple[str, ...]
@@ -99,7 +101,7 @@ class CopyDraft(Draft):
             return timeline.next_wording() | {"version": copy.version, "outdated": True}
         decision: dict[str, Any] = timeline.next_version(work, body)
         if copy.is_revision is not None:
-            decision[REVISES] = series(_revised(timeline)) if copy.is_revision else AFRESH
+            decision[REVISES] = _series_of(work, copy, timeline) if copy.is_revision else AFRESH
         return decision | {"version": max(decision["version"], copy.version)}
 
     def check_links(self, work: UnitOfWork, appended: Version) -> None:
@@ -109,6 +111,15 @@ class CopyDraft(Draft):
 def import_overtaken() -> Conflict:
     """Returns the error for an import whose plan no longer fits the store."""
     return Conflict("import_overtaken", "Another writer has changed what this import had planned on. Run it again.")
+
+
+def _series_of(work: UnitOfWork, copy: Copy, timeline: Timeline) -> int:
+    """Returns a revision's series here. What is current now is only a guess: a scheduled version may have come."""
+    guess = series(_revised(timeline))
+    if copy.series is None:
+        return guess
+    starts = chain(work.records(MemoryBody, [guess]), work.about(MemoryBody, timeline.memory_id, newest_first=True))
+    return next((each.seq for each in starts if each.body.first_episode == copy.series), guess)
 
 
 def _revised(timeline: Timeline) -> Version:

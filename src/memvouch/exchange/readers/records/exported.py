@@ -144,7 +144,9 @@ def _memory_line(fields: Mapping[str, Any], export_of: str | None) -> MemoryLine
     if unknown := fields.keys() - _KNOWN_FIELDS:
         raise InvalidInput("unknown_field", f"{min(unknown)!r} is not a field of an export. Put it under metadata.")
     memory = msgspec.convert(fields, _Memory)
-    leading, *others = (_version(memory, each) for each in (fields, *memory.other_versions))
+    rows = [(each, msgspec.convert(each, _Version)) for each in (fields, *memory.other_versions)]
+    firsts = {each.receipt.seq: each.details.first_episode or each.receipt.link for _, each in rows if each.receipt}
+    leading, *others = (_version(memory, row, each, firsts.get(each.decision.revises or 0)) for row, each in rows)
     versions = sorted((leading, *others), key=lambda each: each.link.seq if each.link else 0)
     receipt = msgspec.convert(fields.get("receipt"), _Receipt | None)
     return MemoryLine(
@@ -158,8 +160,9 @@ def _memory_line(fields: Mapping[str, Any], export_of: str | None) -> MemoryLine
     )
 
 
-def _version(memory: _Memory, fields: Mapping[str, Any]) -> ExportedVersion:
-    version = msgspec.convert(fields, _Version)
+def _version(
+    memory: _Memory, fields: Mapping[str, Any], version: _Version, series: tuple[int, str] | None
+) -> ExportedVersion:
     details, link = version.details, version.receipt.link if version.receipt else None
     given = _given({**fields, "thread": memory.thread, "key": memory.key})
     item: dict[str, Any] = {"at": version.at}  # These are checked later, as `remember` checks them.
@@ -180,6 +183,7 @@ def _version(memory: _Memory, fields: Mapping[str, Any]) -> ExportedVersion:
         ttl_seconds=details.ttl_seconds,
         expires_whole=details.expires_whole,
         is_revision=None if version.decision.revises is None else bool(version.decision.revises),
+        series=series,
         text_author=details.text_author and check_actor_id(details.text_author),
         redacted=check_labels(details.redacted, "redacted"),
         flags=check_labels(version.flags, "flags"),
