@@ -110,6 +110,12 @@ def test_values_in_much_the_same_words_are_all_entries(ana):
     assert sorted(entries(ana)) == [("allergy", text) for text in sorted(texts)]
 
 
+@pytest.mark.parametrize("asking", ["Plan a trip from", "Suggest a restaurant near", "Tell me the weather"])
+def test_a_request_that_mentions_a_topic_does_not_displace_its_entry(ana, asking):
+    say(ana, "I moved to Leeds.", f"{asking} where I live.", "Book a taxi to my office.")
+    assert entries(ana) == [("home", "I moved to Leeds.")]
+
+
 def test_two_words_can_be_an_entry(ana):
     say(ana, "I'm vegetarian.", "Vegetarian recipes")
     assert entries(ana) == [("diet", "I'm vegetarian.")]

@@ -45,6 +45,8 @@ _SPEAKER = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b")
 _NOT_STATED = re.compile(
     r"^(?:his|her|their) |^(?!i'?m? )\S*(?: \S+)?$"  # It is about another, or has under three words and no "I".
     r"|^(?:how|what|where|why|who)'?s? (?:do|does|can|should|is|are) "  # It asks, though without a question mark.
+    r"|^(?:please )?(?:book|check|compare|create|draft|explain|find|get|give|list|make|order|plan|recommend|send|show"
+    r"|suggest|summari[sz]e|tell|translate|write) (?:an?|the|some|me|us|my|our) "  # It is a request.
     r"|\b(?:trying to|(?:want|need)s? to|like to|how to|(?:can|could|would) you|help me|here's|question (?:about|on))\b"
 )
 
