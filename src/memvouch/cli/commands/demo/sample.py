@@ -29,7 +29,7 @@ _TURNS = (
 _TRIP = (
     (27, "I live in Ghent.", "Noted. I'll plan your trips from Ghent."),
     (27, "Always answer briefly.", "I will."),
-    (24, "I have a shellfish allergy.", "I'll keep that in mind for meals."),
+    (24, "I'm allergic to shellfish.", "I'll keep that in mind for meals."),
     (19, "I moved to Leeds.", "Congratulations on the move!"),
     (18, "Plan a trip to Vienna from where I live.", "From Leeds: London, Brussels, and then the night train."),
     (18, "Suggest a dinner for the first evening.", "Schnitzel near the opera. It has no shellfish."),
