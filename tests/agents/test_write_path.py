@@ -54,6 +54,8 @@ def request_with_every_field(source_id, old_id="old"):
         replaces=(old_id,),
         obligations=("mask:pii:email",),
         pinned=True,
+        additive=True,
+        corrects_date=True,
         context={"place": "home"},
         attachments=({"name": "card.png"},),
         duration_minutes=30.0,
@@ -80,7 +82,8 @@ def test_every_field_is_stored_and_survives_an_update(store, ana, remembered):
     memory_id, given = remembered
     assert given_fields(newest(store, MemoryBody, memory_id)) == given
     ana.update(memory_id, "The dentist has moved")
-    changed = {"text": "The dentist has moved", "replaces": ()}  # A link stays with the version that stated it.
+    # A link and a correction stay with the version that stated them.
+    changed = {"text": "The dentist has moved", "replaces": (), "corrects_date": False}
     assert given_fields(newest(store, MemoryBody, memory_id)) == given | changed
 
 
@@ -101,6 +104,7 @@ def test_every_field_but_salience_tells_a_retry_from_another_request(name):
 def test_fingerprints_are_those_that_stores_already_hold():
     request = request_with_every_field("source")
     request.request_id, request.replaces = "once", ()
+    request.additive = request.corrects_date = False
     assert fingerprint(request) == "e689046be591ae5bff6c663643163037"
 
 
