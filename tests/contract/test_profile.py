@@ -116,6 +116,11 @@ def test_a_request_that_mentions_a_topic_does_not_displace_its_entry(ana, asking
     assert entries(ana) == [("home", "I moved to Leeds.")]
 
 
+def test_a_partners_name_is_an_entry_and_their_job_is_not(ana):
+    say(ana, "My wife is called Hanna.", "My wife works at a bank.")
+    assert entries(ana) == [("partner", "My wife is called Hanna.")]
+
+
 def test_two_words_can_be_an_entry(ana):
     say(ana, "I'm vegetarian.", "Vegetarian recipes")
     assert entries(ana) == [("diet", "I'm vegetarian.")]

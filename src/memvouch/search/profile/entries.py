@@ -38,6 +38,7 @@ _CHATTY, _PER_TERM = 20, 0.01  # Each term of a message beyond so many calls for
 _LASTING = np.array([topic.lasting for topic in TOPICS.values()])
 # A sentence that opens with a name is about someone else, unless it introduces them: "My rabbit Mochi chews cables".
 _RELATIONS = ("partner", "children", "family", "pet", "manager")
+_OF_FAMILY = np.isin(TOPIC_NAMES, ("partner", "children", "family"))
 _MAY_NAME = np.array([topic.joint or topic.name in _RELATIONS for topic in TOPICS.values()])
 # The network divides its chance between these, and an entry is as good under one as under the other.
 _ARE_AKIN = akin("home address housing", "employer job", "pet pet_care", "school studies", "children childcare")
@@ -128,7 +129,10 @@ def _stated(space: OwnRows) -> Iterator[Said]:
     rows, readings = space.readings(is_lasting)
     topics = readings["topics"][:, 0]
     on_topic = (readings["topic_chances"] * _ARE_AKIN[topics[:, None], readings["topics"]]).sum(axis=1) / FULL
-    confidence = chance_of(readings, FACT, CHANGE) * on_topic * readings["subjects"][:, 0] / FULL
+    subjects = readings["subjects"] / FULL
+    # "My wife is called Hanna" is about the wife by its subject, but about the speaker by its topic.
+    is_own = np.where(_OF_FAMILY[topics], 1 - subjects[:, -1], subjects[:, 0])
+    confidence = chance_of(readings, FACT, CHANGE) * on_topic * is_own
     needed = (_LIKELY + _PER_TERM * (space.index.table[columns.LENGTH][rows] - _CHATTY)).clip(_LIKELY, _IF_ASKING)
     likely = ((confidence >= needed) & ((readings["name"] == 0) | _MAY_NAME[topics])).nonzero()[0]
     times = space.index.table[columns.AT][rows]
