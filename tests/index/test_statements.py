@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from memvouch.index import statements
 from memvouch.understanding.topics import TOPICS
 from tests.index.entries import day
 from tests.ranking.spaces import NOW, Space, real, said
@@ -48,6 +49,18 @@ def test_a_change_is_linked_to_what_it_replaces(encode, per_segment):
     assert links(space) == [(0, 2)]
     [link] = space.index.statements(NOW).replacing(np.array([0]), everything(space))
     assert (link.old, link.old_span, link.new_span) == (0, (0, len(GHENT)), (0, len(LEEDS)))
+
+
+def test_a_large_space_finds_the_rivals_that_a_small_one_would(monkeypatch):
+    lines = [line.text for file in sorted(DATA.glob("life-0[12].tsv")) for group in read(file) for line in group.lines]
+    space = Space([*lines[:300], *(f"I live in flat {number}" for number in range(20))], None)
+    found = space.index.statements(NOW)
+
+    def rivals(many):
+        monkeypatch.setattr(statements, "_MANY_PAIRS", many)
+        return sorted(found.rivals(np.arange(len(found.rows)), everything(space)).T.tolist())
+
+    assert rivals(0) == rivals(10**9) != []
 
 
 def test_later_means_by_the_time_of_the_memory_and_not_of_the_write():

@@ -31,6 +31,7 @@ LIKELY = 0.5  # From this chance on, one statement counts as replacing another.
 _LEAST_STATING = 0.1 * FULL  # A sentence that is less likely to state anything is not kept.
 _LEAST_VALUE = 0.15 * FULL  # One that is less likely to be a fact or a change neither replaces nor is replaced.
 _MOST_DIFFERING, _RIVALS = 20, 6  # A statement is compared with the closest few whose gists differ in so few signs.
+_VERY_CLOSE, _MANY_PAIRS = 13, 50_000
 _MOST_FROM_QUESTION, _AS_CLOSE, _LATEST = 30, 8, 3
 _RECENT = 32_768  # Only so many of the last statements are searched for a change, so that the cost has a bound.
 _PAGE = 32  # Statements whose rivals are sought at once.
@@ -144,8 +145,13 @@ class Statements:
     def near(self, reading: Array, shown: Mask, count: int) -> Ints:
         """Returns the positions of the `count` facts and changes with the closest gists, and of a few late ones."""
         differing = np.bitwise_count(self._signs ^ _signs(reading))
-        found: Ints = (differing <= _MOST_FROM_QUESTION).nonzero()[0]
-        found = found.compress(shown[self.rows[found]] & (self._has_value[found] != 0))
+        # A third of all are within the limit, so in a large space it pays to look among the closest first.
+        nearest = int(differing.min(initial=64))
+        for most in (min(nearest + _AS_CLOSE, _MOST_FROM_QUESTION), _MOST_FROM_QUESTION):
+            found: Ints = (differing <= most).nonzero()[0]
+            found = found.compress(shown[self.rows[found]] & (self._has_value[found] != 0))
+            if len(found) > count and differing[found].min() == nearest:
+                break
         if len(found) <= count:
             return found
         agreeing = 64 - differing[found]
@@ -189,21 +195,32 @@ class Statements:
     def rivals(self, positions: Ints, shown: Mask) -> Ints:
         """Pairs each of these facts and changes with the closest later ones. What is dated ahead must wait.
 
-        Returns two rows of positions: the earlier of each pair, and the later.
+        The positions ascend. Returns two rows of positions: the earlier of each pair, and the later.
         """
         positions = positions.compress(self._has_value[positions])
         start = max(len(self.rows) - _RECENT, 0)
-        differing = np.bitwise_count(self._signs[positions, None] ^ self._signs[start:]).ravel()
-        close = (differing <= _MOST_DIFFERING).nonzero()[0]
-        places, later = np.divmod(close, max(len(self.rows) - start, 1))
-        pairs = np.array([positions[places], later + start])
+        differing = np.bitwise_count(self._signs[positions, None] ^ self._signs[start:])
+        if differing.size < _MANY_PAIRS:
+            return self._closest(positions, differing, _MOST_DIFFERING, shown)
+        # Among so many, most have enough rivals that are very close, and the many others need no sorting out.
+        pairs = self._closest(positions, differing, _VERY_CLOSE, shown)
+        has_enough = np.bincount(positions.searchsorted(pairs[0]), minlength=len(positions)) == _RIVALS
+        others = self._closest(positions[~has_enough], differing[~has_enough], _MOST_DIFFERING, shown)
+        return np.concatenate([pairs[:, has_enough[positions.searchsorted(pairs[0])]], others], axis=1)
+
+    def _closest(self, positions: Ints, differing: Array, most: int, shown: Mask) -> Ints:
+        """Does `rivals` up to so many differing signs. `differing` has a row for each, against the last statements."""
+        width, distances = differing.shape[1], differing.ravel()
+        close = (distances <= most).nonzero()[0]
+        places, later = np.divmod(close, max(width, 1))
+        pairs = np.array([positions[places], later + len(self.rows) - width])
         rows = self.rows[pairs]
         then, since = self._times[rows]
         counts = (since + (rows[1] > rows[0]) > then) & (since <= self.now) & shown[rows[1]]
         kept = (counts & (self._has_value[pairs[1]] != 0)).nonzero()[0]
         if len(kept) > _RIVALS:
             # Sorts by the earlier one, and then the closest and the latest first.
-            kept = kept[::-1][(places[kept] * 64 + differing[close[kept]])[::-1].argsort(kind="stable")]
+            kept = kept[::-1][(places[kept] * 64 + distances[close[kept]])[::-1].argsort(kind="stable")]
             owners = places[kept]
             kept = kept.compress(np.arange(len(kept)) - owners.searchsorted(owners) < _RIVALS)
         closest: Ints = pairs.take(kept, axis=1)

@@ -22,7 +22,8 @@ from itertools import chain
 
 from memvouch.search.ranking.answers import Successor, Verdicts, judge, wants_a_list
 from memvouch.search.ranking.ranked import Ranked
-from memvouch.search.ranking.scope import QueryStatistics, SpaceScope
+from memvouch.search.ranking.scope import QueryStatistics
+from memvouch.search.ranking.screening import Screening
 from memvouch.search.ranking.stated import Stated
 
 LEADING = 10  # So many hits are judged for the question.
@@ -34,12 +35,12 @@ _SIGNAL = "newer"
 
 
 def current_first(
-    ranking: list[Ranked], stats: QueryStatistics, scopes: Sequence[SpaceScope], default_model: bool
+    ranking: list[Ranked], stats: QueryStatistics, spaces: Sequence[Screening], default_model: bool
 ) -> list[Ranked]:
     """Returns the ranking in its new order, with any hits that it lacked. It needs at least the `LEADING` hits."""
     if not ranking:
         return ranking
-    parsed, stated = stats.parsed, Stated(scopes, stats)
+    parsed, stated = stats.parsed, Stated(spaces, stats)
     seqs = [hit.seq for hit in ranking]
     verdicts = judge(parsed, stated, seqs[:LEADING], default_model)
     successors = _Successors(stated, verdicts)

@@ -70,8 +70,7 @@ class Ranker:
                 break
             placed, depth = np.concatenate([placed, identities]), depth * _GROWTH
             found = self._round(spaces, stats, fetch_vectors, depth)
-        scopes = [space.scope for space in spaces[:depth]]
-        return changes.current_first(ranked, stats, scopes, self._english_model)[:limit]
+        return changes.current_first(ranked, stats, spaces[:depth], self._english_model)[:limit]
 
     def _place(self, found: Assessment, placed: Ints, count: int, ceiling: float) -> tuple[list[Ranked], Ints]:
         """Returns the best candidates whose identities are not yet placed, and their identities."""

@@ -11,6 +11,7 @@ from memvouch.index.links import BEFORE
 from memvouch.index.statements import as_readings
 from memvouch.search.ranking.pool import DEPTH
 from memvouch.search.ranking.scope import SPEAKER_FIRST, QueryStatistics, SpaceScope
+from memvouch.search.ranking.screening import Screening
 
 LINKED = 0.75  # The least chance of a link that the question has no part in.
 _NEAR = 12  # Statements of each space that are judged for a question because their gist is close to its own.
@@ -31,10 +32,10 @@ class Gathered(NamedTuple):
 class Stated:
     """Finds the statements for one query."""
 
-    def __init__(self, scopes: Sequence[SpaceScope], stats: QueryStatistics) -> None:
-        now = stats.parsed.query.now
+    def __init__(self, spaces: Sequence[Screening], stats: QueryStatistics) -> None:
+        now, scopes = stats.parsed.query.now, [space.scope for space in spaces]
         self._spaces = [(scope, scope.index.statements(now), _current(scope)) for scope in scopes]
-        self._speakers = [(person, 1) for person, bit in stats.people if bit == SPEAKER_FIRST]
+        self._people = {space.scope: space.people for space in spaces}
         self._stats = stats
         self.names_another = stats.parsed.self_at is None and bool(stats.people) and any(stats.parsed.capitalised)
         self.is_empty = not any(len(statements.rows) for _, statements, _ in self._spaces)
@@ -72,7 +73,7 @@ class Stated:
         )
 
     def _spoken(self, scope: SpaceScope, rows: Ints) -> Mask:
-        return scope.marked(self._speakers)[rows] > 0
+        return self._people[scope][rows] & SPEAKER_FIRST != 0
 
     def links(self, seqs: list[int]) -> Iterator[tuple[int, int, float]]:
         """Yields each entry, a later one that probably replaced it, and the chance of that. The likeliest is last."""
