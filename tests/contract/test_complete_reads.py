@@ -43,14 +43,6 @@ def delete_its_rows(sql, *seqs):
         sql(f"DELETE FROM {table} WHERE {among(seqs)}")
 
 
-def change_its_space(sql, *seqs):
-    sql(f"UPDATE mv_episodes SET space = 'elsewhere' WHERE {among(seqs)}")
-
-
-def change_its_subject(sql, *seqs):
-    sql(f"UPDATE mv_episodes SET subject = 'another' WHERE {among(seqs)}")
-
-
 def change_its_kind(sql, *seqs):
     sql(f"UPDATE mv_episodes SET kind = 'profile' WHERE {among(seqs)}")
 
@@ -64,7 +56,7 @@ def among(seqs):
     return f"seq IN ({', '.join(map(str, seqs))})"
 
 
-HIDING = [delete_its_rows, change_its_space, change_its_subject, change_its_kind, change_its_tags]
+HIDING = [delete_its_rows, change_its_kind, change_its_tags]
 
 
 def write_on(store, count=8):

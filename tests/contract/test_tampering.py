@@ -72,13 +72,13 @@ def reorder(sql):
 def forge_a_row(sql):
     last = rfc8785.dumps(header(sql, 10))
     forged = {**header(sql, 3), "seq": 11, "prev": f"sha256:{hashlib.sha256(last).hexdigest()}"}
-    copied = "tenant, 11, kind, space, subject, ?, signing_epoch, signature"
+    copied = "tenant, 11, kind, ?, signing_epoch, signature"
     sql(f"INSERT INTO mv_episodes SELECT {copied} FROM mv_episodes WHERE seq = 3", rfc8785.dumps(forged))
     sql("INSERT INTO mv_bodies SELECT tenant, 11, sealed, receipt FROM mv_bodies WHERE seq = 9")
 
 
-def move_to_another_space(sql):
-    sql("UPDATE mv_episodes SET space = ? WHERE seq = 9", header(sql, 1)["space"])
+def file_under_another_kind(sql):
+    sql("UPDATE mv_episodes SET kind = 'profile' WHERE seq = 9")
 
 
 def move_with_its_header(sql):
@@ -128,7 +128,7 @@ def change_an_event(sql):
         (drop_a_body, "body_missing", 3),
         (reorder, "episode_reordered", 2),
         (forge_a_row, "episode_forged", 11),
-        (move_to_another_space, "episode_moved", 9),
+        (file_under_another_kind, "episode_moved", 9),
         (move_with_its_header, "body_changed", 9),
         (put_an_old_version_back, "body_changed", 8),
         (change_the_lookups, "derived_row_changed", None),

@@ -132,11 +132,10 @@ class Episode:
     def seq(self) -> int:
         return self.header.seq
 
-    def require_filed_under(self, kind: str, space: str, subject: str) -> None:
-        """Raises `DamagedEpisode` unless its row's columns agree with it. Only format 1 filled the last two."""
-        header = self.header
-        if kind != header.kind or ((space or subject) and (space, subject) != (header.space, header.subject)):
-            raise damaged("episode_moved", header.seq, "is filed under a space or subject that is not its own")
+    def require_filed_under(self, kind: str) -> None:
+        """Raises `DamagedEpisode` unless this, the kind in its row, is its own."""
+        if kind != self.header.kind:
+            raise damaged("episode_moved", self.seq, "is filed under a kind that is not its own")
 
     def erased_seqs(self) -> Iterator[int]:
         """Yields the numbers of the episodes whose bodies this erasure destroyed. Other kinds yield nothing."""

@@ -16,8 +16,8 @@ The chain. These rules need no body, so erasure takes nothing from them.
 
 4. The episodes are numbered from 1 to the head's `seq`, with none missing and none outside. (`episode_not_found`,
    `chain_truncated`, `episode_forged`)
-5. Each header can be read, and is filed under its own number, kind, space and subject. (`invalid_episode`,
-   `episode_reordered`, `episode_moved`)
+5. Each header can be read, and is filed under its own number and kind. (`invalid_episode`, `episode_reordered`,
+   `episode_moved`)
 6. Each header holds the hash of the one before it, and the head holds the hash of the last. (`invalid_episode`)
 7. The last episode is signed, and every commit's signature is valid. (`signature_invalid`)
 
@@ -170,7 +170,7 @@ def walk_chain(view: View) -> Iterator[Episode | IntegrityError]:
     expected = 1
     previous: str | None = None
     previous_is_known = True
-    for seq, kind, space, subject, encoded, signing_epoch, signature in _episode_rows(view):
+    for seq, kind, encoded, signing_epoch, signature in _episode_rows(view):
         if not 0 < seq <= view.head.seq:
             yield damaged("episode_forged", seq, "lies outside the chain that the head vouches for")
             continue
@@ -188,7 +188,7 @@ def walk_chain(view: View) -> Iterator[Episode | IntegrityError]:
         if previous_is_known and header.prev != previous:
             yield damaged("invalid_episode", seq, "does not link to the one before it: one of the two was changed")
         try:
-            episode.require_filed_under(kind, space, subject)
+            episode.require_filed_under(kind)
         except DamagedEpisode as error:
             yield error
         if (signature is not None or seq == view.head.seq) and not _is_signed(view, episode, signing_epoch, signature):
@@ -214,7 +214,7 @@ def _is_signed(view: View, episode: Episode, signing_epoch: int | None, signatur
 def _episode_rows(view: View) -> Iterator[Row]:
     after = -(2**63)
     while rows := view.session.rows(
-        "SELECT seq, kind, space, subject, header, signing_epoch, signature FROM mv_episodes "
+        "SELECT seq, kind, header, signing_epoch, signature FROM mv_episodes "
         "WHERE tenant = :tenant AND seq > ? ORDER BY seq LIMIT ?",
         *(after, PAGE),
     ):

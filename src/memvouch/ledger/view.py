@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 _DIRECTORY_SIZE = 50_000
 _ROWS = (
-    "SELECT e.seq, e.header, e.kind, e.space, e.subject, t.mac, {body} FROM mv_episodes e "
+    "SELECT e.seq, e.header, e.kind, t.mac, {body} FROM mv_episodes e "
     "LEFT JOIN mv_tombstones t ON t.tenant = e.tenant AND t.seq = e.seq {join} "
     "WHERE e.tenant = :tenant AND e.seq IN (?*)"
 )
@@ -250,7 +250,7 @@ class View:
     def _fetch(self, query: str, page: list[int]) -> Iterator[tuple[Episode, bool, bytes | None]]:
         """Yields each episode, checked against the head, with whether it is erased and with its sealed body."""
         rows = _in_order(page, self.session.rows_read_ahead(_WITH_BODIES, page) or self.session.rows(query, page))
-        for (seq, encoded, *filed, tombstone, sealed), entry in zip(rows, self.lookups.unerased(page), strict=True):
+        for (seq, encoded, kind, tombstone, sealed), entry in zip(rows, self.lookups.unerased(page), strict=True):
             episode = Episode.parse(seq, encoded)
             if seq > self.head.seq:
                 raise damaged("episode_forged", seq, "lies past the ledger's head")
@@ -258,7 +258,7 @@ class View:
                 raise damaged("invalid_episode", seq, "is not the one that the head vouches for")
             if tombstone != (None if entry else self.tenant.tombstone(episode.hash)):
                 raise damaged("derived_row_changed", seq, "has lost its mark of erasure, or has a forged one")
-            episode.require_filed_under(*filed)
+            episode.require_filed_under(kind)
             yield episode, entry is None, sealed
 
     def _find(

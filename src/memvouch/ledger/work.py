@@ -37,7 +37,7 @@ from memvouch.types.ids import Entropy
 
 NewBody = TypeVar("NewBody", bound=Body)
 
-_ADD_EPISODE = "INSERT INTO mv_episodes VALUES (:tenant, ?, ?, '', '', ?, ?, ?)"
+_ADD_EPISODE = "INSERT INTO mv_episodes VALUES (:tenant, ?, ?, ?, ?, ?)"
 _BODIES_PER_ERASURE = 2000  # Keeps headers, and the lines of the erasure journal, small.
 
 

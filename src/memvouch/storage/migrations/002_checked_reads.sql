@@ -42,4 +42,6 @@ ALTER TABLE mv_names DROP COLUMN lookup;
 -- Episodes are found through the lookups. Only the journal, which may have no key, still asks for some by SQL.
 DROP INDEX mv_episodes_by_space;
 DROP INDEX mv_episodes_by_subject;
+ALTER TABLE mv_episodes DROP COLUMN space;
+ALTER TABLE mv_episodes DROP COLUMN subject;
 CREATE INDEX mv_restores ON mv_episodes (tenant, seq) WHERE kind = 'restore';
