@@ -85,3 +85,13 @@ def test_an_older_version_of_any_node_is_refused(session):
     for node_id, sealed in older:
         with with_node(session, node_id, sealed), pytest.raises(IntegrityError):
             list(opened(session, root).starting_with(b""))
+
+
+def test_a_root_shows_no_entry_and_changes_only_with_the_set(session):
+    entry, changing = an_entry(random.Random(0)), opened(session, Root())
+    changing.add([entry])
+    root = changing.save()
+
+    assert entry[3:] not in root.pointer + root.tail
+    assert list(opened(session, root).starting_with(b"")) == [entry]
+    assert changing.save() == opened(session, root).save() == root

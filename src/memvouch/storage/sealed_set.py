@@ -8,8 +8,8 @@ shows both. It is a B-tree of sealed nodes:
                         └─> [apple, cherry]
 
 An item of a leaf is an entry. An item of any other node is the least entry beneath a child, and the pointer to it. The
-newest few entries wait in the root's tail, so that most commits write no node. Nodes that lose entries are dropped when
-they are empty, and never merged.
+newest few entries wait in the root's tail, which is sealed too, so that most commits write no node. Nodes that lose
+entries are dropped when they are empty, and never merged.
 
 Neighbouring entries are much alike, so a leaf holds only the bytes in which each differs from the one before, and a bit
 for each byte to say which those are. Every node is padded to one size, so that tells nothing of what it holds.
@@ -90,7 +90,11 @@ class SealedSet:
         self._name = name
         self._damage = damage
         self._pointer, self._height, self._last_id = root.pointer, root.height, root.last_id
-        self._added = list(_split(root.tail, ENTRY_SIZE))  # Sorted, and in no node yet.
+        tail = root.tail and cipher.open(("tail", name), root.tail)
+        if tail is None:
+            raise damage()
+        self._tail, self._sealed_tail = tail, root.tail
+        self._added = list(_split(tail, ENTRY_SIZE))  # Sorted, and in no node yet.
         self._removed: set[bytes] = set()  # Still in their nodes.
 
     # Reading
@@ -216,7 +220,9 @@ class SealedSet:
         """Writes the changes that do not fit in the tail, and returns the new root."""
         if self._removed or len(self._added) > _LONGEST_TAIL:
             self._write_pending()
-        return Root(self._pointer, self._height, self._last_id, b"".join(self._added))
+        if (tail := b"".join(self._added)) != self._tail:  # A set that has not changed must keep its root.
+            self._tail, self._sealed_tail = tail, tail and self._cipher.seal(("tail", self._name), tail)
+        return Root(self._pointer, self._height, self._last_id, self._sealed_tail)
 
     def _write_pending(self) -> None:
         """Moves all added and removed entries into the nodes, adding levels until one node is on top."""
