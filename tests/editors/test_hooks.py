@@ -52,9 +52,10 @@ class ClaudeCode:
     def processes(self):
         """The ids of what this test's hooks have left running, which alone have its folder in their environment."""
         mark, found = f"XDG_RUNTIME_DIR={self.sockets}\0".encode(), []
-        for environment in Path("/proc").glob("[0-9]*/environ"):
+        for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                found += [int(environment.parent.name)] * (mark in environment.read_bytes())
+                if b"memvouch" in (process / "cmdline").read_bytes() and mark in (process / "environ").read_bytes():
+                    found.append(int(process.name))
         return found
 
     def signal(self, number):
