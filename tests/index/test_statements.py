@@ -52,7 +52,8 @@ def test_a_change_is_linked_to_what_it_replaces(encode, per_segment):
 
 
 def test_a_large_space_finds_the_rivals_that_a_small_one_would(monkeypatch):
-    lines = [line.text for file in sorted(DATA.glob("life-0[12].tsv")) for group in read(file) for line in group.lines]
+    groups = [group for file in sorted(DATA.glob("life-0[12].tsv")) for group in read(file)[0]]
+    lines = [line.text for group in groups for line in group.lines]
     space = Space([*lines[:300], *(f"I live in flat {number}" for number in range(20))], None)
     found = space.index.statements(NOW)
 

@@ -10,7 +10,8 @@ from memvouch.server.openapi import openapi_document
 from tests.server.clients import OPERATOR_SECRET, Client
 
 PRIVATE = "zanzibar"  # In all that ana has stored, and in no request.
-DASHBOARD = {"/", "/sign-in", "/dashboard", "/dashboard/{page:path}"}  # It has sessions, and a walk of its own.
+# The dashboard has sessions, and a walk of its own.
+DASHBOARD = {"/", "/sign-in", "/dashboard", "/dashboard/sign-out", "/dashboard/upload", "/dashboard/{page:path}"}
 OPEN = {"/healthz", "/openapi.json", *DASHBOARD}
 
 
@@ -47,6 +48,7 @@ def furnish(store):
         **dict.fromkeys(("a", "b", "entity", "value", "topic", "to_agent"), "trip"),
         **{name: {} for name in ("profile", "payload", "receipt", "candidates", "metadata", "versions")},
         **{name: [] for name in ("items", "episodes", "events", "request_ids")},
+        "keys": ["trip"],
         "memory_id": saved.memory_id,
         "context_id": turn.context_id,
         "frame_id": frame.frame_id,
