@@ -22,7 +22,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reas
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 # The time that a hook allows is a matter for the benchmark. A test that reads the output must not depend on it.
-PATIENT = "from memvouch.editors import hook; hook._EVENT_SECONDS = 60; from memvouch.cli import main; exit(main())"
+PATIENT = """from memvouch.editors import channel, hook
+from memvouch.cli import main
+hook._EVENT_SECONDS = channel._KEPT_SECONDS = 60
+exit(main())"""
 
 
 class ClaudeCode:
