@@ -23,7 +23,7 @@ to the logger `memvouch`.
 import gc
 import importlib
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Nothing is imported until it is used, because an editor's hook runs for every prompt and has no time for the engine.
 TYPE_CHECKING = False

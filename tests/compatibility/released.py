@@ -35,8 +35,8 @@ def install(version, location, scratch):
         for migration in MIGRATIONS[:version]:
             connection.execute(migration.read_text().format_map(PostgresSession.COLUMN_TYPES))
         for [table] in run_sql(folder, "SELECT name FROM sqlite_schema WHERE type = 'table'"):
-            rows = run_sql(folder, f"SELECT * FROM {table}")
-            connection.cursor().executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)
+            for row in run_sql(folder, f"SELECT * FROM {table}"):
+                connection.execute(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)
     return expected
 
 

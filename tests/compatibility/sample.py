@@ -178,7 +178,8 @@ def main():
         if target.exists():
             raise SystemExit(f"{target} is there already.")
         manifest = root / "backup" / "backup.json"  # It names this machine's folders.
-        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"path": "backup", "key_file": None}))
+        neutral = {"path": "backup", "key_file": None, "place": ["store"]}
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | neutral))
         shutil.make_archive(str(target).removesuffix(".tar.xz"), "xztar", root, owner="root", group="root")
 
 
