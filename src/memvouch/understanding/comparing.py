@@ -11,6 +11,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from memvouch._util.matrices import product
 from memvouch.understanding.cues import CHANGING, IN_PLACE, OTHERS, PERSONAL
 from memvouch.understanding.network import BITS, WORD_SIZE, Array
 from memvouch.understanding.reading import (
@@ -76,7 +77,8 @@ class Judge:
 
     def __call__(self, features: Array) -> Array:
         weights = self.weights
-        logits = np.maximum(features @ weights["inputs"] + weights["offsets"], 0) @ weights["outputs"] + weights["bias"]
+        hidden = np.maximum(product(features, weights["inputs"]) + weights["offsets"], 0)
+        logits = hidden @ weights["outputs"] + weights["bias"]
         chances: Array = 0.5 + 0.5 * np.tanh(logits / 2)
         return chances
 
@@ -99,7 +101,8 @@ class Comparison:
         self._words = _WORDS.take(np.where(codes, codes & 3 | _ENDED.take(readings["ended"], axis=0), 8), axis=0)
         self._totals = _ALL_WORDS @ self._words + _SPARE
         bits = _MARKS.take(readings["marks"], axis=0), BITS.take(readings["cues"], axis=0)
-        self._traits = np.concatenate([chances, self._topics @ _TOPIC_TRAITS, *bits, np.log(self._totals)], axis=1)
+        of_topics = product(self._topics, _TOPIC_TRAITS)
+        self._traits = np.concatenate([chances, of_topics, *bits, np.log(self._totals)], axis=1)
 
     def likeness(self, first: Array, second: Array) -> Array:
         """Returns a row of measures of how alike each pair is: in gist, topic, subject and meaning, and in words."""
@@ -124,7 +127,7 @@ class Comparison:
         return np.concatenate([likeness, behind, self._traits, self._traits[:1].repeat(count, axis=0)], axis=1)
 
     def of_replacing(self, earlier: Array, later: Array) -> Array:
-        before = self._traits.take(earlier, axis=0) @ _AS_A_FACT
+        before = product(self._traits.take(earlier, axis=0), _AS_A_FACT)
         return np.concatenate([self.likeness(earlier, later), before, self._traits.take(later, axis=0)], axis=1)
 
     def replacing(self, judge: Judge, earlier: Array, later: Array) -> Array:

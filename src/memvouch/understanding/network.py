@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memvouch._util.matrices import product
 from memvouch.understanding.cues import cues
 from memvouch.understanding.sentences import Sentence, grams
 from memvouch.understanding.topics import CONSTRAINTS, KINDS, SUBJECTS, TOPICS
@@ -77,7 +78,7 @@ class Network:
             return weights["without_vectors"]
         words = signs(sentence.word_bits)
         mean = np.add.reduce(words) / math.sqrt(len(words) or 1)
-        strongest = np.maximum.reduce(words @ weights["words"], initial=0)
+        strongest = np.maximum.reduce(product(words, weights["words"]), initial=0)
         inputs = np.concatenate([sentence.vector * VECTOR_SCALE, mean, strongest])
         hidden: Array = inputs @ weights["from_vectors"] + weights["with_vectors"]
         return hidden

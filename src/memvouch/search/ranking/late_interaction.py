@@ -19,6 +19,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from memvouch._util.matrices import product
 from memvouch.index import columns, vectors
 from memvouch.index.arrays import Floats, Ints, starts_of
 from memvouch.search.ranking.pool import REACH
@@ -95,6 +96,6 @@ def _best_matches(asked: Floats, evidence: Evidence, rows: list[int], fetch: Fet
     packed = np.frombuffer(b"".join(found.values()), np.uint8).reshape(-1, width)
     asked = asked / (np.sqrt(np.vecdot(asked, asked) * dim)[:, None] * _SIGN_LOSS + 1e-9)
     # With bits for signs, q . (2 * bits - 1) = 2 * q . bits - sum(q).
-    products = np.unpackbits(packed, axis=1, count=dim).astype(np.float32) @ np.ascontiguousarray(asked.T)
+    products = product(np.unpackbits(packed, axis=1, count=dim).astype(np.float32), np.ascontiguousarray(asked.T))
     best = np.maximum.reduceat(products, starts_of([len(bits) // width for bits in found.values()])[:-1])
     return list(found), np.maximum(2 * best - asked.sum(axis=1), 0).T

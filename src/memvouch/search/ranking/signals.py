@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memvouch._util.matrices import product
 from memvouch.index import columns
 from memvouch.index.arrays import Array, Floats, Ints, Mask
 from memvouch.index.columns import NO_ROW
@@ -181,8 +182,8 @@ def meaning(evidence: Evidence) -> Features:
     groups *= (
         embedded * stats.trust**2 / (np.maximum(groups.sum(axis=1, keepdims=True), _BEST_MATCHES) * evidence.distances)
     )
-    means = groups @ pool.vectors - groups.sum(axis=1, keepdims=True) * stats.centre
-    like_best, like_all = np.maximum((means @ pool.vectors.T - (means @ stats.centre)[:, None]) / evidence.distances, 0)
+    means = product(pool.vectors.T, groups.T) - stats.centre[:, None] * groups.sum(axis=1)
+    like_best, like_all = np.maximum((product(pool.vectors, means) - stats.centre @ means).T / evidence.distances, 0)
     return {
         "cosine": evidence.meaning,
         "plain": evidence.plain,
