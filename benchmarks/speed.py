@@ -22,7 +22,7 @@ SLOW_SECONDS = 0.1  # A call that takes longer is made once a round.
 
 # What is compared with what, and the highest ratio allowed in the small space and in the large one.
 TARGETS = [
-    ("add", "Chroma", "add", 0.35, 0.5),
+    ("add", "Chroma", "add", 0.2, 0.2),
     ("search", "mem0", "search", 0.3, None),
     ("search", "Chroma", "search", 1, 1.5),
     ("search", "Chroma", "search_as_user", 0.9, 0.03),

@@ -73,7 +73,8 @@ class Stated:
         )
 
     def _spoken(self, scope: SpaceScope, rows: Ints) -> Mask:
-        return self._people[scope][rows] & SPEAKER_FIRST != 0
+        spoken: Mask = self._people[scope][rows] & SPEAKER_FIRST != 0
+        return spoken
 
     def links(self, seqs: list[int]) -> Iterator[tuple[int, int, float]]:
         """Yields each entry, a later one that probably replaced it, and the chance of that. The likeliest is last."""
