@@ -53,6 +53,37 @@ def test_picking_an_option_that_the_assistant_offered_is_a_change(store, answer)
     assert found.index(answer) < found.index("Our database is MySQL")
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later", "replaces"),
+    [
+        ("I no longer eat meat", "I no longer eat fish", False),
+        ("I stopped taking iron tablets", "I stopped taking zinc tablets", False),
+        ("We no longer support Python 3.8", "We no longer support Python 2", False),
+        ("I no longer need to track the website copy", "I no longer need to track the venue booking", False),
+        ("I don't like jazz", "I used to dislike jazz, but now I love it", True),
+        ("I stopped drinking coffee and switched to tea", "I stopped drinking tea last week", True),
+        ("I quit my job at Norcott and joined Oakridge", "I quit my job at Oakridge yesterday", True),
+    ],
+)
+def test_giving_up_one_thing_does_not_undo_giving_up_another(ana, earlier, later, replaces):
+    ana.remember(earlier)
+    saved = ana.remember(later)
+    assert dict(verdicts(ana.recall(earlier)))[earlier] == (saved.memory_id if replaces else None)
+
+
+def test_only_the_last_of_a_series_of_changes_is_brought_in(ana):
+    series = [
+        "My bike is a Brompton, which folds for the train",
+        "I swapped the Brompton for a Canyon",
+        "I swapped the Canyon for a Trek",
+        "I swapped the Trek for a Ribble",
+    ]
+    trains = [f"Train {number} has folding seats" for number in range(12)]
+    ana.remember_many({"text": text} for text in [*trains, *series])
+    found = texts(ana.recall("Does my bike fold small enough for a crowded early morning train?"))
+    assert [text for text in found if text in series] == [series[-1], series[0]]
+
+
 def test_a_question_about_the_past_gets_the_old_fact(ana):
     ana.remember(GHENT)
     leeds = ana.remember(LEEDS)

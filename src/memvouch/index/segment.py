@@ -17,7 +17,7 @@ from memvouch.types.filters import Where
 from memvouch.types.time import to_micros
 from memvouch.understanding import models
 
-LAYOUT = 15  # Raise it when what a segment holds changes, so that stored ones are built again.
+LAYOUT = 16  # Raise it when what a segment holds changes, so that stored ones are built again.
 _REMEMBERED_FILTERS = 8
 
 

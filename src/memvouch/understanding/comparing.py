@@ -144,6 +144,8 @@ class Comparison:
         ):
             if len(pairs := applies.nonzero()[0]):
                 chances[pairs] = np.maximum(chances[pairs], rule(earlier[pairs], later[pairs], features[pairs]))
+        if len(pairs := features[:, _GIVEN_UP].nonzero()[0]):
+            chances[pairs] *= ~self._separate_endings(earlier[pairs], later[pairs])
         if self.foreign is not None:
             foreign, by_words = self.foreign, (features[:, _SHARE] >= 0.33) * self._kinds[later, CHANGE]
             chances = np.where(foreign[earlier] | foreign[later], 0.9 * by_words * foreign[earlier], chances)
@@ -173,6 +175,20 @@ class Comparison:
         is_short = (marks[earlier] | marks[later]) & IN_LONG_TEXT == 0
         chances: Array = (0.55 + 0.5 * features[:, _GIVEN_UP]).clip(max=0.95) * (changes & alike & is_short)
         return chances
+
+    def _separate_endings(self, earlier: Array, later: Array) -> Array:
+        """Takes pairs whose later one gives up some word of the earlier, and marks those that end different things.
+
+        "I no longer eat fish" leaves "I no longer eat meat" as true as it was.
+        """
+        old, new = _ENDED[self.readings["ended"][[earlier, later]]] != 0
+        same = self._codes[earlier][:, :, None] == self._codes[later][:, None]
+        ends_what_held = (same & ~old[:, :, None] & new[:, None]).any(axis=(1, 2))
+        # The rarest word tells what is given up: "dairy" in both "I'm not eating dairy" and "I stopped avoiding dairy".
+        rarity, is_shared = (self._codes[later] & 3) + 1, same.any(axis=1)
+        names_another = (rarity * (new & ~is_shared)).max(axis=1) >= (rarity * (new & is_shared)).max(axis=1)
+        marked: Array = names_another & (old & ~same.any(axis=2)).any(axis=1) & ~ends_what_held
+        return marked
 
     def _of_one_person(self, chances: Array, earlier: Array, later: Array) -> Array:
         """Returns the chances, with zero for each pair about two people.

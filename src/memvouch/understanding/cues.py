@@ -47,6 +47,7 @@ _GIVEN_UP = re.compile(
     r"""\b(?: used\ to | no\ longer | no\ more | instead\ of | (?:rather|more)\ than | not | \w+n['’]t | dont
           | from (?=[^,;.]{1,60}\ to\b) | off | (?:replac|swapp|stopp|dropp|ditch|remov|cancel)\w*
           | quit | sold | left | gave\ up | done\ with )
+        (?: \ (?:need|want|have|plan)\ to\b )?
         ( (?:\ (?!(?:but|to|with|now|for|because|and\ i)\b) [^\s,;.!?]+){1,12} )""",
     re.VERBOSE,
 )

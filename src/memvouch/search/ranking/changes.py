@@ -10,6 +10,7 @@ It works on a finished ranking, in two steps. For "Where do I work?":
 1. The statements of the leading hits, and others that are close to the question, are judged: does each answer it, and
    has a later one replaced it? What replaces an answer is an answer too. Hits move up by the chance that they hold.
 2. Every hit is compared with later statements, regardless of the question, and what replaced it moves just above it.
+   Of a series of changes, only the last is brought in.
 
 A doubtful successor only goes first, and leaves the hit without a label. A question about the past turns the first step
 around, and the second then only labels. Neither step depends on how many hits were asked for, so a longer list still
@@ -122,15 +123,19 @@ def _successors_first(ranking: list[Ranked], successors: _Successors, *, brings_
     for hit in ranking:
         if hit.seq in given:
             continue
-        series = [successors.labelled(hit)]
-        while (
-            (seq := successors.of(series[-1].seq)) is not None and seq not in given and _may_pass(leading.get(seq), hit)
-        ):
+        later, seq = list[int](), successors.of(hit.seq)
+        while seq is not None and seq not in given and _may_pass(leading.get(seq), hit):
             if not (brings_in or seq in leading):
                 break
-            series.append(successors.labelled(_raised(leading.get(seq) or Ranked(seq, 0, {}), hit.score)))
-        given.update(each.seq for each in series)
-        yield from reversed(series)
+            later.append(seq)
+            seq = successors.of(seq)
+        # A step on the way to the latest is outdated too, so it is not worth another hit's place.
+        latest = [] if seq in given else later[-1:]
+        shown = [each for each in later if each in leading or each in latest]
+        given.update([hit.seq, *shown])
+        for each in reversed(shown):
+            yield successors.labelled(_raised(leading.get(each) or Ranked(each, 0, {}), hit.score))
+        yield successors.labelled(hit)
 
 
 def _may_pass(successor: Ranked | None, hit: Ranked) -> bool:
