@@ -2,7 +2,7 @@
 
     python -m benchmarks.hooks [--memories 10000] [--prompts 60] [--embedder none]
 
-A hook stops waiting after 200 ms, so a time within the target proves little alone. The share of prompts whose memories
+A hook stops waiting after 240 ms, so a time within the target proves little alone. The share of prompts whose memories
 came in that time is printed beside it. The exit status is 1 if a message was not stored.
 """
 
